@@ -1,12 +1,12 @@
 """Will this biomarker classifier still work in another lab?"""
 
-import gc
 from importlib import import_module
 from typing import Any
 
 from labshift.commands import COMMANDS
 from labshift.core.errors import InputError
 from labshift.core.version import __version__
+from labshift.engine.startup import quick_imports
 
 # Loaded on first use, so that `labshift --help` does not wait for NumPy.
 _HOMES = {
@@ -24,19 +24,9 @@ def __getattr__(name: str) -> Any:
     if name == "models":
         return import_module("labshift.models")
     if name in _HOMES:
-        return getattr(_imported(_HOMES[name]), name)
+        with quick_imports():
+            return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'labshift' has no attribute {name!r}")
-
-
-def _imported(module: str) -> Any:
-    """Libraries make many lasting objects as they load, and no garbage worth looking for."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return import_module(module)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,5 @@
 """The command line, made from the commands' options: parse, call, print."""
 
-import atexit
 import gc
 import inspect
 import re
@@ -20,6 +19,7 @@ from labshift.core.errors import InputError
 from labshift.core.options import Clustered, Options, Running, Training, described, names_of
 from labshift.core.reading import Reading
 from labshift.engine.failures import MachineFault
+from labshift.engine.startup import own_the_process
 from labshift.render.streams import spell_what_cannot_be_encoded
 
 BAD_INPUT = 2
@@ -41,8 +41,8 @@ _GROUPS = {
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Trouble is one message, with no traceback."""
     spell_what_cannot_be_encoded()
-    if words is None:  # The process is ours, and its memory goes back whole when it ends.
-        atexit.register(gc.freeze)
+    if words is None:
+        own_the_process()
     try:
         application()(
             _negatives_attached(sys.argv[1:] if words is None else words),

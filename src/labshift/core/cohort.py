@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -69,6 +70,11 @@ class Cohort:
         return tuple(map(site_label, self.site_names))
 
     @property
+    def position(self) -> Mapping[str, int]:
+        """Each marker's column."""
+        return _positions(self.names)
+
+    @property
     def numeric(self) -> Bools:
         """Which markers are numbers, not categories."""
         return self._outside(self.levels)
@@ -78,9 +84,9 @@ class Cohort:
         return self.numeric & self._outside(clinical)
 
     def _outside(self, names: Collection[str]) -> Bools:
-        if not names:
-            return np.ones(len(self.names), dtype=bool)
-        return np.array([name not in names for name in self.names], dtype=bool)
+        outside, position = np.ones(len(self.names), dtype=bool), self.position if names else {}
+        outside[[position[name] for name in names if name in position]] = False
+        return outside
 
     def continuous(self, clinical: Collection[str] = ()) -> Bools:
         """The measured markers that a lab's offset can shift, which a binary one is not."""
@@ -100,13 +106,18 @@ class Cohort:
 
     def select(self, names: tuple[str, ...]) -> "Cohort":
         """The given markers, in the given order."""
-        position = {name: column for column, name in enumerate(self.names)}
+        position = self.position
         return replace(
             self,
             markers=self.markers[:, [position[name] for name in names]],
             names=names,
             levels={name: self.levels[name] for name in names if name in self.levels},
         )
+
+
+@lru_cache(maxsize=4)  # Every fold has the same names.
+def _positions(names: tuple[str, ...]) -> Mapping[str, int]:
+    return {name: column for column, name in enumerate(names)}
 
 
 def has_three_values(columns: Floats) -> Bools:

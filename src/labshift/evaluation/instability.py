@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
-from scipy.stats import rankdata
 
 from labshift.core.arrays import Floats, Ints
 from labshift.evaluation.splits import Split
@@ -39,7 +39,7 @@ def inflation(classes: Ints, splits: Sequence[Split], probed: Sequence[Floats]) 
         return 1 + MOST_ADDED
     scores = np.column_stack(probed)
     for label in np.unique(classes):
-        ranks = rankdata(scores[classes[rows] == label], axis=0)
+        ranks = pd.DataFrame(scores[classes[rows] == label]).rank().to_numpy()
         centred = ranks - ranks.mean(axis=0)
         scores[classes[rows] == label] = centred / np.maximum(ranks.std(axis=0), 1e-9)
     if folds > 2:  # A model that memorises scores a row otherwise when it has not seen it.

@@ -248,7 +248,8 @@ def _fitted(
     fit = FitRecord(split, threshold, trained.converged, trained.effects(), trained.findings)
     fit = replace(fit, category_effects=trained.category_effects(), one_outcome=trained.one_outcome)
     probed = None if probe is None else _blind_risk(trained, probe)
-    return replace(fit, trained=trained if procedure.keep_models else None, probed=probed), risk
+    kept = trained.lightened() if procedure.keep_models else None
+    return replace(fit, trained=kept, probed=probed), risk
 
 
 def _blind_risk(trained: Trained, rows: Cohort) -> Floats:

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.roots import zero_between
 from labshift.metrics.estimate import Estimate, Z, design_effect, kish_size
 from labshift.metrics.sample import Sample
 
@@ -93,7 +93,7 @@ def _score_limit(area: float, cases: float, controls: float, inflation: float) -
     def excess(true: float) -> float:
         return (area - true) ** 2 - Z**2 * inflation * expected_variance(true, cases, controls)
 
-    return float(scipy.optimize.brentq(excess, 0, area - 1e-9)) if area > 0 else 0.0
+    return zero_between(excess, 0, area - 1e-9) if area > 0 else 0.0
 
 
 def _placements(sample: Sample, members: Bools, sign: int) -> Floats:

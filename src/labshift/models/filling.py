@@ -15,6 +15,7 @@ from labshift.models.guessing import Guesser
 from labshift.models.indicators import Indicators
 
 if TYPE_CHECKING:
+    from labshift.models.kernels.moments import Extent
     from labshift.models.portable import PortableModel
     from labshift.models.recipe import Recipe
 
@@ -36,6 +37,20 @@ class Filled:
     gaps: Bools
 
 
+class Medians:
+    """A table's medians. Each is found when first needed, and most markers of a wide table have
+    no gap."""
+
+    def __init__(self, markers: Floats) -> None:
+        self._markers, self._known = markers, np.full(markers.shape[1], np.nan)
+
+    def __getitem__(self, columns: int | Ints | slice) -> Any:
+        wanted = np.atleast_1d(np.arange(len(self._known))[columns])
+        if len(new := wanted[np.isnan(self._known[wanted])]):
+            self._known[new] = by_columns(_medians, self._markers.take(new, axis=1))
+        return self._known[columns]
+
+
 @dataclass(frozen=True, eq=False)
 class Filling:
     """Each row is filled from its own markers. No outcome or other row is read.
@@ -48,15 +63,14 @@ class Filling:
     """
 
     names: tuple[str, ...]
-    fill: Floats
+    fill: Medians | Floats
     varies: Bools
     categories: Mapping[int, Indicators]
     guesses: Guesser | Mapping[str, Guess]
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort) -> Self:
-        markers = cohort.markers
-        least, medians, most, count = by_columns(_outline, markers)
+    def learn(cls, recipe: Recipe, cohort: Cohort, extent: Extent) -> Self:
+        markers, (count, least, most, _) = cohort.markers, extent
         # A column of nearly all filled-in values has a tiny SD. Standardising would blow it up,
         # and a site that does measure the marker would get wild risks from a handful of rows.
         varies = (least < most) & (count >= min(_FEWEST_SHARE * len(markers), _FEWEST_VALUES))
@@ -65,7 +79,7 @@ class Filling:
             for column in np.flatnonzero(~cohort.numeric).tolist()
         }
         guesser = Guesser.of(cohort, varies, categories, recipe.as_given)
-        return cls(cohort.names, np.nan_to_num(medians), varies, categories, guesser)
+        return cls(cohort.names, Medians(markers), varies, categories, guesser)
 
     @classmethod
     def restore(cls, model: PortableModel) -> Self:
@@ -73,17 +87,25 @@ class Filling:
         varies = np.ones(len(model.markers), dtype=bool)
         return cls(model.names, model.each("fill", 0.0), varies, model.codings, guesses)
 
+    def lightened(self) -> Self:
+        """The same, without the whole training table or the working behind its guesses."""
+        guesses = self.guesses.lightened() if isinstance(self.guesses, Guesser) else self.guesses
+        return replace(self, fill=self.fill[:], guesses=guesses)
+
     def apply(self, cohort: Cohort) -> Filled:
-        missing = np.isnan(cohort.markers)
-        replaced = missing | ~self.varies
+        markers, missing = cohort.markers.copy(), np.isnan(cohort.markers)
         shares = {j: coding.matches(cohort.markers[:, j]) for j, coding in self.categories.items()}
         for column, matches in shares.items():
-            missing[:, column], replaced[:, column] = np.isnan(matches).any(axis=1), False
-        markers = np.where(replaced, self.fill, cohort.markers)
-        gaps = np.flatnonzero(missing.any(axis=0) & self.varies).tolist()
-        position = {name: column for column, name in enumerate(self.names)} if gaps else {}
-        for column in gaps:
-            guess = self.guesses.get(self.names[column])
+            missing[:, column] = np.isnan(matches[:, :1]).any(axis=1)
+        gappy = missing.any(axis=0)
+        held = np.array([j for j in np.flatnonzero(~self.varies) if j not in shares], np.int64)
+        markers[:, held] = self.fill[held]
+        gaps = np.flatnonzero(gappy & self.varies).tolist()
+        guesses = {column: self.guesses.get(self.names[column]) for column in gaps}
+        plain = np.array([j for j in gaps if guesses[j] is None and j not in shares], np.int64)
+        markers[:, plain] = np.where(missing[:, plain], self.fill[plain], markers[:, plain])
+        position = cohort.position if gaps else {}
+        for column, guess in guesses.items():
             if guess is None:
                 if column in shares:
                     shares[column][missing[:, column]] = self.categories[column].shares
@@ -118,8 +140,5 @@ def _helpers(
     return np.where(missing[block], np.nan, values)
 
 
-def _outline(markers: Floats) -> Floats:
-    """Each column's least, middle and greatest value, and how many it has."""
-    ordered = np.sort(markers, axis=0)
-    count = len(ordered) - np.isnan(ordered).sum(axis=0)
-    return np.vstack([sorted_quantile(ordered, np.array([[0], [0.5], [1]])), count])
+def _medians(markers: Floats) -> Floats:
+    return np.nan_to_num(sorted_quantile(np.sort(markers, axis=0), 0.5))

@@ -7,7 +7,7 @@ evidence twice, and make risks too extreme.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -32,12 +32,15 @@ class Guesser:
     """Each guess is worked out when it is first needed.
 
     Attributes:
-        cohort: The training rows, with the markers that take part in the order of their names.
+        usable: The markers of `training` that may take part.
         codings: Those of its categorical markers, by name.
+        favoured: Markers that take part however wide the table is.
     """
 
-    cohort: Cohort
+    training: Cohort
+    usable: Bools
     codings: Mapping[str, Indicators]
+    favoured: Collection[str]
     _made: dict[str, Guess | None] = field(default_factory=dict)
 
     @classmethod
@@ -48,20 +51,33 @@ class Guesser:
         categories: Mapping[int, Indicators],
         favoured: Collection[str],
     ) -> Self:
-        """Of a wide table, the `favoured` markers and those that differ most between classes."""
         usable = usable.copy()
         for column, coding in categories.items():
             usable[column] &= len(coding.codes) <= _MOST_CATEGORIES
-        columns = np.flatnonzero(usable)
+        codings = {cohort.names[column]: coding for column, coding in categories.items()}
+        return cls(cohort, usable, codings, favoured)
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """The markers that take part, in the order of their names. Of a wide table, they are the
+        favoured ones and those that differ most between the classes."""
+        training, columns = self.training, np.flatnonzero(self.usable)
         if len(columns) > MOST_MARKERS:
             from labshift.models.kernels.moments import moments  # Predicting needs no compiler.
 
-            names, case = np.array(cohort.names), cohort.outcome.at()[0] == 1
-            strength = np.abs(moments(cohort.markers, case).score).round(9)
-            strength[np.isin(names, list(favoured)) | ~cohort.numeric] = np.inf
-            columns = columns[np.lexsort((names[columns], -strength[columns]))[:MOST_MARKERS]]
-        chosen = cohort.select(tuple(sorted(cohort.names[column] for column in columns)))
-        return cls(chosen, {cohort.names[column]: coding for column, coding in categories.items()})
+            strength = np.abs(moments(training.markers, training.outcome.at()[0] == 1).score)
+            strength[~training.measured(self.favoured)] = np.inf
+            strength = strength.round(9)
+            least = np.partition(strength[columns], -MOST_MARKERS)[-MOST_MARKERS]
+            ranked = sorted(
+                (-strength[j], training.names[j]) for j in columns[strength[columns] >= least]
+            )
+            return training.select(tuple(sorted(name for _, name in ranked[:MOST_MARKERS])))
+        return training.select(tuple(sorted(training.names[column] for column in columns)))
+
+    def lightened(self) -> Self:
+        """With only the markers that take part, and the guesses so far."""
+        return replace(self, training=self.cohort, usable=np.ones(len(self.cohort.names), bool))
 
     def get(self, name: str) -> Guess | None:
         if name not in self.cohort.names:

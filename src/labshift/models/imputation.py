@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
@@ -172,7 +172,7 @@ def _donors(
         if len(givers) < 2 * _DONORS_OF_VALUES:
             givers = np.flatnonzero(~gap)
         ranks = np.arange(1, min(pool, len(givers)) + 1)
-        near = givers[KDTree(points[givers]).query(points[takers], ranks)[1]]
+        near = givers[scipy.spatial.KDTree(points[givers]).query(points[takers], ranks)[1]]
         chosen = (rng.exponential(size=near.shape) / weights[near]).argmin(axis=1)
         donor[takers] = near[np.arange(len(near)), chosen]
     return donor[gap]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats, Ints
@@ -31,11 +31,11 @@ class Contrasts(NamedTuple):
 
     @property
     def margin(self) -> Floats:
-        return stats.t.ppf(0.975, self.freedom) * self.se
+        return scipy.stats.t.ppf(0.975, self.freedom) * self.se
 
     @property
     def p(self) -> Floats:
-        return 2 * stats.t.sf(np.abs(self.estimate / self.se), self.freedom)
+        return 2 * scipy.stats.t.sf(np.abs(self.estimate / self.se), self.freedom)
 
 
 class Test(NamedTuple):
@@ -133,14 +133,14 @@ class Inference:
         inverse, mean = np.linalg.pinv(within, 1e-12, hermitian=True), estimates.mean(axis=0)
         statistic = mean @ inverse @ mean
         if count == 1:
-            return Test(statistic, size, np.inf, stats.chi2.sf(statistic, size))
+            return Test(statistic, size, np.inf, scipy.stats.chi2.sf(statistic, size))
         increase = max((1 + 1 / count) * np.trace(np.cov(estimates.T) @ inverse) / size, 1e-12)
         if (draws := size * (count - 1)) > 4:
             freedom = 4 + (draws - 4) * (1 + (1 - 2 / draws) / increase) ** 2
         else:
             freedom = draws * (1 + 1 / size) * (1 + 1 / increase) ** 2 / 2
         statistic, freedom = statistic / (1 + increase), min(freedom, self.freedom)
-        return Test(statistic, size, freedom, stats.f.sf(statistic / size, size, freedom))
+        return Test(statistic, size, freedom, scipy.stats.f.sf(statistic / size, size, freedom))
 
     def _each(self, contrasts: Floats) -> tuple[Floats, list[Floats], Bools, Bools]:
         estimates, loadings, known, finite = zip(*(f.of(contrasts) for f in self.fits), strict=True)

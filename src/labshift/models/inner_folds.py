@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.pipeline import Pipeline
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError
@@ -82,7 +81,7 @@ def _group_folds(nested: Nested, outcome: Ints, groups: Ints, seed: int) -> bool
     folds = min(folds, len(np.unique(groups)))
     part.cv = sklearn.model_selection.StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
     # A part that is given every row, in order, can be given the folds themselves.
-    piped = all(isinstance(outer, Pipeline) for outer in nested.around)
+    piped = all(isinstance(outer, sklearn.pipeline.Pipeline) for outer in nested.around)
     if piped and not _resampler_before(nested):
         part.cv = list(part.cv.split(outcome, outcome, groups))
         return True

@@ -60,13 +60,16 @@ class Preparation:
     @classmethod
     def learn_and_adjust(cls, recipe: Recipe, cohort: Cohort) -> tuple[Self, Cohort]:
         """With the training rows `adjusted`, since learning has put them through the steps."""
+        from labshift.models.kernels.moments import extent  # Predicting needs no compiler.
+
         steps, given = [], cohort
         for kind in STEPS:
             if step := kind.learn(recipe, cohort):
                 steps.append(step)
                 cohort = step.apply(cohort, same_sites=True)
-        filling = Filling.learn(recipe, cohort)
-        continuous = recipe.shifting(cohort)
+        seen = extent(cohort.markers)
+        filling = Filling.learn(recipe, cohort, seen)
+        continuous = recipe.measured(cohort) & seen.three_values
         indicated = recipe.site_intercepts and not recipe.stratified
         sites = _site_indicators(cohort) if indicated else None
         expansion = Expansion.learn(recipe.terms, given, filling)
@@ -118,7 +121,9 @@ class Preparation:
         blocks += self.expansion.blocks(filled, self.filling)
         if self.sites is not None:
             blocks.append(self.sites.apply(cohort.site if same_sites else np.full(len(cohort), -1)))
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        if len(blocks) == 1:
+            return blocks[0]
+        return np.concatenate(blocks, axis=1, out=np.empty((len(cohort), len(self.sources))))
 
     @cached_property
     def numeric(self) -> Ints:

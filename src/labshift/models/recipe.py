@@ -64,9 +64,13 @@ class Recipe:
         compared = dict.fromkeys(cut.markers[0] for cut in cuts)
         return tuple(n for n in compared if _is_code(cohort.markers[:, cohort.names.index(n)]))
 
+    def measured(self, cohort: Cohort) -> Bools:
+        """The numeric markers that are neither clinical covariates nor codes."""
+        return cohort.measured((*self.clinical, *self.coded(cohort)))
+
     def shifting(self, cohort: Cohort) -> Bools:
         """The markers that a lab may read on a scale of its own."""
-        return cohort.continuous((*self.clinical, *self.coded(cohort)))
+        return self.measured(cohort) & cohort.continuous()
 
     @property
     def is_plain_regression(self) -> bool:

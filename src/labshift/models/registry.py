@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.pipeline import Pipeline
 
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.options import split_names
@@ -231,7 +231,7 @@ def _name_for(model: Any) -> str:
     if isinstance(estimator, CoxLasso):
         kinds: dict[type, str] = {AdaptiveCoxLasso: "adaptive_", RobustCoxLasso: _ROBUST}
         return kinds.get(type(estimator), "") + _penalty(estimator)
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last = estimator[-1] if isinstance(estimator, sklearn.pipeline.Pipeline) else estimator
     class_name = type(last).__name__
     ours = type(last).__module__.startswith("labshift.")
     return _NAME_OF_CLASS.get(class_name, class_name) if ours else class_name

@@ -69,6 +69,12 @@ class Trained:
     def name(self) -> str:
         return self.recipe.name
 
+    def lightened(self) -> "Trained":
+        """The same model, fit to be kept: it holds no copy of a wide training table."""
+        preparation = replace(self.preparation, filling=self.preparation.filling.lightened())
+        others = tuple(replace(other, preparation=preparation) for other in self.others)
+        return replace(self, preparation=preparation, others=others)
+
     def risk(self, cohort: Cohort, same_sites: bool = False) -> Floats:
         """Each row's predicted risk. Outcomes are never read.
 

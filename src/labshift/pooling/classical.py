@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import expit, logit, stdtrit
 
 from labshift.core.arrays import Floats
+from labshift.core.roots import zero_between
 from labshift.metrics.estimate import wald
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
@@ -77,4 +77,4 @@ def _tau2(values: Floats, variances: Floats) -> float:
     low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     if not score(low) > 0 > score(high):
         return float(grid[best])
-    return float(brentq(score, low, high, xtol=1e-12 * high))
+    return zero_between(score, low, high)

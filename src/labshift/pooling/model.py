@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import beta, ndtri, softmax
-from scipy.stats import qmc
 
 from labshift.core.arrays import Floats, Ints
+from labshift.pooling.sobol import sobol_points
 
 DRAWS = 4096
 
@@ -24,7 +24,6 @@ _NODES = np.linspace(-6, 6, 37)
 _ROUNDS, _SWEEPS = 3, 2
 _CREDIBLE = 9.0  # Grid points whose log posterior is within this of the best.
 _VAGUE = 1e6  # A site's variance is at most this many times what the others leave unknown.
-_DIMENSIONS = 8  # A grid point, a spare, and two each of means, trends and new labs.
 
 Likelihood = Callable[[Floats], Floats]
 """From candidate true values, by quantity, site and candidate, to their log likelihoods."""
@@ -275,6 +274,6 @@ def _correlated(covariances: Floats, chosen: Ints, normals: Floats) -> Floats:
 @cache
 def _even_draws(stream: int) -> tuple[Floats, Floats]:
     """Uniforms, and normals in mirrored pairs, so that a symmetric answer is exactly so."""
-    points = qmc.Sobol(3 * _DIMENSIONS, scramble=False).random(DRAWS // 2).T + 1 / DRAWS
-    uniform, *rest = points[stream::3]
+    # A grid point, a spare, and two each of means, trends and new labs.
+    uniform, *rest = sobol_points()[stream::3] + 1 / DRAWS
     return np.tile(uniform, 2), np.hstack([ndtri(rest), -ndtri(rest)])

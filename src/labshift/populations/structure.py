@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
+import scipy
 
 from labshift.core.arrays import Floats
 
@@ -63,8 +63,8 @@ def best_weights(scenario: Scenario, over_labs: bool) -> Floats:
             product += batch_offsets(scenario, batch_loadings(scenario, weights))
         return product
 
-    operator = LinearOperator((scenario.markers,) * 2, covariance, dtype=float)
-    return cg(operator, case_means(scenario), rtol=1e-10)[0]
+    operator = scipy.sparse.linalg.LinearOperator((scenario.markers,) * 2, covariance, dtype=float)
+    return scipy.sparse.linalg.cg(operator, case_means(scenario), rtol=1e-10)[0]
 
 
 @lru_cache(maxsize=64)

@@ -25,7 +25,7 @@ def typical_patient(preparation: Preparation, adjusted: Cohort) -> Floats:
     """Each marker's median, first category, or the lower of two values."""
     markers, filling = adjusted.markers, preparation.filling
     scaled = (adjusted.numeric & has_three_values(markers)) | ~filling.varies
-    return np.where(scaled, filling.fill, np.fmin.reduce(markers))
+    return np.where(scaled, filling.fill[:], np.fmin.reduce(markers))
 
 
 def design_of(preparation: Preparation, adjusted: Cohort, markers: Floats) -> Floats:

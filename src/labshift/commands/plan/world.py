@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import expit, logit
-from scipy.stats import iqr
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
@@ -110,7 +110,7 @@ def _score_sd(trained: Trained, lab: Cohort) -> float:
     """The SD of the log odds within a class, by quartiles, since some risks are 0 or 1."""
     score = pd.Series(safe_logit(trained.risk(lab)))
     centred = score - score.groupby(lab.outcome.event).transform("median")
-    return float(iqr(centred, scale="normal"))
+    return float(scipy.stats.iqr(centred, scale="normal"))
 
 
 def _at_new_labs(

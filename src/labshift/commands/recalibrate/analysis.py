@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from scipy.special import logit
-from scipy.stats import binomtest
 
 from labshift.commands.saved import Saved
 from labshift.core.cohort import Cohort
@@ -193,7 +193,8 @@ def _reaching(
             "samples, or give the target to fit."
         )
     right = round(share(threshold) * len(judged))
-    afresh = asked or (enough and bool(binomtest(right, len(judged), target.value).pvalue < 0.05))
+    missed = enough and scipy.stats.binomtest(right, len(judged), target.value).pvalue < 0.05
+    afresh = asked or bool(missed)
     if afresh:
         threshold = max(threshold_for(target, sample), 0.0)
     return threshold, KeptTarget(target, share(threshold), len(judged), afresh)

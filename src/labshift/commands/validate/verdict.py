@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
+from scipy.special import chdtrc
 
 from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
@@ -159,9 +159,12 @@ def _fall(view: View) -> Claim | None:
 def _prevalences_differ(view: View) -> bool:
     """By enough to matter, and by more than small sites do by chance."""
     sites = view.rows("cohorts", role="development")
-    table = np.array([sites["events"], sites["n"] - sites["events"]], float)
-    spread = sites["prevalence"].max() - sites["prevalence"].min()
-    return bool(spread > 0.1 and chi2_contingency(table).pvalue < 0.05)
+    if not np.ptp(sites["prevalence"]) > 0.1:
+        return False
+    share = sites["events"].sum() / sites["n"].sum()
+    yates = 0.5 * (len(sites) == 2)
+    gaps = ((sites["events"] - share * sites["n"]).abs() - yates).clip(lower=0)
+    return bool(chdtrc(len(sites) - 1, (gaps**2 / sites["n"]).sum() / (share - share**2)) < 0.05)
 
 
 def _remedies(view: View, faults: Faults) -> list[Claim]:

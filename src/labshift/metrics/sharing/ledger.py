@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import orth
-from scipy.spatial import KDTree
+import scipy
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.metrics.sample import Sample
@@ -81,7 +80,7 @@ class Ledger:
         suspects = [c for c in np.flatnonzero(leverage > 1 / FEWEST).tolist() if is_few([c])]
         halves = [half for count in range(3) for half in combinations(suspects, count)]
         moves = np.array([[free[list(half)].sum()] for half in halves])
-        opposite = KDTree(moves).query_ball_point(-moves, _NOTHING)
+        opposite = scipy.spatial.KDTree(moves).query_ball_point(-moves, _NOTHING)
         unions = {
             frozenset(a + halves[b])
             for a, found in zip(halves, opposite, strict=True)
@@ -98,6 +97,6 @@ def _freedom(sets: Bools) -> tuple[Floats, Floats]:
 
     A total of cells that the change leaves alone follows from the sets' counts.
     """
-    basis = orth(sets.T.astype(np.float64))
+    basis = scipy.linalg.orth(sets.T.astype(np.float64))
     change = np.random.default_rng(0).normal(size=len(basis))
     return change - basis @ (change @ basis), (basis**2).sum(axis=1)

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-import scipy
 
 from labshift.core.arrays import Floats
 from labshift.core.follow_up import EVENT
+from labshift.core.roots import zero_between
 from labshift.metrics.calibration import ratio_estimate, varies
 from labshift.metrics.cox import RiskSets, fit_cox
 from labshift.metrics.discrimination import rank_estimate
@@ -107,7 +107,7 @@ def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
         return np.exp(np.minimum(scores + shift, 50))
 
     ends = -scores.max() - 50, -scores.min() + 50
-    shift = scipy.optimize.brentq(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
+    shift = zero_between(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
     return shift, float((hazards(shift) * np.exp(-hazards(shift))).mean())
 
 

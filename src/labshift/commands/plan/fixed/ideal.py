@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from scipy.special import betaincinv, expit, logit, ndtr, ndtri
-from scipy.stats import qmc
 
 from labshift.commands.plan.fixed.statements import Distribution
 from labshift.commands.plan.options import PlanOptions
@@ -30,7 +30,7 @@ def stated_site(options: PlanOptions, threshold: float) -> tuple[SiteSummary, Si
     if rarer < RAREST:
         raise InputError(f"With --auc, --prevalence must be from {RAREST:g} to {1 - RAREST:g}.")
     power = math.ceil(math.log2(max(_ROWS_OF_A_CLASS / rarer, _FEWEST_ROWS)))
-    place, *luck = qmc.Sobol(3, scramble=False).random_base2(power).T + 0.5 / 2**power
+    place, *luck = scipy.stats.qmc.Sobol(3, scramble=False).random_base2(power).T + 0.5 / 2**power
 
     def site_of(risk: Floats) -> SiteSummary:
         sample = _followed(risk.clip(1e-12, 1 - 1e-12), luck, options.censored, threshold)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import scipy
 from scipy.special import gammaln, ndtri
-from scipy.stats import norm
 
 from labshift.commands.plan.fixed.ideal import NEEDED
 from labshift.commands.plan.fixed.statements import JUDGED
@@ -118,7 +118,7 @@ def _net_benefits(site: SiteSummary, threshold: float) -> tuple[Gap, Gap]:
 
 def _stretch(name: str, value: float) -> float:
     """How far the AUC moves for each unit of its probit."""
-    return float(norm.pdf(ndtri(value))) if name == "auc" else 1.0
+    return float(scipy.stats.norm.pdf(ndtri(value))) if name == "auc" else 1.0
 
 
 @cache
