@@ -36,6 +36,9 @@ _TILE = 2048
 # Markers that help only together, as in a ratio or under a batch effect, enter after much noise.
 # The held-out deviance may by then have risen by a fifth, and yet fall to a new least.
 _HUMP = 0.25
+# While it is this far above its least, the fits need only show whether it will come down again.
+_FAR = 1.02
+_ROUGH_TOL, _ROUGH_RUN = 3e-4, 3  # So many rough fits share one look at all the columns.
 
 
 class Work(NamedTuple):
@@ -93,26 +96,38 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
         for first in range(0, fits, len(work.lanes)):
             count, own_grid = min(len(work.lanes), fits - first), design.own_grid and first == 0
             _load(design, work, r, first, count)
-            explained = 0.0
+            may_stop = own_grid and design.stop_early and count == fits
+            explained, least, far, run = 0.0, np.inf, False, 0
             for k in range(-1, paths.length[r]):
-                lam = lambdas[k] if k >= 0 else NULL_LAMBDA
-                drop_idle(work, count)
-                admit(design, work, r, first, likely(lam, lambdas[k - 1] if k > 0 else lam))
-                converged = _fit_lambda(design, work, r, first, lam, momentum(lambdas, k))
+                lam, share = lambdas[k] if k >= 0 else NULL_LAMBDA, momentum(lambdas, k)
+                if run == 0:
+                    ahead = lambdas[min(k + _ROUGH_RUN - 1, len(lambdas) - 1)] if far else lam
+                    drop_idle(work, count)
+                    admit(design, work, r, first, likely(ahead, lambdas[k - 1] if k > 0 else lam))
+                if far:
+                    converged = _fit_working_sets(design, work, r, first, lam, share, _ROUGH_TOL)
+                    run = (run + 1) % _ROUGH_RUN
+                    if run == 0:
+                        _fill_descent(design, work, r)
+                else:
+                    converged, run = _fit_lambda(design, work, r, first, lam, share), 0
                 paths.converged[r] &= converged
                 if k < 0:
                     if own_grid:
                         scale_grid(lambdas, design, packs(work.descent), n)
                     continue
+                summed = 0.0
                 for at in range(count):
                     deviance = held_out_deviance(work.by_row[at], design.held_out[r, first + at])
                     paths.deviance[r, first + at, k] = deviance
+                    summed += deviance
+                least = min(least, summed)
+                far = may_stop and summed > _FAR * least
                 for slot in range(work.lanes[0].size if first == 0 else 0):
                     paths.coefs[r, k, work.slots[0, slot].column] = work.slots[0, slot].beta
                 before, explained = explained, 1 - work.lanes[0].loss / null_loss
-                may_stop = design.stop_early and count == fits
                 turned = may_stop and has_turned(paths.deviance[r], k, _HUMP, 0.0)
-                if own_grid and (turned or path_ends(k, explained, before, design.l1_ratio)):
+                if turned or (own_grid and not far and path_ends(k, explained, before, design.l1_ratio)):
                     paths.length[r] = k + 1
                     break
 
@@ -180,22 +195,31 @@ def admit(design: Design, work: Work, r: int, first: int, lam: float) -> bool:
 @helper
 def _fit_lambda(design: Design, work: Work, r: int, first: int, lam: float, share: float) -> bool:
     """Solve on the working sets, and again for any fit that a column outside would improve."""
-    count = min(len(work.lanes), design.train.shape[1] - first)
-    rows, converged, fresh = design.train.shape[2], True, True
-    while fresh or admit(design, work, r, first, lam):
-        for at in range(count):
-            state, runs = work.lanes[at], work.by_row[at]
-            if not (fresh or state.unsolved):
-                continue
-            fit = fit_in_lane(design, work, r, at)
-            # The fit on all rows is the one that is reported, and its start sets the grid.
-            tol = design.tol * (1.0 if first + at else 1e-4 if lam == NULL_LAMBDA else 0.03)
-            state.loss, done = minimise(fit, lam, state.loss, tol, share if fresh else -1.0)
-            state.unsolved, converged = 0, converged and done
-            for i in range(rows):
-                work.wrong[i, at] = runs[2, i]
-        fresh = False
+    converged = True
+    while share >= 0 or admit(design, work, r, first, lam):
+        converged &= _fit_working_sets(design, work, r, first, lam, share, 0.0)
         _fill_descent(design, work, r)
+        share = -1.0
+    return converged
+
+
+@helper
+def _fit_working_sets(
+    design: Design, work: Work, r: int, first: int, lam: float, share: float, least_tol: float
+) -> bool:
+    """All of them or, if `share` is negative, those that have gained a column."""
+    converged = True
+    for at in range(min(len(work.lanes), design.train.shape[1] - first)):
+        state, runs = work.lanes[at], work.by_row[at]
+        if share < 0 and not state.unsolved:
+            continue
+        fit = fit_in_lane(design, work, r, at)
+        # The fit on all rows is the one that is reported, and its start sets the grid.
+        tol = design.tol * (1.0 if first + at else 1e-4 if lam == NULL_LAMBDA else 0.03)
+        state.loss, done = minimise(fit, lam, state.loss, max(tol, least_tol), share)
+        state.unsolved, converged = 0, converged and done
+        for i in range(design.train.shape[2]):
+            work.wrong[i, at] = runs[2, i]
     return converged
 
 
