@@ -12,6 +12,12 @@ Bools = NDArray[np.bool_]
 _VALUES_IN_CACHE, _FEWEST_COLUMNS = 40_000, 8
 
 
+def read_only(array: NDArray) -> NDArray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def by_columns(work: Callable[[Floats], NDArray], table: Floats) -> NDArray:
     """Work whose answers' last axis runs over the columns, done a block at a time. Its passes then
     stay in the processor's cache, and copy no table."""

@@ -105,6 +105,9 @@ def fit_firth(design: ArrayLike, outcome: ArrayLike, weights: ArrayLike = 1.0) -
 
 
 def pseudo_inverse(symmetric: Floats) -> Floats:
+    """Of each matrix in the last two axes."""
+    if symmetric.shape[-1] == 1:
+        return 1 / np.where(symmetric > 1e-300, symmetric, np.inf)
     values, vectors = np.linalg.eigh(symmetric)
-    kept = values > max(1e-14 * values.max(initial=0), 1e-300)
-    return (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
+    kept = values > np.maximum(1e-14 * values[..., -1:], 1e-300)
+    return (vectors / np.where(kept, values, np.inf)[..., None, :]) @ vectors.mT

@@ -56,8 +56,9 @@ def inputs_for(
     """For an `adjusted` cohort. A pipeline that imputes, or picks and encodes columns by name, is
     left those jobs."""
     design = preparation.encoded(cohort, same_sites)
-    ours = isinstance(estimator, BinaryClassifier | HazardModel)
-    steps = [] if ours else parts(estimator, tried=False)
+    if isinstance(estimator, BinaryClassifier | HazardModel):
+        return design
+    design, steps = np.require(design, requirements="W"), parts(estimator, tried=False)
     imputes = any(type(step).__module__.startswith("sklearn.impute") for step in steps)
     by_name = any(isinstance(step, sklearn.compose.ColumnTransformer) for step in steps)
     if not (imputes or by_name):

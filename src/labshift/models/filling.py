@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from labshift.core.arrays import Bools, Floats, Ints, by_columns, sorted_quantile
+from labshift.core.arrays import Bools, Floats, Ints, by_columns, read_only, sorted_quantile
 from labshift.core.cohort import Cohort
 from labshift.models.guess import Guess
 from labshift.models.guessing import Guesser
@@ -27,7 +27,7 @@ class Filled:
     """Markers without gaps.
 
     Attributes:
-        cohort: Its numbers are filled in.
+        cohort: Its numbers are filled in. If none had to be, they are a read-only view.
         shares: For each categorical marker, by position, how far each row is in each category.
         gaps: The cells that were missing.
     """
@@ -93,18 +93,20 @@ class Filling:
         return replace(self, fill=self.fill[:], guesses=guesses)
 
     def apply(self, cohort: Cohort) -> Filled:
-        markers, missing = cohort.markers.copy(), np.isnan(cohort.markers)
+        missing = np.isnan(cohort.markers)
         shares = {j: coding.matches(cohort.markers[:, j]) for j, coding in self.categories.items()}
         for column, matches in shares.items():
             missing[:, column] = np.isnan(matches[:, :1]).any(axis=1)
-        gappy = missing.any(axis=0)
         held = np.array([j for j in np.flatnonzero(~self.varies) if j not in shares], np.int64)
+        gaps = np.flatnonzero(missing.any(axis=0) & self.varies).tolist()
+        if not gaps and not len(held):
+            return Filled(replace(cohort, markers=read_only(cohort.markers)), shares, missing)
+        markers = cohort.markers.copy()
         markers[:, held] = self.fill[held]
-        gaps = np.flatnonzero(gappy & self.varies).tolist()
         guesses = {column: self.guesses.get(self.names[column]) for column in gaps}
         plain = np.array([j for j in gaps if guesses[j] is None and j not in shares], np.int64)
         markers[:, plain] = np.where(missing[:, plain], self.fill[plain], markers[:, plain])
-        position = cohort.position if gaps else {}
+        position = cohort.position
         for column, guess in guesses.items():
             if guess is None:
                 if column in shares:

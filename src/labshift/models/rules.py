@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.models.binary import BinaryClassifier
+from labshift.models.binary import BinaryClassifier, LinearClassifier
 from labshift.models.cox import HazardModel
 from labshift.models.preprocess import Preparation
 from labshift.models.recipe import Recipe
@@ -84,13 +85,21 @@ def _fit_jointly(recipe: Recipe, training: Cohort, seed: int) -> Rule:
     names = (_TREATMENT, *map(str, range(2 * len(terms))))
 
     def expanded(cohort: Cohort, design: Floats, treatment: Floats) -> Cohort:
-        columns = np.column_stack([treatment, design, treatment[:, None] * (design - centre)])
+        columns = np.empty((len(cohort), len(names)))
+        columns[:, 0], columns[:, 1 : len(terms) + 1] = treatment, design
+        products = np.subtract(design, centre, out=columns[:, len(terms) + 1 :])
+        products *= treatment[:, None]
         return replace(cohort, markers=columns, names=names, levels={})
 
     def risks(cohort: Cohort, same_sites: bool) -> Floats:
-        design = preparation.design(cohort, same_sites)
-        arms = (expanded(cohort, design, np.full(len(cohort), arm - share)) for arm in (0, 1))
-        return np.stack([model.risk(each, same_sites) for each in arms])
+        design, arms = preparation.design(cohort, same_sites), np.arange(2) - share
+        if isinstance(model.estimator, LinearClassifier) and model.preparation.sites is None:
+            # A wide table's products would take longer to write out than the model took to fit.
+            (effect,), main, modifying = np.split(model.estimator.coef_[0], [1, len(terms) + 1])
+            effects = effect + design @ modifying - centre @ modifying
+            return expit(model.estimator.intercept_ + design @ main + np.outer(arms, effects))
+        both = (expanded(cohort, design, np.full(len(cohort), arm)) for arm in arms)
+        return np.stack([model.risk(each, same_sites) for each in both])
 
     clinical = np.isin(training.names, recipe.clinical)[preparation.sources]
     free = (_TREATMENT, *map(str, np.flatnonzero(clinical)))
@@ -101,5 +110,5 @@ def _fit_jointly(recipe: Recipe, training: Cohort, seed: int) -> Rule:
     model = train(prepared, expanded(training, learned, centred), seed)
     effects = model.effects()
     products = np.zeros(len(terms)) if effects is None else effects[-len(terms) :]
-    kept = {term: each / centred.std() for term, each in zip(terms, products, strict=True) if each}
+    kept = {terms[place]: products[place] / centred.std() for place in np.flatnonzero(products)}
     return Rule((model,), risks, kept)

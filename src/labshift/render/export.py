@@ -8,6 +8,8 @@ from typing import IO, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
@@ -28,6 +30,7 @@ _UNDATED: dict[str, dict[str, Any]] = {
 }
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 _NO_FONT = "Boxes stand for letters that no font on this computer has."
 
 
@@ -89,12 +92,20 @@ def font_findings(figures: Mapping[str, Printed]) -> list[Finding]:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """A spreadsheet would run a name such as =1+1, so such text gets a leading apostrophe."""
-    safe = frame.rename(columns=_inert)
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        changed = {text: _inert(text) for text in safe[column].unique() if isinstance(text, str)}
-        if changed := {text: inert for text, inert in changed.items() if inert != text}:
-            safe[column] = safe[column].astype(object).replace(changed)
-    safe.to_csv(path, index=False, lineterminator="\n")
+    columns, plain = [], True
+    for _, column in frame.items():
+        if column.dtype.kind in "fiu":
+            columns.append(pa.array(column))
+            continue
+        codes, found = pd.factorize(column)
+        texts = [str(_inert(each)) for each in found]
+        plain &= not _NEEDS_QUOTES.search("".join(texts))
+        columns.append(pa.array(texts, pa.string()).take(pa.array(codes, mask=codes < 0)))
+    with path.open("wb") as file:
+        frame.head(0).rename(columns=_inert).to_csv(file, index=False, lineterminator="\n")
+        # Arrow writes numbers five times as fast as pandas, but quotes all text or none.
+        style = csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
+        csv.write_csv(pa.table(columns, [""] * len(columns)), file, style)
 
 
 def markdown(table: ShownTable) -> str:

@@ -35,9 +35,8 @@ from labshift.models.transform import OF_SHARES, transformed
 from labshift.pooling.pooled import Pooled
 
 _MEASURE = ["estimator", "measure", "apparent", *single_markers.LIMITS]
+_ABOUT = ["marker", "type", "n", "left_out", "interaction_p", "separated", "treats", "draws"]
 _COLUMNS = {
-    "summary": ["marker", *_MEASURE],
-    "markers": ["marker", "type", "n", "left_out", "interaction_p", "separated", "treats"],
     "curves": ["marker", "level", "n", "percentile", "value", *single_markers.CURVES, "treat"],
     "cutoffs": ["marker", "cutoff", "lower", "upper", "percentile", "treat"],
     "calibration": ["marker", "arm", "n", "expected", "observed", "lower", "upper", "p_value"],
@@ -109,24 +108,45 @@ class Analysis:
         self.policy = Policy(options.treat_all, options.least_benefit)
         clinical = split_names(options.clinical)
         self.values = transformed(self.cohort, options.transform, clinical).markers
-        self.column = {name: column for column, name in enumerate(cohort.names)}
+        self.column = cohort.position
         draws = design.patient_splits(self.trial, options.folds, options.seed)
         self.folds = [Folds.of(splits) for splits in draws]
         self.site_folds = Folds.of(site_splits(self.cohort, options.seed, MOST_SITE_FOLDS))
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.measures: dict[str, list[Row]] = {}
         self.ceilings: dict[str, float] = {}
+        self.treats: dict[str, float] = {}
+        judge = Judge(self.trial, self.values, ~cohort.numeric, self.folds, self.policy, len(draws))
+        self.judged = judge.all(workers)
 
     def add(self, table: str, rows: Iterable[Row], **labels: object) -> None:
         self.rows[table] += [labels | row for row in rows]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        for name in sorted(self.measures, key=lambda key: self.column.get(key, len(self.column))):
-            self.add("summary", self.measures[name], marker=name)
         columns = dict(_COLUMNS)
         if isinstance(self.cohort.outcome, TimeToEvent):
             columns["modifiers"] = [*columns["modifiers"], "log_hazard_ratio"]
-        return {name: pd.DataFrame(self.rows[name], columns=key) for name, key in columns.items()}
+        markers = self.judged.about.assign(marker=self.cohort.names)
+        markers["treats"] = markers["marker"].map(self.treats).astype(float)
+        tables = {"summary": self._summary(), "markers": markers.reindex(columns=_ABOUT)}
+        return tables | {
+            name: pd.DataFrame(self.rows[name], columns=key) for name, key in columns.items()
+        }
+
+    def _summary(self) -> pd.DataFrame:
+        """Each marker's measures, which are only apparent unless it was described; then models'."""
+        keys, names = single_markers.reported_measures(self.policy), self.cohort.names
+        apparent = self.judged.apparent.reindex(columns=[" ".join(key) for key in keys])
+        places = np.arange(len(names)).repeat(len(keys))
+        plain = pd.DataFrame(keys, columns=_MEASURE[:2]).take(np.arange(len(places)) % len(keys))
+        plain = plain.set_axis(places).assign(
+            marker=pd.array(names).take(places), apparent=apparent.to_numpy(float).ravel()
+        )
+        rows = [{"marker": name} | row for name, own in self.measures.items() for row in own]
+        fuller = pd.DataFrame(rows, [self.column.get(row["marker"], len(names)) for row in rows])
+        both = pd.concat([plain[~np.isin(places, fuller.index)], fuller])
+        both = both.sort_index(kind="stable", ignore_index=True)
+        return both.reindex(columns=["marker", *_MEASURE])
 
     def marker(self, name: str, also: str | None = None) -> Marker:
         """A marker in the rows that have it, and that have the marker `also`."""
@@ -136,19 +156,10 @@ class Analysis:
         return Marker.of(self.trial, column, name in self.cohort.levels)
 
     def rank(self, recipes: Iterable[Recipe]) -> pd.DataFrame:
-        self._judge_markers()
         for recipe in recipes:
             self._judge_model(recipe)
-        return gains.ranked(self.rows.pop("gains"))
-
-    def _judge_markers(self) -> None:
-        names = self.cohort.names
-        judge = Judge(self.trial, self.values, ~self.cohort.numeric, self.folds, self.policy)
-        judged = self.workers.map(judge, range(len(names)), "Judging the markers")
-        for name, (about, gain, measures) in zip(names, judged, strict=True):
-            self.add("markers", [about], marker=name)
-            self.add("gains", [gain], rule=name, kind="marker")
-            self.measures[name] = measures
+        markers = self.judged.gains.assign(rule=self.cohort.names, kind="marker")
+        return gains.ranked(pd.concat([markers, pd.DataFrame(self.rows.pop("gains", []))]))
 
     def _judge_model(self, recipe: Recipe) -> None:
         name = f"{recipe.name} (model)" if recipe.name in self.column else recipe.name
@@ -200,7 +211,7 @@ class Analysis:
             described = single_markers.Described(
                 marker, rule, values[marker.rows, column], draws, levels, self.options.event_is_bad
             )
-            self.rows["markers"][column]["treats"] = described.share_treated(least)
+            self.treats[name] = described.share_treated(least)
             self.add("curves", described.curve_rows(least), marker=name)
             self.add("cutoffs", described.cutoff_rows(least), marker=name)
             self.add("calibration", described.calibration_rows(), marker=name)

@@ -11,6 +11,7 @@ from labshift.commands.benefit.selection.censoring import (
     smaller_arm,
 )
 from labshift.commands.benefit.selection.diagnostics import balance_p
+from labshift.commands.benefit.selection.ranks import blocks_of
 from labshift.commands.benefit.selection.trial import LARGE_ARM, Trial, with_both_arms
 from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
@@ -25,6 +26,9 @@ DETAILED_MARKERS = 50
 """Only this many markers, the best, are bootstrapped and judged site by site."""
 REPEATS = 10
 """A single marker is cheap to refit, so its folds are drawn this many times."""
+LEADING_MARKERS = 200
+LOOKS_USEFUL = 0.1
+"""Of very many markers, only the leading ones and those with a p-value under this are redrawn."""
 MOST_CATEGORIES = 100
 MOST_SITE_FOLDS = 40
 
@@ -111,11 +115,16 @@ def _check_size(trial: Trial) -> None:
 
 def check_baseline(cohort: Cohort, trial: Trial, markers_named: bool) -> list[Finding]:
     """Refuse a marker that betrays the arm, unless it was asked for by name."""
-    unbalanced = [
-        f"'{name}'"
-        for name, column in zip(cohort.names, cohort.markers.T, strict=True)
-        if balance_p(trial, column, name in cohort.levels) * len(cohort.names) < _BEYOND_CHANCE
-    ]
+    p_values, markers = np.ones(len(cohort.names)), cohort.markers.T
+    plain = cohort.numeric & ~np.isnan(markers).any(axis=1)
+    for block in blocks_of(np.flatnonzero(plain), len(trial)):
+        p_values[block] = balance_p(trial, markers[block], False)
+    for column in np.flatnonzero(~plain):
+        if len(known := np.flatnonzero(~np.isnan(markers[column]))):
+            categorical = cohort.names[column] in cohort.levels
+            p_values[column] = balance_p(trial.take(known), markers[column, known], categorical)
+    beyond = p_values * len(p_values) < _BEYOND_CHANCE
+    unbalanced = [f"'{cohort.names[column]}'" for column in np.flatnonzero(beyond)]
     if not unbalanced:
         return []
     explanation = (

@@ -27,13 +27,13 @@ def gain_row(trial: Trial, advice: Advice, least_benefit: float) -> Row:
     """Both gains, and the smaller of them: the gain over the better of the two policies.
 
     No comparator is picked from the outcomes. A rule beats both only if it beats each, so the
-    larger p-value is the test (intersection-union).
+    larger p-value is the test (intersection-union). A panel gets a value for each marker.
     """
     scores = Scores.of(trial, advice, least_benefit)
     gains = {policy: scores.gain(treat_all) for policy, treat_all in POLICIES.items()}
     limits = {f"over_{policy}": gain.interval() for policy, gain in gains.items()}
     limits["gain"] = Estimate(*np.minimum(limits["over_all"], limits["over_none"]))
-    treats = float(advice.treat.mean())
+    treats = advice.treat.mean(axis=-1)
     row: Row = {"n": len(trial), "treats": treats}
     for name, interval in limits.items():
         row |= {
@@ -43,16 +43,16 @@ def gain_row(trial: Trial, advice: Advice, least_benefit: float) -> Row:
         }
     for policy, treat_all in POLICIES.items():
         row[f"events_over_{policy}"] = row[f"over_{policy}"] + least_benefit * (treats - treat_all)
-    return row | {"p_value": max(gain.p_value for gain in gains.values())}
+    return row | {"p_value": np.maximum(*(gain.p_value for gain in gains.values()))}
 
 
-def ranked(rows: list[Row]) -> pd.DataFrame:
+def ranked(rules: pd.DataFrame) -> pd.DataFrame:
     """The rules from best to worst, with Bonferroni's allowance for trying them all.
 
     Markers and models get half of the error rate each, so that thousands of markers do not
     drown one model.
     """
-    table = pd.DataFrame(rows, columns=[*_COLUMNS, "p_value"])
+    table = rules.reindex(columns=[*_COLUMNS, "p_value"])
     tried = table[table["p_value"].notna()].groupby("kind").size()
     table["p_adjusted"] = (table["p_value"] * table["kind"].map(tried) * len(tried)).clip(upper=1)
     table["beats_both"] = table["p_adjusted"] < 0.05

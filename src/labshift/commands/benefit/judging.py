@@ -1,35 +1,90 @@
 """Judge each marker alone: its tests, its held-out gain and its apparent measures."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from labshift.commands.benefit import gains, single_markers
-from labshift.commands.benefit.design import MOST_CATEGORIES
+from labshift.commands.benefit import gains
+from labshift.commands.benefit.design import LEADING_MARKERS, LOOKS_USEFUL, MOST_CATEGORIES
 from labshift.commands.benefit.gains import Row
 from labshift.commands.benefit.marker_rules import Draws, draws_among, marker_advice
 from labshift.commands.benefit.selection import diagnostics
 from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Policy
+from labshift.commands.benefit.selection.measures import Policy, measures
+from labshift.commands.benefit.selection.ranks import blocks_of
 from labshift.commands.benefit.selection.rule import for_rule
 from labshift.commands.benefit.selection.trial import Trial
-from labshift.core.arrays import Bools, Floats
+from labshift.commands.benefit.single_markers import reported_measures
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds
+
+_WORTH_NARROWING = 5 * LEADING_MARKERS
+
+
+class Judged(NamedTuple):
+    """Each table has a row for each marker, in order. `apparent` has a column for each measure."""
+
+    about: pd.DataFrame
+    gains: pd.DataFrame
+    apparent: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
 class Judge:
+    """`folds` are all the draws, of which the first `draws` are used."""
+
     trial: Trial
     values: Floats
     categorical: Bools
     folds: Sequence[Folds]
     policy: Policy
+    draws: int
 
-    def __call__(self, column: int) -> tuple[Row, Row, list[Row]]:
-        marker = Marker.of(self.trial, self.values[:, column], bool(self.categorical[column]))
-        policy = self.policy
+    def all(self, workers: Workers) -> Judged:
+        """Of very many markers, those that show nothing in one draw of the folds get no more.
+
+        So a gain is claimed only from all the draws, and only if it would have been without this.
+        """
+        columns = np.arange(self.values.shape[1])
+        first = replace(self, draws=1) if len(columns) > _WORTH_NARROWING else self
+        about, gain, apparent = self._tables(first._judged, columns, workers, "Judging the markers")
+        gain = gain.reindex(columns=gain.columns.union(["gain", "p_value", "draws"]))
+        while True:
+            unsettled = gain["draws"] < self.draws
+            place = gain["gain"].rank(method="min", ascending=False)
+            useful = gain["p_value"] < LOOKS_USEFUL
+            if not (unsettled & (useful | (place <= LEADING_MARKERS))).any():
+                return Judged(about.assign(draws=gain.pop("draws")), gain, apparent)
+            again = columns[unsettled & (useful | (place <= 2 * LEADING_MARKERS))]
+            gain.update(*self._tables(self._gain, again, workers, "Judging the best markers again"))
+
+    def _tables(
+        self, judge: Callable[[Marker], list[Row]], columns: Ints, workers: Workers, label: str
+    ) -> list[pd.DataFrame]:
+        def work(block: Ints) -> list[tuple[Ints, list[Row]]]:
+            return [(own, judge(marker)) for own, marker in self._markers(block)]
+
+        blocks = list(blocks_of(columns, len(self.trial)))
+        done = workers.map(work, blocks, label, costs=[len(block) for block in blocks])
+        owners, answers = zip(*(part for parts in done for part in parts), strict=True)
+        return [_stacked(owners, rows) for rows in zip(*answers, strict=True)]
+
+    def _markers(self, columns: Ints) -> Iterator[tuple[Ints, Marker]]:
+        """One panel of all that can be in it, and the rest one by one."""
+        numeric = columns[~self.categorical[columns]]
+        panel, kept = Marker.panel(self.trial, self.values.T[numeric])
+        if kept.any():
+            yield numeric[kept], panel
+        for column in np.setdiff1d(columns, numeric[kept]):
+            categorical = bool(self.categorical[column])
+            yield column[None], Marker.of(self.trial, self.values[:, column], categorical)
+
+    def _judged(self, marker: Marker) -> list[Row]:
         about: Row = {
             "type": "categorical" if marker.categorical else "continuous",
             "n": len(marker.rows),
@@ -37,23 +92,41 @@ class Judge:
             "separated": False,
         }
         if not self._can_judge(marker):
-            return about, {}, single_markers.apparent_rows(None, policy)
+            return [about, {}, {}]
         about["interaction_p"] = diagnostics.interaction_p(marker)
         about["separated"] = diagnostics.separated(marker)
-        advice = marker_advice(for_rule(marker), self._draws(marker), policy.least_benefit)
-        gain = gains.gain_row(marker.trial, advice, policy.least_benefit)
-        return about, gain, single_markers.apparent_rows(marker, policy)
+        found = measures(marker.apparent, marker.apparent, self.policy)
+        apparent = {" ".join(key): found[key][..., 0] for key in reported_measures(self.policy)}
+        return [about, *self._gain(marker), apparent]
+
+    def _gain(self, marker: Marker) -> list[Row]:
+        least = self.policy.least_benefit
+        advice = marker_advice(for_rule(marker), self._draws(marker), least)
+        return [gains.gain_row(marker.trial, advice, least) | {"draws": self.draws}]
 
     def _can_judge(self, marker: Marker) -> bool:
-        if not marker.usable or (marker.categorical and len(marker.values) > MOST_CATEGORIES):
+        too_many = marker.categorical and len(marker.values) > MOST_CATEGORIES
+        if too_many or not marker.usable.all():
             return False
         whole = marker.trial is self.trial
         return whole or all(np.ptp(folds.number[marker.rows]) for folds in self.folds)
 
     def _draws(self, marker: Marker) -> list[Draws]:
-        whole = marker.trial is self.trial
-        return self._whole_draws if whole else draws_among(marker.trial, marker.rows, self.folds)
+        if marker.trial is self.trial:
+            return self._whole_draws
+        return draws_among(marker.trial, marker.rows, self.folds[: self.draws])
 
     @cached_property
     def _whole_draws(self) -> list[Draws]:
-        return draws_among(self.trial, np.arange(len(self.trial)), self.folds)
+        return draws_among(self.trial, np.arange(len(self.trial)), self.folds[: self.draws])
+
+
+def _stacked(owners: Sequence[Ints], rows: Sequence[Row]) -> pd.DataFrame:
+    """Each of `rows` has one value for all its owners, or one for each."""
+
+    def column(name: str) -> np.ndarray:
+        pairs = zip(owners, rows, strict=True)
+        return np.concatenate([np.full(len(own), row.get(name, np.nan)) for own, row in pairs])
+
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pd.DataFrame({name: column(name) for name in names}, np.concatenate(owners)).sort_index()

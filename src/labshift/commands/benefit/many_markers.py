@@ -10,7 +10,7 @@ import pandas as pd
 
 from labshift.commands.benefit.options import BenefitOptions
 from labshift.commands.benefit.selection.gain import Advice
-from labshift.commands.benefit.selection.ranks import normal_scores
+from labshift.commands.benefit.selection.ranks import blocks_of, normal_scores
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
@@ -39,7 +39,10 @@ def uses_ranks(recipe: Recipe) -> bool:
 
 def on_normal_scores(cohort: Cohort, values: Floats) -> Cohort:
     """The cohort with these markers, of which the numeric ones keep only their order."""
-    return replace(cohort, markers=np.where(cohort.numeric, normal_scores(values), values))
+    scores = values.copy()
+    for block in blocks_of(np.flatnonzero(cohort.numeric), len(cohort)):
+        scores[:, block] = normal_scores(values.T[block]).T
+    return replace(cohort, markers=scores)
 
 
 def cross_fit(

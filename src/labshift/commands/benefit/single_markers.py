@@ -11,7 +11,7 @@ from labshift.commands.benefit.selection import curves, diagnostics
 from labshift.commands.benefit.selection.ceiling import range_ceiling
 from labshift.commands.benefit.selection.gain import Advice, Scores
 from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Policy, measures, within_range
+from labshift.commands.benefit.selection.measures import Policy, within_range
 from labshift.core.arrays import Floats
 from labshift.models.rules import treats
 
@@ -26,15 +26,6 @@ def reported_measures(policy: Policy) -> list[tuple[str, str]]:
     decision = ["theta", "p_neg", "b_neg", "b_pos", *["net_gain"] * bool(policy.least_benefit)]
     model = [("model", name) for name in (*decision, "variance", "total_gain")]
     return model + [("empirical", name) for name in decision]
-
-
-def apparent_rows(marker: Marker | None, policy: Policy) -> list[Row]:
-    """The measures in the trial itself. They are undefined without a marker that can be judged."""
-    found = {} if marker is None else measures(marker.apparent, marker.apparent, policy)
-    return [
-        {"estimator": key[0], "measure": key[1], "apparent": found.get(key, [np.nan])[0]}
-        for key in reported_measures(policy)
-    ]
 
 
 def corrected_rows(draws: Bootstrap, policy: Policy) -> list[Row]:

@@ -126,7 +126,7 @@ def _validated(
 
 def _shape(preparation: Preparation, cohort: Cohort, seed: int) -> tuple[PilotLabs, Bools]:
     """The world but for the strength of its signal, and which of its markers are continuous."""
-    values = preparation.design(cohort, same_sites=True)
+    values = preparation.design(cohort, same_sites=True).copy()
     continuous = preparation.continuous[preparation.sources]
     tau2, within, effect = np.zeros((3, values.shape[1]))
     for kind in (continuous, ~continuous):  # Each kind is shrunk toward its own.

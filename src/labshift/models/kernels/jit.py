@@ -20,7 +20,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Floats, read_only
 from labshift.engine import compiling
 
 _njit: Any = numba.njit  # Its stubs leave out most options.
@@ -95,6 +95,4 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def one_type(array: NDArray) -> Floats:
     """One type for every input, since numba compiles anew for each order and write flag."""
-    view = np.ascontiguousarray(array, np.float64).view()
-    view.flags.writeable = False
-    return view
+    return read_only(np.ascontiguousarray(array, np.float64))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labshift.core.arrays import Floats
-from labshift.models.kernels.jit import helper, kernel
-from labshift.models.kernels.maths import log, logistic, multiply
+from labshift.core.arrays import Floats, Ints
+from labshift.models.kernels.jit import helper, kernel, one_type
+from labshift.models.kernels.maths import clear, log, logistic, multiply
 from labshift.models.kernels.packs import (
     Pack,
     Packs,
@@ -25,92 +25,129 @@ _LANES = lanes_of(np.float64)
 _SPARE = 4  # `multiply` works on rows in fours.
 
 
+class _Batch(NamedTuple):
+    """Each array's first axis runs over the designs."""
+
+    designs: Floats
+    totals: Floats
+    events: Floats
+    tolerances: Floats
+    least_scores: Floats
+
+
 class _Shared(NamedTuple):
     columns: Floats  # (terms and their products in pairs, cells)
     precisions: Floats
     cells: int
 
 
-class Weightings:
-    """Counts by cell and weighting, ready to be fitted under any design of those cells."""
+def fit_weightings(
+    design: Floats,
+    totals: Floats,
+    events: Floats,
+    start: Floats,
+    tolerance: Floats | float,
+    precisions: Floats | float = 0.0,
+    least_score: Floats | float = -np.inf,
+) -> Floats:
+    """Coefficients by term and weighting, by Newton's method. Under separation they are finite.
 
-    def __init__(self, totals: Floats, events: Floats) -> None:
-        self._cells, self._width = totals.shape
-        self._counts = aligned_zeros((2, self._cells, self._width), np.float64)
-        self._counts[0, :, : self._width], self._counts[1, :, : self._width] = totals, events
+    `design` is cells by terms, and the counts are cells by weightings. Any axes before those run
+    over separate problems.
 
-    def fit(
-        self,
-        design: Floats,
-        start: Floats,
-        tolerance: float,
-        precisions: Floats | float = 0.0,
-        least_score: float = -np.inf,
-    ) -> Floats:
-        """Coefficients by term and weighting, by Newton's method. Under separation they are finite.
-
-        A fit ends with the step that expects the deviance to fall by under `tolerance`. What the
-        first step expects is the score statistic, and under `least_score` the fit stays at its
-        start. A term that adds nothing to those before it stays too. `precisions` are those of
-        normal priors centred on 0.
-        """
-        terms = design.shape[1]
-        pairs = terms * (terms + 1) // 2
-        columns = aligned_zeros((terms + pairs + _SPARE, self._cells), np.float64)
-        columns[:terms, : self._cells] = design.T
-        fitted = aligned_zeros(start.shape, np.float64)
-        fitted[:, : self._width] = start
-        room = 2 * (self._cells + _SPARE) + 4 * (terms + _SPARE) + pairs + _SPARE
-        scratch = aligned_zeros((room, _LANES), np.float64)
-        shared = _Shared(columns, np.zeros(terms) + precisions, self._cells)
-        _fit_all(shared, self._counts, fitted, scratch, tolerance, least_score)
-        return fitted[:, : self._width]
+    A fit ends with the step that expects the deviance to fall by under `tolerance`. What the
+    first step expects is the score statistic, and under `least_score` the fit stays at its
+    start. A term that adds nothing to those before it stays too. `precisions` are those of
+    normal priors centred on 0.
+    """
+    *problems, cells, terms = design.shape
+    tables = (one_type(table.reshape(-1, *table.shape[-2:])) for table in (design, totals, events))
+    limits = (one_type(np.ravel(np.zeros(problems) + each)) for each in (tolerance, least_score))
+    fitted = np.array(start.reshape(-1, *start.shape[-2:]), np.float64, order="C")
+    rows = terms * (terms + 3) // 2 + _SPARE
+    columns = aligned_zeros((rows, cells), np.float64)
+    scratch = aligned_zeros((4 * cells + 5 * terms + 4 * _SPARE + rows, _LANES), np.float64)
+    shared = _Shared(columns, np.zeros(terms) + precisions, cells)
+    _fit_all(_Batch(*tables, *limits), shared, fitted, scratch, np.zeros(cells, np.int64))
+    return fitted.reshape(start.shape)
 
 
 @kernel
-def _fit_all(
-    shared: _Shared,
-    counts: Floats,
-    fitted: Floats,
-    scratch: Floats,
-    tolerance: float,
-    least_score: float,
-) -> None:
-    terms, blocks, pair = len(fitted), fitted.shape[1] // _LANES, len(fitted)
-    for i in range(terms):
-        for j in range(i + 1):
-            for cell in range(shared.cells):
-                shared.columns[pair, cell] = shared.columns[i, cell] * shared.columns[j, cell]
-            pair += 1
-    tried, span = packs(scratch), terms + _SPARE
-    step, newton = skip(tried, span), skip(tried, 2 * span)
-    for block in range(blocks):
-        coefs, own = skip(packs(fitted), block), skip(packs(counts), block)
-        best, going = filled(tried, np.inf), filled(tried, 1)
-        for term in range(terms):
-            step[term] = filled(tried, 0)
-        for taken in range(_MOST_STEPS):
+def _fit_all(batch: _Batch, room: _Shared, fitted: Floats, scratch: Floats, held: Ints) -> None:
+    problems, terms, width = fitted.shape
+    for r in range(problems):
+        totals, events = batch.totals[r], batch.events[r]
+        cells = _load(batch.designs[r], totals, room.columns, held)
+        shared = _Shared(room.columns, room.precisions, cells)
+        coefs, counts = scratch[:terms], scratch[terms : terms + 2 * cells]
+        for first in range(0, width, _LANES):
+            used = min(_LANES, width - first)
+            clear(packs(scratch), terms + 2 * cells)
+            for cell in range(cells):
+                for k in range(used):
+                    counts[cell, k] = totals[held[cell], first + k]
+                    counts[cells + cell, k] = events[held[cell], first + k]
             for term in range(terms):
-                tried[term] = coefs[term * blocks] + step[term]
-            loss, gain = _newton(shared, own, blocks, tried, newton)
-            if taken == 0:
-                going = where(gain > least_score, going, 0.0)
-            # In each lane, 1 where the step is kept, and 1 where the next one is the last.
-            kept = where(loss < best + 1e-9, going, 0.0)
-            last = where(gain > tolerance, 0.0, kept)
+                for k in range(used):
+                    coefs[term, k] = fitted[r, term, first + k]
+            _minimise(shared, packs(scratch), batch.tolerances[r], batch.least_scores[r])
             for term in range(terms):
-                reached = where(last > 0.0, tried[term] + newton[term], tried[term])
-                coefs[term * blocks] = where(kept > 0.0, reached, coefs[term * blocks])
-                step[term] = where(kept > 0.0, newton[term], step[term] * 0.25)
-            best, going = where(kept > 0.0, loss, best), going - last
-            if not any_lane(going > 0.0):
-                break
+                for k in range(used):
+                    fitted[r, term, first + k] = coefs[term, k]
 
 
 @helper
-def _newton(
-    shared: _Shared, counts: Packs, stride: int, coefs: Packs, step: Packs
-) -> tuple[Pack, Pack]:
+def _load(design: Floats, totals: Floats, columns: Floats, held: Ints) -> int:
+    """List the cells that hold anyone, lay out their terms and products, and count them."""
+    cells, terms = 0, design.shape[1]
+    for cell in range(len(totals)):
+        for total in totals[cell]:
+            if total > 0:
+                held[cells] = cell
+                cells += 1
+                break
+    pair = terms
+    for i in range(terms):
+        column = columns[i]
+        for cell in range(cells):
+            column[cell] = design[held[cell], i]
+        for j in range(i + 1):
+            other, product = columns[j], columns[pair]
+            for cell in range(cells):
+                product[cell] = column[cell] * other[cell]
+            pair += 1
+    return cells
+
+
+@helper
+def _minimise(shared: _Shared, coefs: Packs, tolerance: float, least_score: float) -> None:
+    """The counts follow the coefficients, and scratch space follows them."""
+    terms = len(shared.precisions)
+    counts = skip(coefs, terms)
+    tried = skip(counts, 2 * shared.cells)
+    step, newton = skip(tried, terms), skip(tried, 2 * terms)
+    best, going = filled(tried, np.inf), filled(tried, 1)
+    clear(step, terms)
+    for taken in range(_MOST_STEPS):
+        for term in range(terms):
+            tried[term] = coefs[term] + step[term]
+        loss, gain = _newton(shared, counts, tried, newton)
+        if taken == 0:
+            going = where(gain > least_score, going, 0.0)
+        # In each lane, 1 where the step is kept, and 1 where the next one is the last.
+        kept = where(loss < best + 1e-9, going, 0.0)
+        last = where(gain > tolerance, 0.0, kept)
+        for term in range(terms):
+            reached = where(last > 0.0, tried[term] + newton[term], tried[term])
+            coefs[term] = where(kept > 0.0, reached, coefs[term])
+            step[term] = where(kept > 0.0, newton[term], step[term] * 0.25)
+        best, going = where(kept > 0.0, loss, best), going - last
+        if not any_lane(going > 0.0):
+            break
+
+
+@helper
+def _newton(shared: _Shared, counts: Packs, coefs: Packs, step: Packs) -> tuple[Pack, Pack]:
     """Fill in Newton's step. Give the loss, and the fall in deviance that the step expects."""
     cells, terms, width = shared.cells, len(shared.precisions), shared.columns.shape[1]
     columns, gradient = numbers(packs(shared.columns)), skip(step, terms + _SPARE)
@@ -120,7 +157,7 @@ def _newton(
     multiply(residual, cells, columns, (1, width), coefs, terms, False)
     for cell in range(cells):
         logit = residual[cell]
-        total, events = counts[cell * stride], counts[(cells + cell) * stride]
+        total, events = counts[cell], counts[cells + cell]
         rarer = logistic(0.0 - abs(logit))
         loss += total * (max(logit, 0.0) - log(1.0 - rarer)) - events * logit
         residual[cell] = events - total * where(logit < 0.0, rarer, 1.0 - rarer)

@@ -127,7 +127,8 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
                     paths.coefs[r, k, work.slots[0, slot].column] = work.slots[0, slot].beta
                 before, explained = explained, 1 - work.lanes[0].loss / null_loss
                 turned = may_stop and has_turned(paths.deviance[r], k, _HUMP, 0.0)
-                if turned or (own_grid and not far and path_ends(k, explained, before, design.l1_ratio)):
+                ends = own_grid and not far and path_ends(k, explained, before, design.l1_ratio)
+                if turned or ends:
                     paths.length[r] = k + 1
                     break
 

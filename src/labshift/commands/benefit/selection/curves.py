@@ -33,7 +33,7 @@ def curve_bands(marker: Marker, resampled_lines: Floats, values: Floats) -> Floa
             for fitted_lines in (marker.apparent.lines, resampled_lines)
         )
     )
-    limits = np.quantile(resampled, [0.025, 0.975], axis=2, method="weibull")
+    limits = np.quantile(np.sort(resampled), [0.025, 0.975], axis=2, method="weibull")
     return np.stack([fitted[..., 0], *limits], axis=1)
 
 

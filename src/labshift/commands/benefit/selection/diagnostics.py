@@ -4,78 +4,79 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.special import chdtrc, expit, xlogy
+from scipy.special import chdtrc
 
-from labshift.commands.benefit.selection.marker import Marker, smallest_gain
-from labshift.commands.benefit.selection.trial import Trial, summing_matrix
-from labshift.core.arrays import Floats
+from labshift.commands.benefit.selection.marker import Marker, logistic, smallest_gain
+from labshift.commands.benefit.selection.ranks import at_rows, distinct, rows_below
+from labshift.commands.benefit.selection.trial import Trial, by_patient
+from labshift.core.arrays import Bools, Floats
 from labshift.metrics.estimate import Estimate, design_effect, kish_size, wilson
 from labshift.metrics.logistic import pseudo_inverse
-from labshift.models.kernels.weightings import Weightings
+from labshift.models.kernels.weightings import fit_weightings
 
 _MOST_GROUPS = 10
 _SMALLEST_GROUP = 20
 
 
-def balance_p(trial: Trial, column: Floats, categorical: bool) -> float:
+def balance_p(trial: Trial, values: Floats, categorical: bool) -> Floats:
     """The test that a marker is spread alike in both arms of each site, as randomising makes it.
 
     It takes the ranks of a number, or each category in turn with Bonferroni's correction.
+    `values` has no gaps, and may have a line for each of several numeric markers.
     """
-    known = np.flatnonzero(~np.isnan(column))
-    _, position, sizes = np.unique(column[known], return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
-        return 1.0
-    part = trial if len(known) == len(trial) else trial.take(known)
-    chance = part.arm - part.share
+    position, chance = distinct(values)[1], trial.arm - trial.share
     if categorical:
-        sums = coo_array((chance, (part.patient, position))).tocsc()
+        sums = coo_array((chance, (position, trial.patient))).tocsr()
     else:
-        ranks = (sizes.cumsum() - sizes / 2)[position] - len(known) / 2
-        sums = np.bincount(part.patient, chance * ranks)[:, None]
-    statistics = sums.sum(axis=0) ** 2 / np.maximum((sums**2).sum(axis=0), 1e-300)
-    return min(1.0, float(len(statistics) * chdtrc(1, statistics.max())))
+        ranks = rows_below(position) - len(trial) / 2
+        sums = by_patient(trial.repeats, chance * ranks)[..., None, :]
+    statistics = sums.sum(axis=-1) ** 2 / np.maximum((sums**2).sum(axis=-1), 1e-300)
+    p_value = np.minimum(1.0, statistics.shape[-1] * chdtrc(1, statistics.max(axis=-1)))
+    return np.where(position.any(axis=-1), p_value, 1.0)
 
 
-def interaction_p(marker: Marker) -> float:
+def interaction_p(marker: Marker) -> Floats:
     """The test of marker by treatment on the log-odds scale.
 
     It is the likelihood-ratio test or, where rows are weighted or share patients and so
     have no likelihood, the score test with a sandwich variance.
     """
     trial = marker.trial
-    levels = np.eye(len(marker.values))[:, 1:] if marker.categorical else None
-    terms = marker.scores(marker.values)[:, None] if levels is None else levels
-    risks, basis = _additive_risks(marker, terms), terms[marker.position]
-    risk = risks[trial.arm, marker.position]
+    if marker.categorical:
+        terms = np.eye(len(marker.values))[1:]
+    else:
+        terms = marker.scores(marker.values)[..., None, :]
+    risk, freedom = _in_own_arm(marker, _additive_risks(marker, terms)), terms.shape[-2]
     if trial.has_likelihood:
-        full = marker.apparent.risks[trial.arm, marker.position, 0]
-        fits = np.stack([full, risk])
-        logs = (xlogy(trial.bad, fits) + xlogy(1 - trial.bad, 1 - fits)).sum(axis=1)
-        return float(chdtrc(basis.shape[1], max(2 * (logs[0] - logs[1]), 0)))
-    design = np.column_stack([np.ones(len(trial)), trial.arm, basis])
-    products = basis * trial.arm[:, None]
-    root = np.sqrt(trial.weights * risk * (1 - risk))[:, None]
-    products -= design @ np.linalg.lstsq(design * root, products * root)[0]
-    rows = (trial.weights * (trial.bad - risk))[:, None] * products
-    patients = (
-        rows
-        if trial.repeats is None
-        else summing_matrix(trial.patient, trial.patient.max() + 1) @ rows
-    )
-    score = patients.sum(axis=0)
-    statistic = score @ pseudo_inverse(patients.T @ patients) @ score
-    return float(chdtrc(basis.shape[1], statistic))
+        fits = np.stack([_in_own_arm(marker, marker.apparent.risks[..., 0]), risk])
+        logs = np.log(np.where(trial.bad, fits, 1 - fits).clip(min=1e-300)).sum(axis=-1)
+        return chdtrc(freedom, np.maximum(2 * (logs[0] - logs[1]), 0))
+    basis = np.take_along_axis(terms, marker.position[..., None, :], axis=-1)
+    weights, arms = (trial.weights * risk * (1 - risk))[..., None, :], np.eye(2)[trial.arm]
+    # The products are cleared of what the arms and the marker explain, in that order.
+    basis -= ((basis * weights) @ arms / np.maximum(weights @ arms, 1e-300)) @ arms.T
+    products, weighted = basis * trial.arm, (basis * weights).mT
+    products -= products @ weighted @ pseudo_inverse(basis @ weighted) @ basis
+    rows = (trial.weights * (trial.bad - risk))[..., None, :] * products
+    patients = by_patient(trial.repeats, rows)
+    score = patients.sum(axis=-1, keepdims=True)
+    return chdtrc(freedom, (score.mT @ pseudo_inverse(patients @ patients.mT) @ score)[..., 0, 0])
+
+
+def _in_own_arm(marker: Marker, risks: Floats) -> Floats:
+    untreated, treated = (at_rows(arm, marker.position) for arm in risks)
+    return np.where(marker.trial.arm, treated, untreated)
 
 
 def _additive_risks(marker: Marker, terms: Floats) -> Floats:
-    """By arm and value, if the treatment has one odds ratio. `terms` has a row for each value."""
-    design = np.ones((2, len(terms), 2 + terms.shape[1]))
-    design[0, :, 1], design[..., 2:] = 0, terms
-    design, fit = design.reshape(2 * len(terms), -1), marker.apparent
-    counts = Weightings(fit.totals.reshape(-1, 1), fit.events.reshape(-1, 1))
-    fitted = counts.fit(design, np.zeros((design.shape[1], 1)), smallest_gain(design))
-    return expit(design @ fitted).reshape(2, -1)
+    """By arm and value, if the treatment has one odds ratio. `terms` runs over the values."""
+    *panel, count, width = terms.shape
+    design, fit = np.ones((*panel, 2, width, 2 + count)), marker.apparent
+    design[..., 0, :, 1], design[..., 2:] = 0, terms.mT[..., None, :, :]
+    design, start = design.reshape(*panel, 2 * width, -1), np.zeros((*panel, 2 + count, 1))
+    totals, events = (np.concatenate(counts, axis=-2) for counts in (fit.totals, fit.events))
+    fitted = fit_weightings(design, totals, events, start, smallest_gain(terms).min(axis=-1))
+    return np.moveaxis(logistic(design @ fitted).reshape(*panel, 2, width), -2, 0)
 
 
 def observed_rate(group: Trial, weights: Floats) -> Estimate:
@@ -105,8 +106,7 @@ def calibration(marker: Marker, arm: int) -> tuple[list[RiskGroup], float]:
     position, weights = marker.position[rows], marker.trial.weights
     count = min(_MOST_GROUPS, len(rows) // _SMALLEST_GROUP)
     # Cut by mid-ranks, so that equal values stay together whichever way the marker runs.
-    sizes = np.bincount(position)
-    group = (count * (sizes.cumsum() - sizes / 2) // len(rows))[position]
+    group = count * rows_below(position) // len(rows) if len(rows) else position
     groups, statistic = [], 0.0
     for number in np.unique(group):
         members = rows[group == number]
@@ -126,14 +126,11 @@ def calibration(marker: Marker, arm: int) -> tuple[list[RiskGroup], float]:
     return groups, float(chdtrc(len(groups) - 2, statistic))
 
 
-def separated(marker: Marker) -> bool:
+def separated(marker: Marker) -> Bools:
     """Whether, in some arm, the marker's values or one of its categories fix the outcome."""
     fit = marker.apparent
-    cases, others = fit.events[..., 0] > 0, (fit.totals - fit.events)[..., 0] > 0
+    held = np.stack([fit.events, fit.totals - fit.events])[..., 0] > 0
     if marker.categorical:
-        return not (cases & others).all()
-    for arm in (0, 1):
-        bad, good = np.flatnonzero(cases[arm]), np.flatnonzero(others[arm])
-        if not (len(bad) and len(good)) or bad[0] >= good[-1] or good[0] >= bad[-1]:
-            return True
-    return False
+        return ~held.all(axis=(0, 1, -1))
+    first, last = held.argmax(axis=-1), held.shape[-1] - 1 - held[..., ::-1].argmax(axis=-1)
+    return (~held.any(axis=-1) | (first >= last[::-1])).any(axis=(0, 1))

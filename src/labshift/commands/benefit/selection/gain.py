@@ -1,12 +1,18 @@
-"""What a rule gains over treating all and treating none, in patients it was not fitted to."""
+"""What a rule gains over treating all and treating none, in patients it was not fitted to.
+
+The last axis runs over rows. Any before it run over a panel's markers.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from labshift.commands.benefit.selection.trial import Trial
+from labshift.commands.benefit.selection.ranks import flattened
+from labshift.commands.benefit.selection.trial import Trial, by_patient, summed_by
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.metrics.estimate import Estimate, wald
 from labshift.models.rules import treats
@@ -40,15 +46,17 @@ class Advice:
         `fold` may have a line for each of several draws, which are then averaged. Each draw's
         folds are numbered on from the last one's.
         """
-        fold, width = np.atleast_2d(fold), risks.shape[2]
-        starts, held_out = fold.min(axis=1), place * width + fold
-        folds = fold.max(axis=1, keepdims=True) + 1 - starts[:, None]
+        fold, width = np.atleast_2d(fold), risks.shape[-1]
+        place, risks = flattened(place, risks.shape[-2]), risks.reshape(2, -1, width)
+        draws = (len(fold), *[1] * (place.ndim - 1), -1)
+        starts, held_out = fold.min(axis=1), place * width + fold.reshape(draws)
+        sizes = np.diff(starts, append=width)
+        folds, in_draw = sizes.reshape(draws), np.eye(len(fold)).repeat(sizes, axis=1)
         decisions = treats(risks[0] - risks[1], least_benefit).astype(np.float64)
-        votes = np.add.reduceat(decisions, starts, axis=1).T.take(place, axis=1)
-        treat = decisions.take(held_out)
+        votes, treat = (in_draw @ decisions.T).take(place, axis=1), decisions.take(held_out)
         unrest, seen = votes * (folds - votes) / folds, (votes - treat) / (folds - 1)
         parts = treat, risks[0].take(held_out), risks[1].take(held_out), unrest, seen
-        return cls(*(part.sum(axis=0) / len(fold) for part in parts))
+        return cls(*(part.mean(axis=0) for part in parts))
 
     @classmethod
     def mean(cls, repeats: Sequence["Advice"]) -> "Advice":
@@ -60,10 +68,10 @@ class Advice:
 
 @dataclass(frozen=True)
 class Gain:
-    """A mean gain, with a t distribution for its error."""
+    """A mean gain, with a t distribution for its error. For a panel, an array of them."""
 
-    estimate: float
-    se: float
+    estimate: Any
+    se: Any
     freedom: int
 
     def interval(self, level: float = 0.95) -> Estimate:
@@ -71,11 +79,10 @@ class Gain:
         return Estimate(self.estimate, self.se, self.estimate - half, self.estimate + half)
 
     @property
-    def p_value(self) -> float:
+    def p_value(self) -> Any:
         """Twice the one-sided p-value: under 0.05 just when the 95% interval is above zero."""
-        if not self.se > 0:
-            return 1.0
-        return min(1.0, 2 * float(stdtr(self.freedom, -self.estimate / self.se)))
+        errors = self.estimate / np.where(self.se > 0, self.se, np.inf)
+        return np.minimum(1.0, 2 * stdtr(self.freedom, -errors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +106,7 @@ class Scores:
     def of(cls, trial: Trial, advice: Advice, least_benefit: float) -> "Scores":
         arm, share, untreated, treated = trial.arm, trial.share, advice.untreated, advice.treated
         residual = trial.bad.astype(np.float64) - np.where(arm, treated, untreated)
-        offset = _site_offsets(residual, trial)[trial.site]
+        offset = _site_offsets(residual, trial).take(trial.site, axis=-1)
         contrast = np.where(arm, -1 / share, 1 / (1 - share))
         surprise = trial.stands_for * (residual - offset)
         benefit = untreated - treated + contrast * surprise - least_benefit
@@ -115,44 +122,50 @@ class Scores:
 
     def gain(self, treat_all: bool) -> Gain:
         """The rule's net gain over treating everyone, or over treating no one."""
-        variance = self.sampling_variance(treat_all) + self.shared_training_variance()
-        patients = int(np.count_nonzero(np.bincount(self.patient)))
-        return Gain(self.mean_gain(treat_all), float(np.sqrt(variance)), max(patients - 1, 1))
+        variance = self.sampling_variance(treat_all) + self.shared_training_variance
+        return Gain(self.mean_gain(treat_all), np.sqrt(variance), max(self._patients - 1, 1))
 
-    def mean_gain(self, treat_all: bool) -> float:
-        return float(np.mean((self.treat - treat_all) * self.benefit))
+    def mean_gain(self, treat_all: bool) -> Any:
+        return np.vecdot(self.treat - treat_all, self.benefit) / len(self.patient)
 
-    def sampling_variance(self, treat_all: bool) -> float:
+    def sampling_variance(self, treat_all: bool) -> Any:
         """The variance of the mean gain, had the rules been fixed beforehand.
 
         A few patients can agree by luck, so it is never less than under the null hypothesis.
         """
         change = self.treat - treat_all
         gains = change * self.benefit
-        observed = self._squares(gains - gains.mean())
-        return max(observed, float(change**2 @ self.noise)) / len(gains) ** 2
+        observed = self._squares(gains - gains.mean(axis=-1, keepdims=True))
+        return np.maximum(observed, np.vecdot(change**2, self.noise)) / len(self.patient) ** 2
 
-    def shared_training_variance(self) -> float:
+    @cached_property
+    def shared_training_variance(self) -> Any:
         """What the variance gains because each fold helps to train the others' rules.
 
         It is bounded by how much the folds' rules disagree (Efron and Stein's inequality), and
         to first order by the square of the rules' optimism. This is the smaller bound.
         """
         disagreement = self._squares(np.sqrt(self.unrest) * self.benefit)
-        optimism = float((self.seen - self.treat) @ self.benefit)
-        return min(disagreement, optimism**2) / len(self.benefit) ** 2
+        optimism = np.vecdot(self.seen - self.treat, self.benefit)
+        return np.minimum(disagreement, optimism**2) / len(self.patient) ** 2
 
-    def _squares(self, values: Floats) -> float:
-        return float((np.bincount(self.patient, values) ** 2).sum())
+    @cached_property
+    def _patients(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.patient)))
+
+    def _squares(self, values: Floats) -> Floats:
+        sums = by_patient(self.patient if self._patients < len(self.patient) else None, values)
+        return np.vecdot(sums, sums)
 
 
 def _site_offsets(residual: Floats, trial: Trial) -> Floats:
     """How far each large site's event rate is from the fitted risks, with arms counted equally."""
     sums, totals = (
-        np.bincount(trial.stratum, trial.stands_for * each, trial.sizes.size).reshape(-1, 2)
+        summed_by(trial.stratum, trial.stands_for * each, trial.sizes.size)
         for each in (residual, 1)
     )
-    return (sums / np.maximum(totals, 1)).mean(axis=1) * trial.large_sites
+    rates = sums / np.maximum(totals, 1)
+    return (rates[..., ::2] + rates[..., 1::2]) / 2 * trial.large_sites
 
 
 def average_effect(trial: Trial) -> Estimate:
@@ -160,7 +173,7 @@ def average_effect(trial: Trial) -> Estimate:
     untreated, treated = (np.full(len(trial), rate) for rate in trial.rates)
     everyone = np.ones(len(trial))
     advice = Advice(everyone, untreated, treated, 0 * everyone, everyone)
-    return Scores.of(trial, advice, 0).gain(treat_all=False).interval()
+    return Estimate(*map(float, Scores.of(trial, advice, 0).gain(treat_all=False).interval()))
 
 
 def pool_gains(trial: Trial, scores: Scores, treat_all: bool) -> tuple[Pooled, dict[int, Estimate]]:
@@ -187,5 +200,5 @@ def pool_gains(trial: Trial, scores: Scores, treat_all: bool) -> tuple[Pooled, d
     # With equal arms and no censoring, 4 / design is the number of patients.
     unit = 4 * (sizes**2 @ sampling) / (sizes**2 @ design) if len(codes) else 0.0
     gaps = [Gap(gain, unit, size, 1) for gain, size in zip(gains, 4 / design, strict=True)]
-    pooled = pool_gaps(gaps, SPREADS["gain"], scores.shared_training_variance())
+    pooled = pool_gaps(gaps, SPREADS["gain"], scores.shared_training_variance)
     return pooled.mapped(lambda gain: np.clip(gain, -1, 1)), estimates

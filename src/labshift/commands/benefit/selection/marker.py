@@ -1,25 +1,26 @@
 """Each arm's risk as a function of one marker, fitted to many weightings of the rows at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array
-from scipy.special import expit, logit
+from scipy.special import logit
 
+from labshift.commands.benefit.selection.ranks import at_rows, distinct, flattened
 from labshift.commands.benefit.selection.trial import (
     LARGE_ARM,
     Trial,
     summing_matrix,
     with_both_arms,
 )
-from labshift.core.arrays import Floats, Ints
-from labshift.models.kernels.weightings import Weightings
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.models.kernels.weightings import fit_weightings
 
 
 @dataclass(frozen=True, eq=False)
 class MarkerFit:
-    """Fits of one marker. Arrays run over arms, the marker's distinct values, and weightings.
+    """Fits of one marker. Arrays run over arms, any panel's markers, values and weightings.
 
     Attributes:
         present: The weight of the patients in both arms together, censored or not.
@@ -35,7 +36,7 @@ class MarkerFit:
     risks: Floats
     lines: Floats | None
 
-    @property
+    @cached_property
     def effect(self) -> Floats:
         """The risk untreated less the risk treated."""
         return self.risks[0] - self.risks[1]
@@ -45,10 +46,12 @@ class MarkerFit:
 class Marker:
     """A marker in the part of a trial that can judge it, reduced to its distinct values.
 
+    It may also be a panel of continuous markers without gaps, each on a line of the arrays.
+
     Attributes:
         trial: The rows that have a value, at a site and in a category with both arms.
         rows: Their positions in the whole trial.
-        values: The distinct values in ascending order.
+        values: The distinct values in ascending order. In a panel they are padded with NaN.
         position: Each row's position in `values`.
         categorical: Each value has its own risks, in place of a logistic curve.
     """
@@ -63,7 +66,7 @@ class Marker:
     def of(cls, whole: Trial, column: Floats, categorical: bool = False) -> "Marker":
         rows = np.flatnonzero(~np.isnan(column))
         while True:
-            values, position = np.unique(column[rows], return_inverse=True)
+            values, position = distinct(column[rows])
             categorical = categorical or len(values) <= 2
             usable = with_both_arms(whole.site[rows], whole.arm[rows])
             if categorical:
@@ -75,33 +78,47 @@ class Marker:
                 return cls(trial, rows, values, position, categorical)
             rows = rows[usable]
 
+    @classmethod
+    def panel(cls, whole: Trial, markers: Floats) -> "tuple[Marker, Bools]":
+        """Those of these numeric markers that can be in a panel, and which they are."""
+        values, position = distinct(markers)
+        every = cls(whole, np.arange(len(whole)), values, position, False)
+        kept = every.usable & (position.max(axis=1) > 1) & ~np.isnan(markers).any(axis=1)
+        width = position[kept].max(initial=0) + 1
+        return replace(every, values=values[kept, :width], position=position[kept]), kept
+
     @property
-    def usable(self) -> bool:
+    def usable(self) -> Bools:
         """Whether each arm has enough rows, and two values or more, for anything to be fitted."""
-        arms = (self.position[(self.trial.arm == arm) & self.trial.known] for arm in (0, 1))
-        return all(len(seen) >= LARGE_ARM and seen.min() < seen.max() for seen in arms)
+        usable = np.ones(self.position.shape[:-1], bool)
+        for arm in (0, 1):
+            seen = self.position[..., (self.trial.arm == arm) & self.trial.known]
+            usable &= seen.shape[-1] >= LARGE_ARM and np.ptp(seen, axis=-1) > 0
+        return usable
 
     def scores(self, values: Floats) -> Floats:
         """Values on a scale that does not depend on the marker's units."""
         centre, spread = self._scale
-        return (values - centre) / spread
+        return np.where(np.isnan(values), 0, (values - centre) / spread)
 
     @cached_property
-    def _scale(self) -> tuple[float, float]:
-        centre = _middle(self.values)
-        return centre, _middle(np.sort(np.abs(self.values - centre)))
+    def _scale(self) -> tuple[Floats, Floats]:
+        last = self.position.max(axis=-1, keepdims=True)
+        centre = _middle(self.values, last)
+        return centre, _middle(np.sort(np.abs(self.values - centre)), last)
 
     def curves(self, lines: Floats, values: Floats) -> Floats:
         """Each arm's risk at any values of a continuous marker, for each pair of lines."""
-        return expit(lines[:, :1] + lines[:, 1:] * self.scores(values)[:, None])
+        return logistic(lines[..., :1, :] + lines[..., 1:, :] * self.scores(values)[..., None])
 
     def tally(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         """A fit's `present`, `totals` and `events`, for each column of balanced counts."""
-        shape = 2, 2, len(self.values), -1
-        tally = plain = (self._summing @ counts).reshape(shape)
+        shape = 2, 2, *self.values.shape, -1
+        tally = (self._summing @ (counts * self.trial.stands_for[:, None])).reshape(shape)
+        totals = seen = tally[0] + tally[1]
         if self.trial.censoring is not None:
-            tally = (self._summing @ (counts * self.trial.stands_for[:, None])).reshape(shape)
-        return plain.sum(axis=0).sum(axis=0), tally[0] + tally[1], tally[1]
+            seen = (self._summing @ counts).reshape(shape).sum(axis=0)
+        return seen[0] + seen[1], totals, tally[1]
 
     def fit(self, counts: Floats) -> MarkerFit:
         """Fit arm, marker and their interaction to each column of counts of the rows."""
@@ -112,13 +129,7 @@ class Marker:
         present, totals, events = self.tally(counts)
         if self.categorical:
             return MarkerFit(present, totals, events, _level_rates(totals, events), None)
-        scores = self.scores(self.values)
-        lines = np.stack(
-            [
-                fit_lines(scores[seen], totals[arm, seen], events[arm, seen])
-                for arm, seen in enumerate(totals.sum(axis=2) > 0)
-            ]
-        )
+        lines = fit_lines(self.scores(self.values), totals, events)
         return MarkerFit(present, totals, events, self.curves(lines, self.values), lines)
 
     @cached_property
@@ -132,13 +143,18 @@ class Marker:
 
     @cached_property
     def _summing(self) -> csc_array:
-        width = len(self.values)
-        cell = (2 * self.trial.bad + self.trial.arm) * width + self.position
-        return summing_matrix(cell, 4 * width)
+        place, places = flattened(self.position, self.values.shape[-1]), self.values.size
+        return summing_matrix((2 * self.trial.bad + self.trial.arm) * places + place, 4 * places)
 
 
-def _middle(ordered: Floats) -> float:
-    return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+def logistic(logits: Floats) -> Floats:
+    """In place, by the function that NumPy does in vector code."""
+    np.exp(np.minimum(np.negative(logits, out=logits), 700, out=logits), out=logits)
+    return np.reciprocal(np.add(logits, 1, out=logits), out=logits)
+
+
+def _middle(ordered: Floats, last: Ints) -> Floats:
+    return (at_rows(ordered, last // 2) + at_rows(ordered, (last + 1) // 2)) / 2
 
 
 def _level_rates(totals: Floats, events: Floats) -> Floats:
@@ -152,16 +168,22 @@ def fit_lines(scores: Floats, totals: Floats, events: Floats) -> Floats:
 
     Under separation the line ends steep and finite.
     """
-    start = np.zeros((2, totals.shape[1]))
-    start[0] = logit((events.sum(axis=0) + 1e-9) / (totals.sum(axis=0) + 2e-9))
-    design = np.column_stack([np.ones_like(scores), scores])
-    return Weightings(totals, events).fit(design, start, smallest_gain(design))
+    start = np.zeros((*totals.shape[:-2], 2, totals.shape[-1]))
+    start[..., 0, :] = logit((over_values(events) + 1e-9) / (over_values(totals) + 2e-9))
+    design = np.ones((*totals.shape[:-1], 2))
+    design[..., 1] = scores
+    return fit_weightings(design, totals, events, start, smallest_gain(scores))
 
 
-def smallest_gain(design: Floats) -> float:
+def over_values(counts: Floats) -> Floats:
+    """Their sum, which a product gives far sooner than `sum` does when weightings are few."""
+    return np.ones(counts.shape[-2]) @ counts
+
+
+def smallest_gain(scores: Floats) -> Floats:
     """The fall in deviance at which a fit ends.
 
     A far outlier holds the steps back until its own risk is all but 0 or 1. On the way their gain
     dips to about the inverse of its score, which must not be taken for the end.
     """
-    return min(1e-7, 1e-5 / float(np.abs(design).max()))
+    return 1e-5 / np.abs(scores).max(axis=-1, initial=100)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labshift.commands.benefit.selection.marker import MarkerFit
+from labshift.commands.benefit.selection.marker import MarkerFit, over_values
 from labshift.core.arrays import Floats
 from labshift.models.rules import treats
 
 Measures = dict[tuple[str, str], Floats]
-"""One value for each weighting, by estimator and measure."""
+"""One value for each weighting, and any panel's markers, by estimator and measure."""
 
 _NEVER_NEGATIVE = ("p_neg", "variance", "total_gain")
 
@@ -27,28 +27,24 @@ def measures(rule: MarkerFit, judge: MarkerFit, policy: Policy) -> Measures:
 
     `gain` is the net gain over the better of treating all and treating none.
     """
-    positive = treats(rule.effect, policy.least_benefit).astype(np.float64)
+    effect = rule.effect
+    positive = treats(effect, policy.least_benefit).astype(np.float64)
+    sides = 1 - positive, positive
     with np.errstate(invalid="ignore", divide="ignore"):
-        mass = judge.present / judge.present.sum(axis=0)
-        p_neg = _sum(1 - positive, mass)
+        mass = judge.present / over_values(judge.present)[..., None, :]
+        p_neg, p_pos = shares = [_sum(side, mass) for side in sides]
+        gained = mass * judge.effect
         benefits = {
-            "model": [
-                _sum(side, mass * judge.effect) / _sum(side, mass)
-                for side in (1 - positive, positive)
-            ],
-            "empirical": [_difference(judge, side) for side in (1 - positive, positive)],
+            "model": [_sum(side, gained) / p for side, p in zip(sides, shares, strict=True)],
+            "empirical": [_difference(judge, side) for side in sides],
         }
-        spread, judged = (
-            fit.effect - _difference(fit, np.ones_like(mass)) for fit in (rule, judge)
-        )
+        spread, judged = effect - _average(rule), gained - mass * _average(judge)
     found: Measures = {}
     for estimator, (among_negative, among_positive) in benefits.items():
-        decision = _decision_measures(
-            p_neg, _sum(positive, mass), -among_negative, among_positive, policy
-        )
+        decision = _decision_measures(p_neg, p_pos, -among_negative, among_positive, policy)
         found |= {(estimator, name): values for name, values in decision.items()}
-    found["model", "variance"] = _sum(spread, mass * judged)
-    found["model", "total_gain"] = _sum(np.sign(spread), mass * judged)
+    found["model", "variance"] = _sum(spread, judged)
+    found["model", "total_gain"] = _sum(np.sign(spread), judged)
     return found
 
 
@@ -78,8 +74,15 @@ def _difference(fit: MarkerFit, subgroup: Floats) -> Floats:
     return untreated - treated
 
 
+def _average(fit: MarkerFit) -> Floats:
+    untreated, treated = over_values(fit.events) / over_values(fit.totals)
+    return (untreated - treated)[..., None, :]
+
+
 def _sum(left: Floats, right: Floats) -> Floats:
-    return np.einsum("v...,v...->...", left, right)
+    if right.shape[-1] == 1:
+        return (right.mT @ left)[..., 0, :]
+    return np.einsum("...vw,...vw->...w", left, right)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,16 +3,16 @@
 A fit sees only weighted counts by arm and percentile, so its cost does not grow with the rows.
 """
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri, logit, ndtri
 
-from labshift.commands.benefit.selection.marker import Marker, MarkerFit
-from labshift.commands.benefit.selection.ranks import percentile_bins
+from labshift.commands.benefit.selection.marker import Marker, MarkerFit, logistic, over_values
+from labshift.commands.benefit.selection.ranks import percentile_bins, sizes_of
 from labshift.core.arrays import Floats
 from labshift.metrics.estimate import kish_size
-from labshift.models.kernels.weightings import Weightings
+from labshift.models.kernels.weightings import fit_weightings
 
 BEND_LEVEL = 0.05
 
@@ -28,17 +28,17 @@ class RankedMarker(Marker):
 
     @cached_property
     def _basis(self) -> Floats:
-        return _basis_for(tuple(np.bincount(self.position).tolist()))
+        return spline_basis(sizes_of(self.position) / len(self.rows))
 
     def curves(self, lines: Floats, values: Floats) -> Floats:
-        return 0.5 + 0.5 * np.tanh(self._basis[values.astype(np.int64)] @ (lines / 2))
+        return logistic(self._basis[..., values.astype(np.int64), :] @ lines)
 
     def fit_balanced(self, counts: Floats) -> MarkerFit:
         present, totals, events = self.tally(counts)
         # Repeated rows, and rows that stand for others, are no more evidence of a bend than one.
         share = self.trial.patients * kish_size(self.trial.stands_for) / len(self.trial) ** 2
         lines = fit_splines(self._basis, share * totals, share * events)
-        return MarkerFit(present, totals, events, self.curves(lines, self.values), lines)
+        return MarkerFit(present, totals, events, logistic(self._basis @ lines), lines)
 
 
 def for_rule(marker: Marker) -> Marker:
@@ -46,27 +46,28 @@ def for_rule(marker: Marker) -> Marker:
     if marker.categorical:
         return marker
     bins = percentile_bins(marker.position)
-    return RankedMarker(marker.trial, marker.rows, np.arange(bins.max() + 1.0), bins, False)
-
-
-@lru_cache(maxsize=16)  # Markers without ties or gaps all have the same bins.
-def _basis_for(sizes: tuple[int, ...]) -> Floats:
-    return spline_basis(np.array(sizes) / sum(sizes))
+    numbers = np.tile(np.arange(bins.max() + 1.0), (*bins.shape[:-1], 1))
+    return RankedMarker(marker.trial, marker.rows, numbers, bins, False)
 
 
 def spline_basis(shares: Floats) -> Floats:
     """Bins by terms: a constant, the normal score, and the bends of a natural cubic spline in it.
 
-    The terms are orthonormal over the rows. Few bins leave room for fewer bends.
+    The terms are orthonormal over the rows. Few bins leave room for fewer bends, and the rest are
+    then 0. So is every term in a bin that has no rows.
     """
-    score, root = ndtri(shares.cumsum() - shares / 2), np.sqrt(shares)[:, None]
-    cubes = np.maximum(score[:, None] - _KNOTS, 0) ** 3
-    cubes = (cubes[:, :-1] - cubes[:, -1:]) / (_KNOTS[-1] - _KNOTS[:-1])
-    score = score - shares @ score
-    line = root * np.column_stack([np.ones_like(score), score / np.sqrt(shares @ score**2)])
-    bends = root * (cubes[:, :-1] - cubes[:, -1:])
-    bends, lengths, _ = np.linalg.svd(bends - line @ (line.T @ bends), full_matrices=False)
-    return np.hstack([line, bends[:, lengths > 1e-7]]) / root
+    score = ndtri(np.where(shares > 0, shares.cumsum(axis=-1) - shares / 2, 0.5))
+    past = np.maximum(score - _KNOTS.reshape(-1, *[1] * shares.ndim), 0)
+    cubes = past * past * past
+    cubes = [(cubes[k] - cubes[-1]) / (_KNOTS[-1] - _KNOTS[k]) for k in range(len(_KNOTS) - 1)]
+    terms = [np.sign(shares), score, *(cube - cubes[-1] for cube in cubes[:-1])]
+    for place in range(1, len(terms)):  # Gram and Schmidt's way.
+        term = terms[place] * terms[0]
+        for earlier in terms[:place]:
+            term -= np.vecdot(shares * earlier, term)[..., None] * earlier
+        length = np.sqrt(np.vecdot(shares * term, term))[..., None]
+        terms[place] = term / np.where(length > 1e-7, length, np.inf)
+    return np.stack(terms, axis=-1)
 
 
 def fit_splines(basis: Floats, totals: Floats, events: Floats) -> Floats:
@@ -75,17 +76,20 @@ def fit_splines(basis: Floats, totals: Floats, events: Floats) -> Floats:
     The arms share a spline and differ by a straight line, which spends little on noise. Where a
     score test rejects that line, they differ by a spline too.
     """
-    terms = basis.shape[1]
-    design = np.vstack([np.hstack([basis, side * basis]) for side in (-0.5, 0.5)])
-    precisions, straight = np.tile(_PRECISIONS[:terms], 2), terms + _STRAIGHT_TERMS
-    totals, events = (counts.reshape(len(design), -1) for counts in (totals, events))
-    counts, fitted = Weightings(totals, events), np.zeros((2 * terms, totals.shape[1]))
-    fitted[0] = logit((events.sum(axis=0) + 0.5) / (totals.sum(axis=0) + 1))
-    fitted[:straight] = counts.fit(
-        design[:, :straight], fitted[:straight], _SMALLEST_GAIN, precisions[:straight]
+    *panel, bins, terms = basis.shape
+    design = np.empty((*panel, 2 * bins, 2 * terms))
+    for rows, side in ((slice(bins), -0.5), (slice(bins, None), 0.5)):
+        design[..., rows, :terms], design[..., rows, terms:] = basis, side * basis
+    precisions, straight = np.tile(_PRECISIONS, 2), slice(terms + _STRAIGHT_TERMS)
+    totals, events = (np.concatenate(counts, axis=-2) for counts in (totals, events))
+    fitted = np.zeros((*panel, 2 * terms, totals.shape[-1]))
+    fitted[..., 0, :] = logit((over_values(events) + 0.5) / (over_values(totals) + 1))
+    start = fitted[..., straight, :]
+    start[:] = fit_weightings(
+        design[..., straight], totals, events, start, _SMALLEST_GAIN, precisions[straight]
     )
-    if terms > _STRAIGHT_TERMS:
-        bent = chdtri(terms - _STRAIGHT_TERMS, BEND_LEVEL)
-        fitted = counts.fit(design, fitted, _SMALLEST_GAIN, precisions, least_score=bent)
-    shared, gap = fitted[:terms], fitted[terms:]
+    bends = (over_values(np.abs(basis)) > 0).sum(axis=-1) - _STRAIGHT_TERMS
+    bent = np.where(bends > 0, chdtri(bends, BEND_LEVEL), np.inf)
+    fitted = fit_weightings(design, totals, events, fitted, _SMALLEST_GAIN, precisions, bent)
+    shared, gap = fitted[..., :terms, :], fitted[..., terms:, :]
     return np.stack([shared - gap / 2, shared + gap / 2])

@@ -13,9 +13,23 @@ LARGE_ARM = 10
 
 
 def summing_matrix(cell: Ints, cells: int) -> csc_array:
-    """The matrix that adds rows up by cell."""
-    rows = len(cell)
-    return csc_array((np.ones(rows), cell, np.arange(rows + 1)), shape=(cells, rows))
+    """The matrix that adds rows up by cell. With a line for each marker, a row has several."""
+    rows = cell.shape[-1]
+    starts = np.arange(rows + 1) * (cell.size // rows)
+    return csc_array((np.ones(cell.size), cell.T.ravel(), starts), shape=(cells, rows))
+
+
+def summed_by(group: Ints, values: Floats, groups: int) -> Floats:
+    """Along the last axis."""
+    if values.ndim == 1:
+        return np.bincount(group, values, groups)
+    sums = summing_matrix(group, groups) @ values.reshape(-1, len(group)).T
+    return sums.T.reshape(*values.shape[:-1], groups)
+
+
+def by_patient(patient: Ints | None, values: Floats) -> Floats:
+    """Each patient's sum along the last axis. None says that each row is a patient."""
+    return values if patient is None else summed_by(patient, values, patient.max() + 1)
 
 
 def with_both_arms(group: Ints, arm: Ints) -> Bools:
@@ -72,7 +86,7 @@ class Trial:
     def patients(self) -> int:
         return int(np.count_nonzero(np.bincount(self.patient)))
 
-    @property
+    @cached_property
     def repeats(self) -> Ints | None:
         """The rows' patients, if any has several rows."""
         return self.patient if self.patients < len(self) else None
