@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from labshift.core.arrays import Floats
 from labshift.models.kernels.descent import SLOT, Fit, held_out_deviance, minimise
 from labshift.models.kernels.design import (
     NULL_LAMBDA,
@@ -21,18 +22,16 @@ from labshift.models.kernels.design import (
     scale_grid,
 )
 from labshift.models.kernels.jit import helper, inlined, kernel
-from labshift.models.kernels.maths import clear, multiply
+from labshift.models.kernels.maths import clear
 from labshift.models.kernels.packs import (
     aligned_zeros,
     any_lane,
     lanes_of,
-    numbers,
     packs,
-    skip,
 )
+from labshift.models.kernels.screening import Screen, bound_descent, screen_for
 
 _LANE = np.dtype([("n", "f8"), ("size", "i8"), ("loss", "f8"), ("unsolved", "i8")])
-_TILE = 2048
 # Markers that help only together, as in a ratio or under a batch effect, enter after much noise.
 # The held-out deviance may by then have risen by a fifth, and yet fall to a new least.
 _HUMP = 0.25
@@ -53,6 +52,7 @@ class Work(NamedTuple):
     wrong: NDArray  # (rows, lanes)
     descent: NDArray  # (columns, lanes): minus the loss's gradient
     barrier: NDArray  # (columns, lanes): the descent per lambda that admits a column, or inf
+    screen: Screen  # Its barrier is the same whether or not a column is in a working set
 
 
 def solve(design: Design, paths: Paths) -> None:
@@ -74,6 +74,7 @@ def work_for(design: Design) -> Work:
         aligned_zeros((rows, count), dtype),
         aligned_zeros((width, count), dtype),
         aligned_zeros((width, count), dtype),
+        screen_for(design),
     )
 
 
@@ -101,16 +102,17 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
             for k in range(-1, paths.length[r]):
                 lam, share = lambdas[k] if k >= 0 else NULL_LAMBDA, momentum(lambdas, k)
                 if run == 0:
-                    ahead = lambdas[min(k + _ROUGH_RUN - 1, len(lambdas) - 1)] if far else lam
+                    net = reach(lambdas, k - 1, _ROUGH_RUN if far else 1) if k > 0 else lam
+                    if far:
+                        fill_descent(design, work, r, net)
                     drop_idle(work, count)
-                    admit(design, work, r, first, likely(ahead, lambdas[k - 1] if k > 0 else lam))
+                    admit(design, work, r, first, net)
                 if far:
                     converged = _fit_working_sets(design, work, r, first, lam, share, _ROUGH_TOL)
                     run = (run + 1) % _ROUGH_RUN
-                    if run == 0:
-                        _fill_descent(design, work, r)
                 else:
-                    converged, run = _fit_lambda(design, work, r, first, lam, share), 0
+                    coming, run = reach(lambdas, k, 1), 0
+                    converged = _fit_lambda(design, work, r, first, lam, share, coming)
                 paths.converged[r] &= converged
                 if k < 0:
                     if own_grid:
@@ -134,9 +136,12 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
 
 
 @inlined
-def likely(lam: float, last: float) -> float:
-    """The lambda to admit columns at. What this net misses is caught by the check."""
-    return max(1.5 * lam - 0.5 * last, 0.8 * lam)  # Narrower than the strong rule's.
+def reach(lambdas: Floats, k: int, ahead: int) -> float:
+    """After lambda k, the one to admit columns at for so many fits. The check catches the rest."""
+    if k < 0:
+        return 0.0  # The fit without penalised columns sets the grid, so it needs every descent.
+    lam = lambdas[min(k + ahead, len(lambdas) - 1)]
+    return max(1.5 * lam - 0.5 * lambdas[k], 0.8 * lam)  # Narrower than the strong rule's.
 
 
 @helper
@@ -156,6 +161,8 @@ def _load(design: Design, work: Work, r: int, first: int, count: int) -> None:
             sd = design.sd[r, first + at, j]
             if sd > 0 and state.n > 0:
                 work.barrier[j, at] = state.n * design.factor[j] * sd * design.l1_ratio
+    for j in range(len(work.barrier)):
+        packs(work.screen.barrier)[j] = packs(work.barrier)[j]
 
 
 @helper
@@ -194,12 +201,14 @@ def admit(design: Design, work: Work, r: int, first: int, lam: float) -> bool:
 
 
 @helper
-def _fit_lambda(design: Design, work: Work, r: int, first: int, lam: float, share: float) -> bool:
+def _fit_lambda(
+    design: Design, work: Work, r: int, first: int, lam: float, share: float, coming: float
+) -> bool:
     """Solve on the working sets, and again for any fit that a column outside would improve."""
     converged = True
     while share >= 0 or admit(design, work, r, first, lam):
         converged &= _fit_working_sets(design, work, r, first, lam, share, 0.0)
-        _fill_descent(design, work, r)
+        fill_descent(design, work, r, coming)
         share = -1.0
     return converged
 
@@ -234,13 +243,7 @@ def fit_in_lane(design: Design, work: Work, r: int, at: int) -> Fit:
     )  # fmt: skip
 
 
-@helper
-def _fill_descent(design: Design, work: Work, r: int) -> None:
-    """Every column's descent in every fit, from `wrong`."""
-    columns, rows = design.columns[r], design.train.shape[2]
-    for start in range(0, rows, _TILE):
-        multiply(
-            packs(work.descent), len(design.factor), skip(numbers(packs(columns)), start),
-            (columns.shape[1], 1), skip(packs(work.wrong), start), min(_TILE, rows - start),
-            start > 0,
-        )  # fmt: skip
+@inlined
+def fill_descent(design: Design, work: Work, r: int, lam: float) -> None:
+    """From `wrong`, as far as admitting columns down to this lambda needs."""
+    bound_descent(design, r, work.screen, packs(work.wrong), packs(work.descent), lam)

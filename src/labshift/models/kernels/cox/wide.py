@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from labshift.core.arrays import Floats
 from labshift.models.kernels.cox.likelihood import Rows, differentiate, loss_of, score
-from labshift.models.kernels.cox.screening import Screen, bound_descent, screen_for
 from labshift.models.kernels.descent import (
     Fit,
     extrapolate,
@@ -26,8 +25,9 @@ from labshift.models.kernels.wide import (
     Work,
     admit,
     drop_idle,
+    fill_descent,
     fit_in_lane,
-    likely,
+    reach,
     work_for,
 )
 
@@ -51,12 +51,11 @@ class Solver:
         work.barrier[: len(strength), : len(sizes)] = np.where(
             strength > 0, strength * design.factor[:, None] * design.l1_ratio, np.inf
         )
-        self.screen = screen_for(design, work)
+        work.screen.barrier[:] = work.barrier
 
     def fit(self, lambdas: Floats, k: int) -> bool:
         """Solve at the lambda in place k, or with no penalised column if k is −1."""
-        kept = self.work, self.screen, self.progress, self.reached
-        return _fit(self.design, self.rows, *kept, lambdas, k)
+        return _fit(self.design, self.rows, self.work, self.progress, self.reached, lambdas, k)
 
     def coefs(self, at: int) -> NDArray:
         slots = self.work.slots[at, : self.work.lanes["size"][at]]
@@ -73,7 +72,6 @@ def _fit(
     design: Design,
     rows: Rows,
     work: Work,
-    screen: Screen,
     progress: NDArray,
     reached: Floats,
     lambdas: Floats,
@@ -82,16 +80,14 @@ def _fit(
     """Solve on the working sets, and again for any fit that a column outside would improve."""
     lam, zero = lambdas[k] if k >= 0 else NULL_LAMBDA, np.int64(0)
     drop_idle(work, len(progress))
-    admit(design, work, zero, zero, likely(lam, lambdas[k - 1] if k > 0 else lam))
+    admit(design, work, zero, zero, reach(lambdas, k - 1, 1) if k > 0 else lam)
     for at in range(len(progress)):
         work.lanes[at].unsolved = 1
         extrapolate(fit_in_lane(design, work, zero, at), momentum(lambdas, k))
-    # The fit without penalised columns sets the grid, so it needs every descent exactly.
-    coming = likely(lambdas[min(k + 1, len(lambdas) - 1)], lam) if k >= 0 else 0.0
-    converged = True
+    coming, converged = reach(lambdas, k, 1), True
     while True:
         converged &= _minimise(design, rows, work, progress, reached, lam)
-        bound_descent(design, work, screen, coming)
+        fill_descent(design, work, zero, coming)
         if not admit(design, work, zero, zero, lam):
             score(rows)
             return converged

@@ -13,39 +13,46 @@ from numpy.typing import NDArray
 from labshift.core.arrays import Ints
 from labshift.models.kernels.design import Design
 from labshift.models.kernels.jit import helper
+from labshift.models.kernels.maths import multiply
 from labshift.models.kernels.packs import (
+    Packs,
     aligned_zeros,
     any_lane,
     filled,
+    lanes_of,
     numbers,
     packs,
     skip,
 )
-from labshift.models.kernels.wide import Work
+
+_TILE = 2048
+_WORTH_PICKING = 0.6  # A pass over all the columns is quicker than picking a larger share.
 
 
 class Screen(NamedTuple):
     """What is kept from one check to the next."""
 
-    norms: NDArray  # (columns,)
-    barrier: NDArray  # As in `Work`, but the same whether or not a column is in a working set
+    norms: NDArray  # (sets, columns)
+    barrier: NDArray  # (columns, lanes): the descent per lambda that admits a column, or inf
     wrong: NDArray  # (rows + 1, lanes): at the last check, and then a pack of scratch space
     near: Ints  # (columns + 3,): scratch space
 
 
-def screen_for(design: Design, work: Work) -> Screen:
-    columns = design.columns[0]
-    barrier = aligned_zeros(work.barrier.shape, columns.dtype)
-    barrier[:] = work.barrier
-    wrong = aligned_zeros((len(work.wrong) + 1, len(work.lanes)), columns.dtype)
-    norms = np.sqrt(np.einsum("ji,ji->j", columns, columns))
-    return Screen(norms, barrier, wrong, np.zeros(len(columns) + 3, np.int64))
+def screen_for(design: Design) -> Screen:
+    columns, rows = design.columns, design.train.shape[2]
+    width, count = columns.shape[1], lanes_of(columns.dtype)
+    barrier, wrong = (aligned_zeros((size, count), columns.dtype) for size in (width, rows + 1))
+    norms = np.sqrt(np.vecdot(columns, columns))
+    return Screen(norms, barrier, wrong, np.zeros(width + 3, np.int64))
 
 
 @helper
-def bound_descent(design: Design, work: Work, screen: Screen, lam: float) -> None:
-    """Fill in the descents: exactly, or as a bound that admits nothing down to this lambda."""
-    rows, new, old = design.train.shape[2], packs(work.wrong), packs(screen.wrong)
+def bound_descent(
+    design: Design, r: int, screen: Screen, new: Packs, descent: Packs, lam: float
+) -> None:
+    """From the `new` residuals, fill in each column's descent in each fit: exactly, or as a bound
+    that admits nothing down to this lambda."""
+    rows, old, norms = design.train.shape[2], packs(screen.wrong), screen.norms[r]
     overlap = before = moved = filled(new, 0)
     for i in range(rows):
         overlap, before = overlap + new[i] * old[i], before + old[i] * old[i]
@@ -54,14 +61,22 @@ def bound_descent(design: Design, work: Work, screen: Screen, lam: float) -> Non
         gap, old[i] = new[i] - kept * old[i], new[i]
         moved += gap * gap
     old[rows] = moved
-    for at in range(len(work.lanes)):
+    for at in range(screen.wrong.shape[1]):
         screen.wrong[rows, at] = np.sqrt(screen.wrong[rows, at])
-    descent, barrier, count = packs(work.descent), packs(screen.barrier), 0
+    barrier, count = packs(screen.barrier), 0
     for j in range(1, len(design.factor)):
-        descent[j] = kept * abs(descent[j]) + screen.norms[j] * old[rows]
+        descent[j] = kept * abs(descent[j]) + norms[j] * old[rows]
         screen.near[count] = j
         count += any_lane(descent[j] > barrier[j] * lam)
-    data, stride, near = numbers(packs(design.columns)), design.columns.shape[2], screen.near
+    data, stride, near = numbers(packs(design.columns[r])), design.columns.shape[2], screen.near
+    if count > _WORTH_PICKING * len(design.factor) or lam == 0:
+        for start in range(0, rows, _TILE):
+            tile = min(_TILE, rows - start)
+            multiply(
+                descent, len(design.factor), skip(data, start), (stride, 1), skip(new, start), tile,
+                start > 0,
+            )  # fmt: skip
+        return
     # Four at a time. Any past the count are columns too, and are only made exact.
     for k in range(0, count, 4):
         a, b = skip(data, near[k] * stride), skip(data, near[k + 1] * stride)
