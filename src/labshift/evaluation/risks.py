@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from labshift.engine.seeds import derive
 from labshift.engine.workers import Workers
 from labshift.evaluation.instability import inflation, probe_rows, widened
 from labshift.evaluation.splits import Split, fold_splits, site_splits
+from labshift.evaluation.tuning import shared_tuning
 from labshift.metrics.catalogue import metrics_for
 from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric
@@ -96,6 +97,10 @@ class Risks:
 
     def sample(self) -> Sample:
         """All the rows that have a risk."""
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Sample:
         return sample_of(self.cohort, self.risk, self.threshold).take(self.scored)
 
     @property
@@ -129,6 +134,10 @@ class Risks:
         return {metric: found.estimates[metric] for metric in metrics}
 
     def by_site(self) -> dict[int, Sample]:
+        return dict(self._by_site)
+
+    @cached_property
+    def _by_site(self) -> dict[int, Sample]:
         return self.sample().by(self.cohort.site[self.scored])
 
     def labs(self, metrics: Collection[str] | None = None, prevalence: float | None = None) -> Labs:
@@ -191,7 +200,9 @@ def leave_one_site_out(
     recipe: Recipe, cohort: Cohort, procedure: Procedure, workers: Workers | None = None
 ) -> Risks:
     """Each row's risk from a model trained on the other sites."""
-    return _gathered(recipe, cohort, procedure, site_splits(cohort, procedure.seed), workers)
+    splits = site_splits(cohort, procedure.seed)
+    tuned = shared_tuning(recipe, cohort, procedure.seed, splits, workers or Workers())
+    return _gathered(recipe, cohort, procedure, splits, workers, tuned=tuned)
 
 
 def fit_split(
@@ -269,8 +280,11 @@ def _gathered(
     splits: list[Split],
     workers: Workers | None,
     probe: Cohort | None = None,
+    tuned: Mapping[str, Recipe] | None = None,
 ) -> Risks:
-    work = partial(_held_out, recipe, cohort, procedure, probe)
+    def work(split: Split) -> tuple[FitRecord, Floats]:
+        return _held_out((tuned or {}).get(split.key, recipe), cohort, procedure, probe, split)
+
     stage = "cross-validating" if splits[0].site is None else "leaving out each site"
     answers = workers.map(work, splits, f"{recipe.name}: {stage}") if workers else map(work, splits)
     risk, threshold, fits = np.full(len(cohort), np.nan), np.full(len(cohort), np.nan), []

@@ -7,13 +7,13 @@ from scipy.special import expit
 
 from labshift.core.arrays import Floats, Ints
 from labshift.metrics.estimate import Estimate, Z, wald
-from labshift.metrics.logistic import fit_firth, fit_logistic
+from labshift.metrics.logistic import fit_firth, fit_logistic, softplus
 from labshift.metrics.sample import Sample
 
 
 def log_losses(outcome: Ints, logits: Floats) -> Floats:
     """Each row's negative log-likelihood."""
-    return np.logaddexp(0, np.where(outcome == 1, -logits, logits))
+    return softplus(np.where(outcome == 1, -logits, logits))
 
 
 def varies(logits: Floats) -> bool:
@@ -37,6 +37,10 @@ def calibration_slope(sample: Sample) -> Estimate:
 
     Where the risks separate the classes, the plain slope is infinite and Firth's is given.
     """
+    return sample.estimated(_slope)
+
+
+def _slope(sample: Sample) -> Estimate:
     outcome, logits = sample.outcome, sample.logits
     if not (sample.has_both_classes and varies(logits)):
         return Estimate()

@@ -52,20 +52,22 @@ def fit_logistic(
     precision = np.asarray(ridge, np.float64) / size**2
 
     def deviance(logits: Floats) -> float:
-        return float(2 * mass @ (np.logaddexp(0, logits) - y * logits))
+        return 2 * float(mass @ (softplus(logits) - y * logits))
 
     coef = np.zeros(columns.shape[1])
     logits = np.zeros(len(y)) + (0.0 if offset is None else np.asarray(offset, np.float64))
-    objective, converged = deviance(logits), False
+    objective, converged, counted = deviance(logits), False, mass > 0
     for _ in range(_MOST_STEPS):
-        risk, complement = expit(logits), expit(-logits)
+        odds = np.exp(logits.clip(-700, 700))
+        complement = 1 / (1 + odds)
+        risk = odds * complement
         spread = np.maximum(risk * complement, 1e-30)
         information = (columns.T * (mass * spread)) @ columns + np.diag(precision)
         inverse = pseudo_inverse(information)
         score = columns.T @ (mass * (y * complement - (1 - y) * risk)) - precision * coef
         step = inverse @ score
         move = columns @ step
-        longest = float(np.abs(move[mass > 0]).max(initial=0))
+        longest = float(np.abs(move * counted).max(initial=0))
         if converged or longest < 1e-10:
             converged = True
             break
@@ -100,8 +102,13 @@ def fit_firth(design: ArrayLike, outcome: ArrayLike, weights: ArrayLike = 1.0) -
         previous, leverage = leverage, spread * ((columns @ covariance) * columns).sum(axis=1)
         if converged := bool(np.abs(leverage - previous).max() < 1e-7):
             break
-    deviance = float(2 * (mass * (np.logaddexp(0, logits) - y * logits)).sum())
+    deviance = float(2 * (mass * (softplus(logits) - y * logits)).sum())
     return LogisticFit(fit.coef, covariance, deviance, converged, separated=False)
+
+
+def softplus(logits: Floats) -> Floats:
+    """log(1 + exp(x)), several times as fast as `logaddexp`."""
+    return np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
 
 
 def pseudo_inverse(symmetric: Floats) -> Floats:

@@ -138,8 +138,8 @@ class Metric(Measure):
     def of(self, sample: Sample) -> Estimate:
         """NaN where it is undefined."""
         if self.timed and isinstance(sample, TimedSample) and len(sample):
-            return self.timed(sample)
-        return self.estimate(sample) if sample.weights.any() else Estimate()
+            return sample.estimated(self.timed)
+        return sample.estimated(self.estimate) if sample.weights.any() else Estimate()
 
     def curve(self, sample: Sample) -> Curve | None:
         """A site's log likelihood, if the metric declares one."""

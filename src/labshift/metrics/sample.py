@@ -1,5 +1,6 @@
 """Scored rows: the unit that metrics are estimated from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.metrics.estimate import centred, design_effect
+from labshift.metrics.estimate import Estimate, centred, design_effect
 
 Threshold = float | Floats
 """One decision threshold for all rows, or one for each."""
@@ -56,17 +57,27 @@ class Sample:
     def logits(self) -> Floats:
         return safe_logit(self.risk)
 
-    @property
+    @cached_property
     def prevalence(self) -> float:
         return float(self.weights @ self.outcome / len(self))
 
-    @property
+    @cached_property
     def has_both_classes(self) -> bool:
         return bool(self.weights[self.case].any() and self.weights[~self.case].any())
 
     @property
     def patient_count(self) -> int:
         return len(self) if self.patient is None else len(np.unique(self.patient))
+
+    def estimated(self, estimate: Callable[[Self], Estimate]) -> Estimate:
+        """Several tables ask for the same estimate, which is made once."""
+        if estimate not in self._estimates:
+            self._estimates[estimate] = estimate(self)
+        return self._estimates[estimate]
+
+    @cached_property
+    def _estimates(self) -> dict[Callable, Estimate]:
+        return {}
 
     def take(self, rows: Ints | Bools) -> Self:
         values = {item.name: getattr(self, item.name) for item in fields(self)}

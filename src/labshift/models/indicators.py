@@ -17,8 +17,8 @@ class Indicators:
 
     @classmethod
     def learn(cls, values: Floats) -> Self:
-        codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        return cls(codes.astype(np.int64), counts / max(counts.sum(), 1))
+        counts = np.bincount(values[~np.isnan(values)].astype(np.int64))
+        return cls(np.flatnonzero(counts), counts[counts > 0] / max(counts.sum(), 1))
 
     @property
     def kept(self) -> slice:

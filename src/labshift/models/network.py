@@ -10,6 +10,7 @@ from scipy.special import expit
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.errors import InputError, unknown
 from labshift.core.settings import YES_OR_NO
+from labshift.metrics.logistic import softplus
 from labshift.models.binary import (
     BinaryClassifier,
     check_folds,
@@ -152,7 +153,7 @@ class Network(BinaryClassifier):
             splits = list(zip(*inner_splits(self, X, y, groups, seed), strict=True))
             errors = self._held_out_errors([inputs] * len(splits), shapes, y, counts, splits, seed)
             shape = shapes[errors.argmin()]
-            if self.screens and X.shape[1] > max(WIDE_COLUMNS, len(y) / WIDE_ROWS):
+            if self.screens_in(*X.shape):
                 error, fewer, its_shape = self._screened(X, y, counts, splits, seed)
                 if error < errors.min():
                     kept, shape, inputs = fewer, its_shape, prepare(X[None][..., fewer], method)
@@ -171,6 +172,9 @@ class Network(BinaryClassifier):
     def screens(self) -> bool:
         """Whether tuning may drop columns of wide data."""
         return self.screen and self.decay is None and self.start is None
+
+    def screens_in(self, rows: int, columns: int) -> bool:
+        return self.screens and columns > max(WIDE_COLUMNS, rows / WIDE_ROWS)
 
     def _screened(
         self, X: Floats, y: Floats, counts: Floats, splits: _Splits, seed: int
@@ -275,6 +279,6 @@ def _unpack(layers: list[Floats]) -> tuple[list[Floats], list[Floats]]:
 
 def _errors(score: Floats, y: Floats, method: Method) -> Floats:
     if method.cross_entropy:
-        return np.logaddexp(0, score * (1 - 2 * y))
+        return softplus(score * (1 - 2 * y))
     output = expit(score) if method.logistic_output else np.clip(score, 0, 1)
     return (output - y) ** 2

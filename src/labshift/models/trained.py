@@ -40,7 +40,7 @@ class Trained:
     """A fitted estimator with the preparation that was learned beside it.
 
     Attributes:
-        spread: The SD of each column of the design in training.
+        spread: The SD of each column of the design in training, or 0 if a penalty dropped it.
         default_threshold: That of the training rows' outcome.
         separated: Whether the classes could be split without error, so the fit has no optimum.
         one_outcome: Short of that, the categories that left an unpenalised fit with no optimum.
@@ -236,9 +236,24 @@ def _fitted(
         one_outcome = separation.one_outcome_categories(
             preparation, cohort.markers[rows], case, np.ravel(estimator.coef_), timing is not None
         )
-    spread = moments(design).sd
-    learned = preparation, estimator, spread, outcome.default_threshold()
+    learned = (
+        preparation,
+        estimator,
+        _spread(recipe, estimator, design),
+        outcome.default_threshold(),
+    )
     return Trained(recipe, *learned, separated, converged, one_outcome, timing, short)
+
+
+def _spread(recipe: Recipe, estimator: Any, design: Floats) -> Floats:
+    """Fits to several imputations share the first one's, and may each use other columns."""
+    coefficients = np.ravel(getattr(estimator, "coef_", ()))
+    used, spread = np.flatnonzero(coefficients), np.zeros(len(coefficients))
+    sparse = recipe.penalised and 2 * len(used) < len(spread) == design.shape[1]
+    if recipe.imputations or not sparse:
+        return moments(design).sd
+    spread[used] = moments(design.take(used, axis=1)).sd
+    return spread
 
 
 def check_recipe(recipe: Recipe, cohort: Cohort, resampled: bool = False) -> None:

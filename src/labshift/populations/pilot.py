@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.blas import strmm
 from scipy.special import expit, logit, ndtri
 
 from labshift.core.arrays import Floats
@@ -131,11 +134,20 @@ class PilotLabs:
     ) -> Cohort:
         site = np.arange(len(offsets)).repeat(patients)
         outcome = (rng.random(len(site)) < prevalence[site]).astype(np.int64)
-        # Noise needs no more than single precision, which halves its cost.
-        shared = rng.standard_normal((len(site), len(self.factors)), np.float32)
-        noise = rng.standard_normal((len(site), self.markers), np.float32)
-        noise *= math.sqrt(self.unshared)
-        noise += shared @ self.factors.astype(np.float32)
         markers = np.stack([offsets - effects / 2, offsets + effects / 2])[outcome, site]
-        markers += noise
+        markers += self._noise(len(site), rng)
         return replace(Cohort.from_arrays(markers, outcome, site), names=self.names)
+
+    def _noise(self, rows: int, rng: np.random.Generator) -> NDArray:
+        """It needs no more than single precision, which halves its cost."""
+        noise = rng.standard_normal((rows, self.markers), np.float32)
+        if self.markers <= 2 * len(self.factors):  # A triangular root then takes fewer draws.
+            return strmm(1.0, self._root, noise.T, lower=True, overwrite_b=True).T
+        noise *= math.sqrt(self.unshared)
+        shared = rng.standard_normal((rows, len(self.factors)), np.float32)
+        return noise + shared @ self.factors.astype(np.float32)
+
+    @cached_property
+    def _root(self) -> NDArray:
+        covariance = self.factors.T @ self.factors + self.unshared * np.eye(self.markers)
+        return np.asfortranarray(np.linalg.cholesky(covariance), np.float32)

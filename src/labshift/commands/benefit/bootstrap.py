@@ -15,6 +15,7 @@ from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 
 _CELLS_A_BATCH = 200_000  # Rows times samples: enough to vectorise, and little enough for a cache.
+_FEWEST_A_BATCH = 8  # The solver fits so many side by side.
 
 _Batch = tuple[Measures, Measures, Floats | None]
 
@@ -30,19 +31,21 @@ class Bootstrap:
 def bootstrap(
     trial: Trial, markers: Sequence[Marker], options: BenefitOptions, workers: Workers
 ) -> list[Bootstrap]:
-    size = max(_CELLS_A_BATCH // len(trial), 10)
+    size = max(_CELLS_A_BATCH // len(trial), _FEWEST_A_BATCH)
     policy = Policy(options.treat_all, options.least_benefit)
     rules = [for_rule(marker) for marker in markers]
 
-    def refit(marker: Marker, rule: Marker, counts: Floats) -> _Batch:
-        counts = marker.own(counts)
-        fit, lines = marker.fit(counts), None if rule.categorical else rule.fit(counts).lines
+    def refit(marker: Marker, rule: Marker, counts: Floats, balanced: Floats) -> _Batch:
+        if marker.trial is not trial:
+            balanced = marker.trial.balanced(counts[marker.rows])
+        fit, lines = marker.fit(balanced), None if rule.categorical else rule.fit(balanced).lines
         return measures(fit, fit, policy), measures(fit, marker.apparent, policy), lines
 
     def batch(start: int) -> list[_Batch]:
         rng = stream(options.seed, "bootstrap", start)
         counts = trial.resampled(min(size, options.bootstrap - start), rng)
-        return [refit(*pair, counts) for pair in zip(markers, rules, strict=True)]
+        balanced = trial.balanced(counts)
+        return [refit(*pair, counts, balanced) for pair in zip(markers, rules, strict=True)]
 
     if not markers:
         return []

@@ -38,7 +38,7 @@ def marker_advice(marker: Marker, batches: Sequence[Draws], least_benefit: float
     """The advice of one marker's rule, averaged over draws of folds of its own rows."""
     return Advice.mean(
         [
-            Advice.of(marker.fit_balanced(counts).risks, marker.position, folds, least_benefit)
+            Advice.of(marker.fit(counts).risks, marker.position, folds, least_benefit)
             for counts, folds in batches
         ]
     )

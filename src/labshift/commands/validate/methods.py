@@ -7,6 +7,7 @@ from labshift.commands.validate.losses import OFFSET_FOLDS
 from labshift.commands.validate.view import View
 from labshift.evaluation.instability import MOST_ADDED
 from labshift.evaluation.risks import THRESHOLD_FOLDS
+from labshift.evaluation.tuning import describe_sharing
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
@@ -86,6 +87,7 @@ def _schemes(view: View) -> Iterator[str]:
             f"Optimism was estimated from {view.options.bootstrap:,} bootstrap resamples of "
             "patients, refitting the whole pipeline to each."
         )
+    shared = []
     if view.validation.separate:
         yield "Models fitted to all the development data were then applied to the external data."
     elif view.scheme_of(first) == "external":
@@ -93,7 +95,10 @@ def _schemes(view: View) -> Iterator[str]:
             "Transportability was assessed by internal-external cross-validation, leaving out each "
             "site in turn."
         )
-    yield "All preparation and tuning was repeated within each training set."
+        shared = describe_sharing(view.validation.recipes, len(view.tables["cohorts"]))
+    yield from shared
+    other = "other " * bool(shared)
+    yield f"All {other}preparation and tuning was repeated within each training set."
     if _repeats(view):
         yield "All samples of a patient stayed on one side of every split."
 

@@ -64,6 +64,16 @@ def log(x: Pack) -> Pack:
 
 
 @inlined
+def log_ratio(s: Pack) -> Pack:
+    """log((1 + s) / (1 − s)) for s up to ⅓, to about 1e-12."""
+    t = s * s
+    u = t * t
+    even = ((((u * (2 / 21) + 2 / 17) * u + 2 / 13) * u + 2 / 9) * u + 2 / 5) * u + 2.0
+    odd = ((((u * (2 / 23) + 2 / 19) * u + 2 / 15) * u + 2 / 11) * u + 2 / 7) * u + 2 / 3
+    return s * (even + t * odd)
+
+
+@inlined
 def soft_threshold(x: Pack, limit: Pack) -> Pack:
     return x - min(max(x, 0.0 - limit), limit)
 

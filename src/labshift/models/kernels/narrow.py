@@ -33,7 +33,7 @@ from labshift.models.kernels.packs import (
 
 # Lambdas that share a Hessian, unless one of them needs a third step.
 HESSIAN_LIFE = 6
-_STALE = 1.04  # The factor by which the loss must have fallen.
+_STALE = 1.01  # The factor by which the loss must have fallen.
 
 
 def solve(design: Design, paths: Paths) -> None:

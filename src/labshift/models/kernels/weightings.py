@@ -6,7 +6,7 @@ import numpy as np
 
 from labshift.core.arrays import Floats, Ints
 from labshift.models.kernels.jit import helper, kernel, one_type
-from labshift.models.kernels.maths import clear, log, logistic, multiply
+from labshift.models.kernels.maths import clear, log_ratio, logistic, multiply
 from labshift.models.kernels.packs import (
     Pack,
     Packs,
@@ -159,7 +159,7 @@ def _newton(shared: _Shared, counts: Packs, coefs: Packs, step: Packs) -> tuple[
         logit = residual[cell]
         total, events = counts[cell], counts[cells + cell]
         rarer = logistic(0.0 - abs(logit))
-        loss += total * (max(logit, 0.0) - log(1.0 - rarer)) - events * logit
+        loss += total * (max(logit, 0.0) + log_ratio(rarer / (2.0 - rarer))) - events * logit
         residual[cell] = events - total * where(logit < 0.0, rarer, 1.0 - rarer)
         spread[cell] = total * rarer * (1.0 - rarer)
     multiply(gradient, terms, columns, (width, 1), residual, cells, False)

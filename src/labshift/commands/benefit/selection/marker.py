@@ -41,6 +41,12 @@ class MarkerFit:
         """The risk untreated less the risk treated."""
         return self.risks[0] - self.risks[1]
 
+    @cached_property
+    def average(self) -> Floats:
+        """The observed rate untreated less treated."""
+        untreated, treated = over_values(self.events) / over_values(self.totals)
+        return (untreated - treated)[..., None, :]
+
 
 @dataclass(frozen=True, eq=False)
 class Marker:
@@ -109,23 +115,20 @@ class Marker:
 
     def curves(self, lines: Floats, values: Floats) -> Floats:
         """Each arm's risk at any values of a continuous marker, for each pair of lines."""
-        return logistic(lines[..., :1, :] + lines[..., 1:, :] * self.scores(values)[..., None])
+        return logistic(_line_terms(self.scores(values)) @ lines)
 
     def tally(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         """A fit's `present`, `totals` and `events`, for each column of balanced counts."""
         shape = 2, 2, *self.values.shape, -1
-        tally = (self._summing @ (counts * self.trial.stands_for[:, None])).reshape(shape)
+        tally = (self._summing @ counts).reshape(shape)
         totals = seen = tally[0] + tally[1]
         if self.trial.censoring is not None:
-            seen = (self._summing @ counts).reshape(shape).sum(axis=0)
+            tally = (self._summing @ (counts * self.trial.stands_for[:, None])).reshape(shape)
+            totals = tally[0] + tally[1]
         return seen[0] + seen[1], totals, tally[1]
 
     def fit(self, counts: Floats) -> MarkerFit:
-        """Fit arm, marker and their interaction to each column of counts of the rows."""
-        return self.fit_balanced(self.trial.balanced(counts))
-
-    def fit_balanced(self, counts: Floats) -> MarkerFit:
-        """As `fit`, for counts that the trial has balanced already, as many markers can share."""
+        """Fit arm, marker and their interaction to each column of balanced counts of the rows."""
         present, totals, events = self.tally(counts)
         if self.categorical:
             return MarkerFit(present, totals, events, _level_rates(totals, events), None)
@@ -135,11 +138,7 @@ class Marker:
     @cached_property
     def apparent(self) -> MarkerFit:
         """The fit to the trial as it is."""
-        return self.fit_balanced(self.trial.balance[:, None])
-
-    def own(self, counts: Floats) -> Floats:
-        """This marker's rows of an array over the whole trial."""
-        return counts if len(counts) == len(self.rows) else counts[self.rows]
+        return self.fit(self.trial.balance[:, None])
 
     @cached_property
     def _summing(self) -> csc_array:
@@ -170,9 +169,12 @@ def fit_lines(scores: Floats, totals: Floats, events: Floats) -> Floats:
     """
     start = np.zeros((*totals.shape[:-2], 2, totals.shape[-1]))
     start[..., 0, :] = logit((over_values(events) + 1e-9) / (over_values(totals) + 2e-9))
-    design = np.ones((*totals.shape[:-1], 2))
-    design[..., 1] = scores
+    design = np.broadcast_to(_line_terms(scores), (*totals.shape[:-1], 2))
     return fit_weightings(design, totals, events, start, smallest_gain(scores))
+
+
+def _line_terms(scores: Floats) -> Floats:
+    return np.stack([np.ones_like(scores), scores], axis=-1)
 
 
 def over_values(counts: Floats) -> Floats:

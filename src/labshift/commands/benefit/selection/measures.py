@@ -38,7 +38,7 @@ def measures(rule: MarkerFit, judge: MarkerFit, policy: Policy) -> Measures:
             "model": [_sum(side, gained) / p for side, p in zip(sides, shares, strict=True)],
             "empirical": [_difference(judge, side) for side in sides],
         }
-        spread, judged = effect - _average(rule), gained - mass * _average(judge)
+        spread, judged = effect - rule.average, gained - mass * judge.average
     found: Measures = {}
     for estimator, (among_negative, among_positive) in benefits.items():
         decision = _decision_measures(p_neg, p_pos, -among_negative, among_positive, policy)
@@ -72,11 +72,6 @@ def _difference(fit: MarkerFit, subgroup: Floats) -> Floats:
         _sum(subgroup, fit.events[arm]) / _sum(subgroup, fit.totals[arm]) for arm in (0, 1)
     )
     return untreated - treated
-
-
-def _average(fit: MarkerFit) -> Floats:
-    untreated, treated = over_values(fit.events) / over_values(fit.totals)
-    return (untreated - treated)[..., None, :]
 
 
 def _sum(left: Floats, right: Floats) -> Floats:

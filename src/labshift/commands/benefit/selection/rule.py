@@ -33,7 +33,7 @@ class RankedMarker(Marker):
     def curves(self, lines: Floats, values: Floats) -> Floats:
         return logistic(self._basis[..., values.astype(np.int64), :] @ lines)
 
-    def fit_balanced(self, counts: Floats) -> MarkerFit:
+    def fit(self, counts: Floats) -> MarkerFit:
         present, totals, events = self.tally(counts)
         # Repeated rows, and rows that stand for others, are no more evidence of a bend than one.
         share = self.trial.patients * kish_size(self.trial.stands_for) / len(self.trial) ** 2
