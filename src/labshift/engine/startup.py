@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 _SELDOM_USED = ("scipy.stats",)  # scikit-learn names it, and it takes a quarter of a second.
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # The numbers of glibc's settings.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # The numbers of glibc's settings.
 _KEPT_BYTES = 256 * 2**20
 
 
@@ -51,3 +51,4 @@ def own_the_process() -> None:
     if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
         tune(_MMAP_THRESHOLD, _KEPT_BYTES)
         tune(_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
+        tune(_ARENA_MAX, 1)  # Threads would have heaps of their own, which keep little.

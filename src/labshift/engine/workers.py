@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pickle import PicklingError
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky import BrokenProcessPool
@@ -26,6 +27,20 @@ def available_cores() -> int:
     """Those of this machine or container, or fewer where Slurm grants them but does not bind."""
     granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return max(min(int(granted), cpu_count()), 1) if granted.isdecimal() else cpu_count()
+
+
+class Stage(NamedTuple):
+    """Work, its tasks, and what is made of their answers."""
+
+    work: Callable[[Any], Any]
+    tasks: Sequence[Any]
+    collect: Callable[[list[Any]], Any]
+
+    def alone(self, workers: "Workers | None", label: str) -> Any:
+        """Without workers it runs here, as it must inside another task."""
+        if workers is None:
+            return self.collect([*map(self.work, self.tasks)])
+        return workers.together([self], label)[0]
 
 
 class Workers:
@@ -52,6 +67,13 @@ class Workers:
     ) -> list[Answer]:
         """Every task's answer, in the tasks' order."""
         return list(self.stream(work, tasks, label, processes, costs))
+
+    def together(self, stages: Sequence[Stage], label: str) -> list[Any]:
+        """Each stage's result. They share one map, so no core waits for a stage's last task."""
+        works = [stage.work for stage in stages]
+        tasks = [(place, task) for place, stage in enumerate(stages) for task in stage.tasks]
+        answers = iter(self.map(lambda pair: works[pair[0]](pair[1]), tasks, label))
+        return [stage.collect([*islice(answers, len(stage.tasks))]) for stage in stages]
 
     def stream(
         self,

@@ -13,7 +13,7 @@ from labshift.core.finding import Finding
 from labshift.core.outcome import TimeToEvent
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
-from labshift.engine.workers import Workers
+from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.instability import inflation, probe_rows, widened
 from labshift.evaluation.splits import Split, fold_splits, site_splits
 from labshift.evaluation.tuning import shared_tuning
@@ -173,13 +173,22 @@ def cross_validated(
     recipe: Recipe, cohort: Cohort, procedure: Procedure, workers: Workers | None = None
 ) -> Risks:
     """Each row's risk from a model trained on the other folds."""
-    splits = fold_splits(cohort, procedure.folds, procedure.seed)
+    return in_folds(recipe, cohort, procedure).alone(workers, f"{recipe.name}: cross-validating")
+
+
+def in_folds(recipe: Recipe, cohort: Cohort, procedure: Procedure) -> Stage:
+    """The fits of `cross_validated`."""
     classes = cohort.outcome.strata()
-    risks = _gathered(recipe, cohort, procedure, splits, workers, cohort.take(probe_rows(classes)))
-    if isinstance(cohort.outcome, TimeToEvent):
-        risks = _tied(risks)
-    made = {fit.split: fit.probed for fit in risks.fits if fit.probed is not None}
-    return replace(risks, inflation=inflation(classes, list(made), list(made.values())))
+
+    def collect(answers: list[tuple[FitRecord, Floats]]) -> Risks:
+        risks = _gathered(cohort, answers)
+        if isinstance(cohort.outcome, TimeToEvent):
+            risks = _tied(risks)
+        made = {fit.split: fit.probed for fit in risks.fits if fit.probed is not None}
+        return replace(risks, inflation=inflation(classes, list(made), list(made.values())))
+
+    work = partial(_held_out, recipe, cohort, procedure, cohort.take(probe_rows(classes)))
+    return Stage(work, fold_splits(cohort, procedure.folds, procedure.seed), collect)
 
 
 def _tied(risks: Risks) -> Risks:
@@ -200,9 +209,21 @@ def leave_one_site_out(
     recipe: Recipe, cohort: Cohort, procedure: Procedure, workers: Workers | None = None
 ) -> Risks:
     """Each row's risk from a model trained on the other sites."""
+    stage = without_each_site(recipe, cohort, procedure, workers)
+    return stage.alone(workers, f"{recipe.name}: leaving out each site")
+
+
+def without_each_site(
+    recipe: Recipe, cohort: Cohort, procedure: Procedure, workers: Workers | None
+) -> Stage:
+    """The fits of `leave_one_site_out`, after any tuning that they share."""
     splits = site_splits(cohort, procedure.seed)
-    tuned = shared_tuning(recipe, cohort, procedure.seed, splits, workers or Workers())
-    return _gathered(recipe, cohort, procedure, splits, workers, tuned=tuned)
+    tuned = shared_tuning(recipe, cohort, procedure.seed, splits, workers)
+
+    def work(split: Split) -> tuple[FitRecord, Floats]:
+        return _held_out(tuned.get(split.key, recipe), cohort, procedure, None, split)
+
+    return Stage(work, splits, partial(_gathered, cohort))
 
 
 def fit_split(
@@ -273,20 +294,7 @@ def _blind_risk(trained: Trained, rows: Cohort) -> Floats:
     return np.full(len(risk), trained.default_threshold) if empty else risk
 
 
-def _gathered(
-    recipe: Recipe,
-    cohort: Cohort,
-    procedure: Procedure,
-    splits: list[Split],
-    workers: Workers | None,
-    probe: Cohort | None = None,
-    tuned: Mapping[str, Recipe] | None = None,
-) -> Risks:
-    def work(split: Split) -> tuple[FitRecord, Floats]:
-        return _held_out((tuned or {}).get(split.key, recipe), cohort, procedure, probe, split)
-
-    stage = "cross-validating" if splits[0].site is None else "leaving out each site"
-    answers = workers.map(work, splits, f"{recipe.name}: {stage}") if workers else map(work, splits)
+def _gathered(cohort: Cohort, answers: list[tuple[FitRecord, Floats]]) -> Risks:
     risk, threshold, fits = np.full(len(cohort), np.nan), np.full(len(cohort), np.nan), []
     for fit, held_out in answers:
         risk[fit.split.test], threshold[fit.split.test] = held_out, fit.threshold

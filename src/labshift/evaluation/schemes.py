@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -9,15 +11,15 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.engine.seeds import stream
-from labshift.engine.workers import Workers
+from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.bootstrap import Optimism, optimism
 from labshift.evaluation.risks import (
     FitRecord,
     Procedure,
     Risks,
-    cross_validated,
     fitted,
-    leave_one_site_out,
+    in_folds,
+    without_each_site,
 )
 from labshift.evaluation.splits import Split
 from labshift.metrics.target import Target
@@ -65,20 +67,19 @@ def run_schemes(
     """Rows after the first `developed` are a separate cohort, and are then the external test."""
     first, separate = np.arange(developed), np.arange(developed, len(cohort))
     development = cohort.take(first) if len(separate) else cohort
-    ((fit, risk),) = workers.map(
-        lambda split: fitted(recipe, cohort, procedure, split, cohort),
-        [Split("all rows", first, np.arange(len(cohort)))],
-        f"{recipe.name}: fitting all rows",
-    )
+    whole = Split("all rows", first, np.arange(len(cohort)))
+    stages = [
+        Stage(partial(fitted, recipe, cohort, procedure, test=cohort), [whole], itemgetter(0)),
+        in_folds(recipe, development, procedure),
+    ]
+    if not len(separate) and len(cohort.sites) > 1:
+        stages.append(without_each_site(recipe, cohort, procedure, workers))
+    (fit, risk), *held_out = workers.together(stages, f"{recipe.name}: fitting and testing")
     threshold = np.full(len(cohort), fit.threshold)
-    risks = {
-        "apparent": Risks(development, risk[first], threshold[first], (fit,)),
-        "internal": cross_validated(recipe, development, procedure, workers),
-    }
+    risks = {"apparent": Risks(development, risk[first], threshold[first], (fit,))}
+    risks |= zip(("internal", "external"), held_out, strict=False)
     if len(separate):
         risks["external"] = Risks(cohort.take(separate), risk[separate], threshold[separate])
-    elif len(cohort.sites) > 1:
-        risks["external"] = leave_one_site_out(recipe, cohort, procedure, workers)
     if not resamples:
         return Evaluated(recipe.name, risks)
     drawn = optimism(recipe, development, procedure, resamples, workers)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from labshift.core.cohort import Cohort
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
-from labshift.engine.workers import Workers
+from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.splits import Split, site_splits
 from labshift.models.network import Network
 from labshift.models.recipe import Recipe
@@ -39,7 +39,7 @@ def describe_sharing(recipes: Sequence[Recipe], sites: int) -> list[str]:
 
 
 def shared_tuning(
-    recipe: Recipe, cohort: Cohort, seed: int, splits: Sequence[Split], workers: Workers
+    recipe: Recipe, cohort: Cohort, seed: int, splits: Sequence[Split], workers: Workers | None
 ) -> dict[str, Recipe]:
     """By a split's key, the recipe with a size and decay chosen from its own training rows alone.
 
@@ -58,7 +58,7 @@ def shared_tuning(
         return replace(recipe, estimator=clone(recipe.estimator).set_params(**chosen))
 
     groups, found = site_splits(cohort, seed, GROUPS), {}
-    recipes = workers.map(tune, groups, f"{recipe.name}: tuning without each group of sites")
+    recipes = Stage(tune, groups, list).alone(workers, f"{recipe.name}: tuning")
     for split in splits:
         allowed = np.zeros(len(cohort), bool)
         allowed[split.train] = True

@@ -55,13 +55,13 @@ class Groups:
 
     def agreement(self, residuals: Floats) -> tuple[Floats, float, float]:
         """Each repeated group's products of pairs, and the correlations within and beside."""
-        sums, squares = self.sum @ residuals, self.sum @ (residuals**2).sum(axis=1)
+        sums, squares = self.sum @ residuals, self.sum @ np.vecdot(residuals, residuals)
         sizes, total = self.sizes[self.repeated], squares[self.repeated].sum()
-        products = ((sums**2).sum(axis=1) - squares)[self.repeated] / (sizes - 1)
+        products = (np.vecdot(sums, sums) - squares)[self.repeated] / (sizes - 1)
         if total < 1e-9 or len(self.sizes) < 2:
             return products, 0.0, 0.0
         means = sums / self.sizes[:, None]
-        steps = (means[1:] * means[:-1]).sum(axis=1)
+        steps = np.vecdot(means[1:], means[:-1])
         beside = (np.r_[steps[0], steps] + np.r_[steps, steps[-1]]) / 2
         return products, products.sum() / total, beside[self.repeated] @ sizes / total
 
@@ -91,7 +91,7 @@ class Profile:
         ranks = pd.DataFrame(markers[:, columns]).rank()
         centred = (ranks - ranks.groupby(2 * site + case).transform("mean")).fillna(0).to_numpy()
         # Clipped, or two rows that share a rare species would pass for one patient.
-        residuals = np.clip(centred / np.maximum(centred.std(axis=0), 1e-9), -3, 3)
+        residuals = np.clip(centred / np.maximum(centred.std(axis=0), 1e-9), -3, 3, order="C")
         prevalence = pd.Series(case).groupby(site).transform("mean").to_numpy()
         return cls(residuals, columns, case, prevalence)
 
@@ -116,7 +116,7 @@ class Profile:
 
     def in_markers(self, groups: Groups, without: int = -1) -> Likeness:
         """The likeness in all markers but the one at position `without`, which made the groups."""
-        residuals = self.residuals[:, self.columns != without]
+        residuals = self.residuals * (self.columns != without)
         products, within, beside = groups.agreement(residuals)
         if len(products) < 2 or within <= max(beside, 0):
             return Likeness(within, beside)

@@ -101,5 +101,7 @@ def _placements(sample: Sample, members: Bools, sign: int) -> Floats:
     values, others = sign * sample.risk[members], sign * sample.risk[~members]
     order = np.argsort(others)
     ordered, below = others[order], np.append(0, sample.weights[~members][order].cumsum())
-    ends = (below[ordered.searchsorted(values, side)] for side in ("left", "right"))
-    return np.add(*ends) / (2 * below[-1])
+    rising, shares = np.argsort(values), np.empty(len(values))  # Searches in order are quicker.
+    ends = (below[ordered.searchsorted(values[rising], side)] for side in ("left", "right"))
+    shares[rising] = np.add(*ends) / (2 * below[-1])
+    return shares

@@ -121,7 +121,8 @@ class Guesser:
         for column in np.flatnonzero(~numeric):
             name, marker = self.cohort.names[column], markers[column]
             gaps = 0 * marker
-            for place, code in enumerate(self.codings[name].codes, self._owners.searchsorted(name)):
+            first = int(self._owners.searchsorted(name))
+            for place, code in enumerate(self.codings[name].codes, first):
                 # The quantiles of 0s and 1s follow from their counts.
                 zeros = seen[column] - np.count_nonzero(inside := marker == code)
                 low, high = np.clip(shares[:, column] * (seen[column] - 1) - zeros + 1, 0, 1)

@@ -13,7 +13,7 @@ from labshift.commands.forecast.markers import MarkerShifts
 from labshift.commands.forecast.next_lab import OF_CLASSES, forecast_metrics, joint_draws
 from labshift.commands.forecast.one_site import ASSUMED_LABS, TWO_LABS, OneSite
 from labshift.commands.forecast.options import ForecastOptions
-from labshift.commands.forecast.remedies import remedies
+from labshift.commands.forecast.remedies import LOCAL_SAMPLES, remedies
 from labshift.commands.forecast.stress import (
     STRESS_LABS,
     STRESS_METRICS,
@@ -106,7 +106,8 @@ def forecast(
     acting = lead.threshold if lead and not lead.is_score else options.threshold
     # Each site is left out once for the model, and once more for each remedy that is learned.
     fits = options.folds + len(cohort.sites) * (1 if options.skip_remedies else 5)
-    workers.pace.expect(fits * (len(given) - len(existing)) + len(TAU2_GRID) * len(given))
+    others = len(TAU2_GRID) + len(cohort.sites) * len(LOCAL_SAMPLES) * (not options.skip_remedies)
+    workers.pace.expect(fits * (len(given) - len(existing)) + others * len(given))
     models = {
         one.name: _one_model(
             subject_of(one, cohort, options, workers), options, stated, acting, workers

@@ -78,7 +78,7 @@ def remedies(
     A model with no recipe was made elsewhere, and can only be recalibrated.
     """
     sites, names, rows = len(plain.by_site()), plain.cohort.site_names, []
-    tried: Iterable[tuple[str, _Changes, str]] = _local_remedies(plain, procedure.seed)
+    tried: Iterable[tuple[str, _Changes, str]] = _local_remedies(plain, procedure.seed, workers)
     if recipe is not None:
         setting = recipe, plain, procedure, can_shift, workers
         by_controls = [] if recipe.timed else [_controls_remedy(*setting)]
@@ -140,7 +140,9 @@ def _judged(metric: str, change: Pooled) -> tuple[float, float, float, str]:
     return change.estimate, change.lower, change.upper, effect
 
 
-def _local_remedies(plain: Risks, seed: int) -> Iterator[tuple[str, _Changes, str]]:
+def _local_remedies(
+    plain: Risks, seed: int, workers: Workers
+) -> Iterator[tuple[str, _Changes, str]]:
     """All the sample sizes are tried at the same sites, so that they can be compared."""
     sites = {code: site for code, site in plain.by_site().items() if site.weights.any()}
     spare = {code: _patients(site).max() + 1 - FEWEST_TO_SCORE for code, site in sites.items()}
@@ -148,12 +150,21 @@ def _local_remedies(plain: Risks, seed: int) -> Iterator[tuple[str, _Changes, st
     # A size that few sites can spare would leave only those few to judge the smaller sizes.
     fewest = max(2, math.ceil(len(able[LOCAL_SAMPLES[0]]) / 2))
     tried = [count for count in LOCAL_SAMPLES if len(able[count]) >= fewest]
+    tasks = [(count, code) for count in tried for code in able[tried[-1]]]
+
+    def work(task: tuple[int, int]) -> list[Gap]:
+        count, code = task
+        site, rng = sites[code], stream(seed, "local samples", code, count)
+        changes = _recalibrated(site, count, rng)
+        return [Gap.of(RowScores(change, site.weights, site.patient)) for change in changes]
+
+    answers = workers.map(work, tasks, "Recalibrating from local samples")
+    found = dict(zip(tasks, answers, strict=True))
     for count in LOCAL_SAMPLES:
-        gaps: dict[str, dict[int, Gap]] = {"log_loss": {}, "accuracy": {}}
-        for code in able[tried[-1]] if count in tried else ():
-            site, rng = sites[code], stream(seed, "local samples", code, count)
-            for by_site, change in zip(gaps.values(), _recalibrated(site, count, rng), strict=True):
-                by_site[code] = Gap.of(RowScores(change, site.weights, site.patient))
+        gaps = {
+            name: {code: both[place] for (size, code), both in found.items() if size == count}
+            for place, name in enumerate(("log_loss", "accuracy"))
+        }
         changes = {name: _Change(pool_gaps([*each.values()]), each) for name, each in gaps.items()}
         note = f"it needs {fewest} sites of {count + FEWEST_TO_SCORE} patients"
         yield f"recalibrate_{count}", changes, note * (count not in tried)

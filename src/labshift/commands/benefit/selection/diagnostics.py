@@ -133,4 +133,4 @@ def separated(marker: Marker) -> Bools:
     if marker.categorical:
         return ~held.all(axis=(0, 1, -1))
     first, last = held.argmax(axis=-1), held.shape[-1] - 1 - held[..., ::-1].argmax(axis=-1)
-    return (~held.any(axis=-1) | (first >= last[::-1])).any(axis=(0, 1))
+    return np.asarray((~held.any(axis=-1) | (first >= last[::-1])).any(axis=(0, 1)))

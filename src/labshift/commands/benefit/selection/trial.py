@@ -22,7 +22,7 @@ def summing_matrix(cell: Ints, cells: int) -> csc_array:
 def summed_by(group: Ints, values: Floats, groups: int) -> Floats:
     """Along the last axis."""
     if values.ndim == 1:
-        return np.bincount(group, values, groups)
+        return np.bincount(group, values, groups).astype(np.float64, copy=False)
     sums = summing_matrix(group, groups) @ values.reshape(-1, len(group)).T
     return sums.T.reshape(*values.shape[:-1], groups)
 
