@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import docx
+import numpy as np
 import pandas as pd
 import pytest
 from made_up import labs
@@ -12,6 +13,7 @@ from made_up import labs
 import labshift
 from labshift import Result
 from labshift.render.document import Document, Figure, Section, ShownTable
+from labshift.render.export import write_csv
 from labshift.render.forest import Panel, Series, forest
 from labshift.render.latex import latex
 
@@ -94,3 +96,23 @@ def test_report_exports_the_word_file_again(tmp_path):
     labshift.simulate(study, replications=3, out=tmp_path, export="docx", quiet=True)
     labshift.report(tmp_path)
     assert (tmp_path / "report.docx").exists()
+
+
+@pytest.mark.parametrize("text", ["plain", 'a, "b"\nc', "é 日本"])
+def test_a_table_reads_back_as_it_was_written(tmp_path, text):
+    table = pd.DataFrame(
+        {
+            "name, given": [text, None, "x"],
+            "number": [0.1 + 0.2, np.nan, -1e-300],
+            "limit": [np.inf, -np.inf, 2.0],
+            "count": pd.array([1, None, 2**40], "Int64"),
+            "flag": [True, False, True],
+        }
+    )
+    write_csv(table, tmp_path / "table.csv")
+    read = pd.read_csv(
+        tmp_path / "table.csv", dtype={"count": "Int64"}, float_precision="round_trip"
+    )
+    pd.testing.assert_frame_equal(
+        read.fillna({"name, given": ""}), table.fillna({"name, given": ""}), check_exact=True
+    )

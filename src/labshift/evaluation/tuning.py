@@ -32,8 +32,8 @@ def describe_sharing(recipes: Sequence[Recipe], sites: int) -> list[str]:
     """For a methods paragraph."""
     sentence = (
         f"A network's size and decay were chosen once for each of {GROUPS} groups of sites, "
-        "without that group, unless columns were screened or patients were shared between groups. "
-        "Its weights were fitted anew without each site."
+        "without that group's patients, except where it also screened columns. Its weights were "
+        "fitted anew without each site."
     )
     return [sentence] if any(_may_share(recipe, sites) for recipe in recipes) else []
 

@@ -207,3 +207,12 @@ def test_the_command_reads_a_study_file(cli, tmp_path):
     assert "662 patients" in out
     columns = list(pd.read_csv(tmp_path / "o" / "plan.csv"))
     assert columns[:5] == ["labs", "patients", "metric", "estimate", "mcse"]
+
+
+@pytest.mark.parametrize("rank", [1, 4])
+def test_a_pilots_noise_has_the_covariance_that_its_scores_assume(rank):
+    rng = np.random.default_rng(rank)
+    factors, patients = rng.normal(size=(rank, 5)) / 2, {"patients": 100_000}
+    labs = PilotLabs(tuple("abcde"), 5, np.ones(5), factors, 0.3, np.zeros(5), 0.5, **patients)
+    expected = [labs.covariance_with(weights) for weights in np.eye(5)]
+    assert np.cov(labs.draw(rng).markers.T) == pytest.approx(np.array(expected), abs=0.03)
