@@ -36,7 +36,7 @@ class Stage(NamedTuple):
     tasks: Sequence[Any]
     collect: Callable[[list[Any]], Any]
 
-    def alone(self, workers: "Workers | None", label: str) -> Any:
+    def alone(self, workers: "Workers | None" = None, label: str = "") -> Any:
         """Without workers it runs here, as it must inside another task."""
         if workers is None:
             return self.collect([*map(self.work, self.tasks)])

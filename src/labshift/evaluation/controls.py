@@ -8,7 +8,8 @@ from scipy.special import logit
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.outcome import TimeToEvent
-from labshift.evaluation.risks import Procedure, cross_validated
+from labshift.engine.workers import Stage
+from labshift.evaluation.risks import Procedure, Risks, in_folds
 from labshift.models.adaptation.controls import control_lines, marker_moments, moments, score_update
 from labshift.models.adaptation.parts import KnownControls
 from labshift.models.adaptation.scales import Scales, rescaled
@@ -35,10 +36,20 @@ class Overfit:
 
     @classmethod
     def of(cls, recipe: Recipe, cohort: Cohort, seed: int) -> "Overfit":
+        return cls.stage(recipe, cohort, seed).alone()
+
+    @classmethod
+    def stage(cls, recipe: Recipe, cohort: Cohort, seed: int) -> Stage:
+        """The fits that measure it, if any are needed."""
         ample = len(cohort) >= _ROWS_A_MARKER * len(cohort.names) and recipe.penalised
         if ample or isinstance(cohort.outcome, TimeToEvent):
-            return cls()
-        risks = cross_validated(recipe, cohort, Procedure(seed, _FOLDS, keep_models=True))
+            return Stage(id, (), lambda _: cls())
+        work, splits, gathered = in_folds(recipe, cohort, Procedure(seed, _FOLDS, keep_models=True))
+        return Stage(work, splits, lambda answers: cls._shown_by(gathered(answers)))
+
+    @classmethod
+    def _shown_by(cls, risks: Risks) -> "Overfit":
+        cohort = risks.cohort
         case, totals = cohort.outcome.event == 1, np.zeros((2, 3))
         for fit in risks.fits:
             if fit.trained is None:

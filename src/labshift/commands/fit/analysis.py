@@ -1,6 +1,8 @@
 """Train on every row, and pack the model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
+from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.controls import Overfit, known_controls
 from labshift.evaluation.risks import Procedure, fitted
 from labshift.evaluation.splits import Split
@@ -52,16 +55,21 @@ def fit(
     outcome: OutcomeLabels,
     origin: Origin,
     timeline: Timeline | None = None,
+    workers: Workers | None = None,
 ) -> FitReport:
     """Train on every row. `procedure` must keep its models."""
-    rows = np.arange(len(cohort))
-    made, _ = fitted(recipe, cohort, procedure, Split("all", rows, rows), cohort)
+    rows, workers = np.arange(len(cohort)), workers or Workers()
+    whole = partial(fitted, recipe, cohort, procedure, test=cohort)
+    stages = (
+        Stage(whole, [Split("all", rows, rows)], itemgetter(0)),
+        Overfit.stage(replace(recipe, imputations=0), cohort, procedure.seed),
+    )
+    (made, _), overfit = workers.together(stages, f"Fitting {recipe.name}")
     if made.trained is None:
         raise InputError(f"The model '{recipe.name}' could not be fitted: {made.failure}.")
     shift = float(logit(prevalence) - logit(made.trained.default_threshold)) if prevalence else 0.0
     model = pack(made.trained, cohort, max(made.threshold, 0.0), outcome, origin, shift, timeline)
     if timeline is None:
-        overfit = Overfit.of(replace(recipe, imputations=0), cohort, procedure.seed)
         controls = known_controls(made.trained, cohort, overfit, shift)
         model = model.model_copy(update={"prevalence": prevalence, "controls": controls})
     # A risk that the user named stays that risk. A learned threshold moves with the risks.

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from labshift.commands.fit import analysis, page
 from labshift.commands.fit.options import FitOptions
@@ -38,16 +39,11 @@ def fit(data: Source, **keywords: Any) -> ModelResult:
         intake = run.preparing(intake, [recipe])
         run.begin(options.recorded() | {"model": recipe})
         procedure = Procedure(run.seed, threshold=options.threshold, keep_models=True)
-        work = partial(
-            analysis.fit,
-            recipe,
-            intake.cohort,
-            procedure,
-            options.prevalence,
-            *_origin(intake, options),
-            _timeline(intake.cohort.outcome, options),
-        )
-        (made,) = run.workers.map(lambda task: task(), [work], f"Fitting {recipe.name}")
+        about = *_origin(intake, options), _timeline(intake.cohort.outcome, options)
+        with threadpool_limits(1):  # More would change the last digits with the machine's cores.
+            made = analysis.fit(
+                recipe, intake.cohort, procedure, options.prevalence, *about, run.workers
+            )
         document = page.document(made, options, intake, recipe.clinical)
         return run.finish_as(partial(ModelResult, model=made.model), document)
 

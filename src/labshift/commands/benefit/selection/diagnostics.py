@@ -131,6 +131,6 @@ def separated(marker: Marker) -> Bools:
     fit = marker.apparent
     held = np.stack([fit.events, fit.totals - fit.events])[..., 0] > 0
     if marker.categorical:
-        return ~held.all(axis=(0, 1, -1))
+        return np.asarray(~held.all(axis=(0, 1, -1)))
     first, last = held.argmax(axis=-1), held.shape[-1] - 1 - held[..., ::-1].argmax(axis=-1)
     return np.asarray((~held.any(axis=-1) | (first >= last[::-1])).any(axis=(0, 1)))
