@@ -4,8 +4,10 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import labshift
 from labshift.core.cohort import Cohort
 from labshift.evaluation import tuning
 from labshift.evaluation.risks import Procedure, leave_one_site_out
@@ -70,3 +72,12 @@ def test_it_predicts_as_well_as_tuning_each_fit(monkeypatch):
     quick = log_loss()
     monkeypatch.setattr(tuning, "MANY_SITES", 100)
     assert 0 < abs(quick - log_loss()) < 0.005
+
+
+@pytest.mark.parametrize("markers", [3, 60])
+def test_the_report_says_so_only_if_a_tuning_was_shared(markers, tmp_path):
+    cohort = labs(41, each=4, markers=markers)
+    table = pd.DataFrame(cohort.markers).add_prefix("m")
+    table = table.assign(y=cohort.outcome.event, lab=cohort.site)
+    labshift.validate(table, outcome="y", site="lab", models="network", folds=2, out=tmp_path)
+    assert ("All other preparation" in (tmp_path / "report.html").read_text()) == (markers == 3)

@@ -195,8 +195,7 @@ def test_stopping_early_waits_for_markers_that_help_only_together(seed):
     y = 1.5 * X[:, 5:10].sum(axis=1) + rng.logistic(size=300) > 0
     X[:, 5:10] = X[:, :5] + 0.25 * X[:, 5:10]
     whole, short = (Lasso(random_state=0, stop_early=stop).fit(X, y) for stop in (False, True))
-    assert short.lambda_ == whole.lambda_
-    assert short.coef_ == pytest.approx(whole.coef_, abs=2e-3)
+    assert (short.coef_ == whole.coef_).all()
 
 
 @pytest.mark.parametrize("tol", [1e-6, 1e-12])

@@ -16,7 +16,7 @@ from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.instability import inflation, probe_rows, widened
 from labshift.evaluation.splits import Split, fold_splits, site_splits
-from labshift.evaluation.tuning import shared_tuning
+from labshift.evaluation.tuning import SHARED, shared_tuning
 from labshift.metrics.catalogue import metrics_for
 from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric
@@ -221,7 +221,8 @@ def without_each_site(
     tuned = shared_tuning(recipe, cohort, procedure.seed, splits, workers)
 
     def work(split: Split) -> tuple[FitRecord, Floats]:
-        return _held_out(tuned.get(split.key, recipe), cohort, procedure, None, split)
+        fit, risk = _held_out(tuned.get(split.key, recipe), cohort, procedure, None, split)
+        return replace(fit, findings=fit.findings + (SHARED,) * (split.key in tuned)), risk
 
     return Stage(work, splits, partial(_gathered, cohort))
 

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
@@ -23,19 +24,12 @@ MANY_SITES, GROUPS = 40, 10
 _FEWEST_SHARE = 0.8  # Of a fit's rows, which the tuning that it borrows must have had.
 
 
-def _may_share(recipe: Recipe, sites: int) -> bool:
-    network = isinstance(recipe.estimator, Network) and is_tuned(recipe.estimator)
-    return network and sites > MANY_SITES
-
-
-def describe_sharing(recipes: Sequence[Recipe], sites: int) -> list[str]:
-    """For a methods paragraph."""
-    sentence = (
-        f"A network's size and decay were chosen once for each of {GROUPS} groups of sites, "
-        "without that group's patients, except where it also screened columns. Its weights were "
-        "fitted anew without each site."
-    )
-    return [sentence] if any(_may_share(recipe, sites) for recipe in recipes) else []
+SHARED = Finding(
+    "shared_tuning",
+    f"With over {MANY_SITES} sites, a network that was fitted without one site took its size and "
+    "decay, where it could, from a tuning without a whole group of sites, that one among them.",
+)
+"""Marks each fit that borrowed a tuning. It also serves as a sentence of the methods."""
 
 
 def shared_tuning(
@@ -45,7 +39,8 @@ def shared_tuning(
 
     A split that is not here tunes for itself.
     """
-    if not _may_share(recipe, len(cohort.sites)):
+    network = isinstance(recipe.estimator, Network) and is_tuned(recipe.estimator)
+    if not network or len(cohort.sites) <= MANY_SITES:
         return {}
 
     def tune(group: Split) -> Recipe | None:
@@ -57,13 +52,17 @@ def shared_tuning(
         chosen = {"hidden": trained.estimator.hidden_, "decay": trained.estimator.decay_}
         return replace(recipe, estimator=clone(recipe.estimator).set_params(**chosen))
 
-    groups, found = site_splits(cohort, seed, GROUPS), {}
-    recipes = Stage(tune, groups, list).alone(workers, f"{recipe.name}: tuning")
-    for split in splits:
-        allowed = np.zeros(len(cohort), bool)
-        allowed[split.train] = True
-        for group, tuned in zip(groups, recipes, strict=True):
-            enough = len(group.train) >= _FEWEST_SHARE * len(split.train)
-            if tuned and enough and allowed[group.train].all():
-                found[split.key] = tuned
-    return found
+    groups = site_splits(cohort, seed, GROUPS)
+    lenders = {split.key: _lender(split, groups, len(cohort)) for split in splits}
+    needed = [group for group in groups if group in lenders.values()]
+    recipes = Stage(tune, needed, list).alone(workers, f"{recipe.name}: tuning")
+    tuned = dict(zip(needed, recipes, strict=True))
+    return {key: tuned[group] for key, group in lenders.items() if group and tuned[group]}
+
+
+def _lender(split: Split, groups: Sequence[Split], rows: int) -> Split | None:
+    """A group whose training rows are most of the split's, and no others."""
+    allowed = np.zeros(rows, bool)
+    allowed[split.train] = True
+    large = (group for group in groups if len(group.train) >= _FEWEST_SHARE * len(split.train))
+    return next((group for group in large if allowed[group.train].all()), None)

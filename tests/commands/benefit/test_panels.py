@@ -1,4 +1,4 @@
-"""Markers are judged many at a time, and very many of them in one draw of the folds first."""
+"""Markers are judged many at a time."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from labshift.commands.benefit import judging
 from labshift.commands.benefit.selection.ranks import normal_scores
 
 SHAPES = {
@@ -35,21 +34,15 @@ def test_a_marker_among_others_is_judged_as_it_is_alone(trial, run, design):
             pd.testing.assert_frame_equal(among[own], alone.tables[table][own], atol=1e-7)
 
 
-def test_drawing_the_folds_once_for_most_markers_changes_no_leading_rule(
-    make_trial, run, monkeypatch
-):
-    trial = make_trial(400, logits=lambda x, arm: -2.5 * (arm - 0.5) * x).drop(columns="site")
-    noise = np.random.default_rng(1).normal(size=(400, 1100))
-    trial = trial.join(pd.DataFrame(noise).add_prefix("n"))
-    quick = run(trial, markers=None, models="none")
-    monkeypatch.setattr(judging, "_WORTH_NARROWING", np.inf)
-    whole = run(trial, markers=None, models="none")
-    draws = quick.markers.set_index("marker")["draws"]
-    assert (whole.markers["draws"] == 10).all() and 0.4 < (draws == 1).mean() < 0.8
-    pd.testing.assert_frame_equal(quick.gains[:20], whole.gains[:20])
-    assert quick.gains["beats_both"].sum() == whole.gains["beats_both"].sum() == 1
-    assert (draws[quick.gains["rule"][:200]] == 10).all()
-    assert (draws[quick.gains.query("p_value < 0.1")["rule"]] == 10).all()
+def test_every_marker_whose_model_gives_one_advice_is_named_for_that(make_trial, run):
+    trial = make_trial(300, logits=lambda x, arm: 0.5 - 2 * arm).drop(columns="site")
+    trial = trial.join(pd.DataFrame(np.random.default_rng(1).random((300, 40))).add_prefix("n"))
+    result = run(trial, markers=None, models="none")
+    assert result.summary.query("measure == 'p_neg'")["apparent"].max() == 0
+    turned = run(trial.assign(arm=1 - trial.arm), markers=None, models="none")
+    assert (turned.summary.query("measure == 'p_neg'")["apparent"] == 1).all()
+    codes = {finding.code for finding in turned.findings}
+    assert "empty_subgroup" in codes and "subgroup_lacks_arm" not in codes
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

@@ -35,7 +35,7 @@ from labshift.models.transform import OF_SHARES, transformed
 from labshift.pooling.pooled import Pooled
 
 _MEASURE = ["estimator", "measure", "apparent", *single_markers.LIMITS]
-_ABOUT = ["marker", "type", "n", "left_out", "interaction_p", "separated", "treats", "draws"]
+_ABOUT = ["marker", "type", "n", "left_out", "interaction_p", "separated", "treats"]
 _COLUMNS = {
     "curves": ["marker", "level", "n", "percentile", "value", *single_markers.CURVES, "treat"],
     "cutoffs": ["marker", "cutoff", "lower", "upper", "percentile", "treat"],
@@ -116,7 +116,7 @@ class Analysis:
         self.measures: dict[str, list[Row]] = {}
         self.ceilings: dict[str, float] = {}
         self.treats: dict[str, float] = {}
-        judge = Judge(self.trial, self.values, ~cohort.numeric, self.folds, self.policy, len(draws))
+        judge = Judge(self.trial, self.values, ~cohort.numeric, self.folds, self.policy)
         self.judged = judge.all(workers)
 
     def add(self, table: str, rows: Iterable[Row], **labels: object) -> None:
@@ -140,7 +140,7 @@ class Analysis:
         places = np.arange(len(names)).repeat(len(keys))
         plain = pd.DataFrame(keys, columns=_MEASURE[:2]).take(np.arange(len(places)) % len(keys))
         plain = plain.set_axis(places).assign(
-            marker=pd.array(names).take(places), apparent=apparent.to_numpy(float).ravel()
+            marker=pd.Index(names).take(places), apparent=apparent.to_numpy(float).ravel()
         )
         rows = [{"marker": name} | row for name, own in self.measures.items() for row in own]
         fuller = pd.DataFrame(rows, [self.column.get(row["marker"], len(names)) for row in rows])

@@ -26,9 +26,6 @@ DETAILED_MARKERS = 50
 """Only this many markers, the best, are bootstrapped and judged site by site."""
 REPEATS = 10
 """A single marker is cheap to refit, so its folds are drawn this many times."""
-LEADING_MARKERS = 200
-LOOKS_USEFUL = 0.1
-"""Of very many markers, only the leading ones and those with a p-value under this are redrawn."""
 MOST_CATEGORIES = 100
 MOST_SITE_FOLDS = 40
 

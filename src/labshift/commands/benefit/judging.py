@@ -1,7 +1,7 @@
 """Judge each marker alone: its tests, its held-out gain and its apparent measures."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.benefit import gains
-from labshift.commands.benefit.design import LEADING_MARKERS, LOOKS_USEFUL, MOST_CATEGORIES
+from labshift.commands.benefit.design import MOST_CATEGORIES
 from labshift.commands.benefit.gains import Row
 from labshift.commands.benefit.marker_rules import Draws, draws_among, marker_advice
 from labshift.commands.benefit.selection import diagnostics
@@ -23,8 +23,6 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds
 
-_WORTH_NARROWING = 5 * LEADING_MARKERS
-
 
 class Judged(NamedTuple):
     """Each table has a row for each marker, in order. `apparent` has a column for each measure."""
@@ -36,43 +34,20 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """`folds` are all the draws, of which the first `draws` are used."""
-
     trial: Trial
     values: Floats
     categorical: Bools
     folds: Sequence[Folds]
     policy: Policy
-    draws: int
 
     def all(self, workers: Workers) -> Judged:
-        """Of very many markers, those that show nothing in one draw of the folds get no more.
-
-        So a gain is claimed only from all the draws, and only if it would have been without this.
-        """
-        columns = np.arange(self.values.shape[1])
-        first = replace(self, draws=1) if len(columns) > _WORTH_NARROWING else self
-        about, gain, apparent = self._tables(first._judged, columns, workers, "Judging the markers")
-        gain = gain.reindex(columns=gain.columns.union(["gain", "p_value", "draws"]))
-        while True:
-            unsettled = gain["draws"] < self.draws
-            place = gain["gain"].rank(method="min", ascending=False)
-            useful = gain["p_value"] < LOOKS_USEFUL
-            if not (unsettled & (useful | (place <= LEADING_MARKERS))).any():
-                return Judged(about.assign(draws=gain.pop("draws")), gain, apparent)
-            again = columns[unsettled & (useful | (place <= 2 * LEADING_MARKERS))]
-            gain.update(*self._tables(self._gain, again, workers, "Judging the best markers again"))
-
-    def _tables(
-        self, judge: Callable[[Marker], list[Row]], columns: Ints, workers: Workers, label: str
-    ) -> list[pd.DataFrame]:
-        def work(block: Ints) -> list[tuple[Ints, list[Row]]]:
-            return [(own, judge(marker)) for own, marker in self._markers(block)]
-
-        blocks = list(blocks_of(columns, len(self.trial)))
-        done = workers.map(work, blocks, label, costs=[len(block) for block in blocks])
+        blocks = list(blocks_of(np.arange(self.values.shape[1]), len(self.trial)))
+        done = workers.map(self._block, blocks, "Judging the markers")
         owners, answers = zip(*(part for parts in done for part in parts), strict=True)
-        return [_stacked(owners, rows) for rows in zip(*answers, strict=True)]
+        return Judged(*(_stacked(owners, rows) for rows in zip(*answers, strict=True)))
+
+    def _block(self, columns: Ints) -> list[tuple[Ints, list[Row]]]:
+        return [(own, self._judged(marker)) for own, marker in self._markers(columns)]
 
     def _markers(self, columns: Ints) -> Iterator[tuple[Ints, Marker]]:
         """One panel of all that can be in it, and the rest one by one."""
@@ -97,12 +72,9 @@ class Judge:
         about["separated"] = diagnostics.separated(marker)
         found = measures(marker.apparent, marker.apparent, self.policy)
         apparent = {" ".join(key): found[key][..., 0] for key in reported_measures(self.policy)}
-        return [about, *self._gain(marker), apparent]
-
-    def _gain(self, marker: Marker) -> list[Row]:
         least = self.policy.least_benefit
         advice = marker_advice(for_rule(marker), self._draws(marker), least)
-        return [gains.gain_row(marker.trial, advice, least) | {"draws": self.draws}]
+        return [about, gains.gain_row(marker.trial, advice, least), apparent]
 
     def _can_judge(self, marker: Marker) -> bool:
         too_many = marker.categorical and len(marker.values) > MOST_CATEGORIES
@@ -114,11 +86,11 @@ class Judge:
     def _draws(self, marker: Marker) -> list[Draws]:
         if marker.trial is self.trial:
             return self._whole_draws
-        return draws_among(marker.trial, marker.rows, self.folds[: self.draws])
+        return draws_among(marker.trial, marker.rows, self.folds)
 
     @cached_property
     def _whole_draws(self) -> list[Draws]:
-        return draws_among(self.trial, np.arange(len(self.trial)), self.folds[: self.draws])
+        return draws_among(self.trial, np.arange(len(self.trial)), self.folds)
 
 
 def _stacked(owners: Sequence[Ints], rows: Sequence[Row]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The methods appendix, written from the settings of the run."""
 
-from labshift.commands.benefit.design import LEADING_MARKERS, LOOKS_USEFUL, REPEATS
+from labshift.commands.benefit.design import REPEATS
 from labshift.commands.benefit.many_markers import uses_ranks
 from labshift.commands.benefit.selection.censoring import OWN_CURVE
 from labshift.commands.benefit.selection.rule import BEND_LEVEL
@@ -87,16 +87,11 @@ def _held_out(view: View) -> str:
     cost = f" Each treatment cost {options.least_benefit:g} of an event." * bool(
         options.least_benefit
     )
-    once = (
-        f" It was not repeated for a marker that was outside the best {LEADING_MARKERS} and had an "
-        f"unadjusted p-value of {LOOKS_USEFUL:g} or more."
-    ) * bool((view.table("markers")["draws"] < REPEATS).any())
     return (
         f"Each rule's gain over treating everyone and over treating no one was estimated by "
         f"{options.folds}-fold cross-fitting, repeated {REPEATS} times for single markers, with "
-        f"augmented inverse-probability weighting.{once}{cost} The variance was clustered by "
-        "patient, and widened because folds share training data. A rule was said to beat both "
-        "policies "
+        f"augmented inverse-probability weighting.{cost} The variance was clustered by patient, "
+        "and widened because folds share training data. A rule was said to beat both policies "
         "only if both gains were above zero at the one-sided 2.5% level, after Bonferroni's "
         "correction, with that level split equally between single markers and models where both "
         "were tried. Evidence of no gain required every rule's upper 95% limit to be under "

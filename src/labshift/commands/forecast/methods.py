@@ -8,7 +8,7 @@ from labshift.commands.forecast.one_site import ASSUMED_LABS
 from labshift.commands.forecast.view import View
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.evaluation.tuning import describe_sharing
+from labshift.evaluation.tuning import SHARED
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
@@ -102,7 +102,7 @@ def _held_out(view: View) -> Iterator[str]:
     sentences = [
         f"Each of the {view.sites:,} sites was predicted by "
         + ("a model trained on the others." if view.trained else "the model as it stands."),
-        *describe_sharing(view.result.recipes, view.sites),
+        *[SHARED.explanation] * (SHARED in view.result.findings),
         *pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True))),
         f"The forecast is the posterior predictive distribution of the true value at {view.lab}.",
         "For joint targets, the AUC and the slope were taken to rise with the sum of the probits "

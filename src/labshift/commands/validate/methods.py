@@ -7,7 +7,7 @@ from labshift.commands.validate.losses import OFFSET_FOLDS
 from labshift.commands.validate.view import View
 from labshift.evaluation.instability import MOST_ADDED
 from labshift.evaluation.risks import THRESHOLD_FOLDS
-from labshift.evaluation.tuning import describe_sharing
+from labshift.evaluation.tuning import SHARED
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
@@ -87,7 +87,6 @@ def _schemes(view: View) -> Iterator[str]:
             f"Optimism was estimated from {view.options.bootstrap:,} bootstrap resamples of "
             "patients, refitting the whole pipeline to each."
         )
-    shared = []
     if view.validation.separate:
         yield "Models fitted to all the development data were then applied to the external data."
     elif view.scheme_of(first) == "external":
@@ -95,9 +94,9 @@ def _schemes(view: View) -> Iterator[str]:
             "Transportability was assessed by internal-external cross-validation, leaving out each "
             "site in turn."
         )
-        shared = describe_sharing(view.validation.recipes, len(view.tables["cohorts"]))
-    yield from shared
-    other = "other " * bool(shared)
+    if shared := SHARED in view.validation.findings:
+        yield SHARED.explanation
+    other = "other " * shared
     yield f"All {other}preparation and tuning was repeated within each training set."
     if _repeats(view):
         yield "All samples of a patient stayed on one side of every split."

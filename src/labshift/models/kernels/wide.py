@@ -35,9 +35,6 @@ _LANE = np.dtype([("n", "f8"), ("size", "i8"), ("loss", "f8"), ("unsolved", "i8"
 # Markers that help only together, as in a ratio or under a batch effect, enter after much noise.
 # The held-out deviance may by then have risen by a fifth, and yet fall to a new least.
 _HUMP = 0.25
-# While it is this far above its least, the fits need only show whether it will come down again.
-_FAR = 1.02
-_ROUGH_TOL, _ROUGH_RUN = 3e-4, 3  # So many rough fits share one look at all the columns.
 
 
 class Work(NamedTuple):
@@ -97,51 +94,34 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
         for first in range(0, fits, len(work.lanes)):
             count, own_grid = min(len(work.lanes), fits - first), design.own_grid and first == 0
             _load(design, work, r, first, count)
-            may_stop = own_grid and design.stop_early and count == fits
-            explained, least, far, run = 0.0, np.inf, False, 0
+            explained = 0.0
             for k in range(-1, paths.length[r]):
-                lam, share = lambdas[k] if k >= 0 else NULL_LAMBDA, momentum(lambdas, k)
-                if run == 0:
-                    net = reach(lambdas, k - 1, _ROUGH_RUN if far else 1) if k > 0 else lam
-                    if far:
-                        fill_descent(design, work, r, net)
-                    drop_idle(work, count)
-                    admit(design, work, r, first, net)
-                if far:
-                    converged = _fit_working_sets(design, work, r, first, lam, share, _ROUGH_TOL)
-                    run = (run + 1) % _ROUGH_RUN
-                else:
-                    coming, run = reach(lambdas, k, 1), 0
-                    converged = _fit_lambda(design, work, r, first, lam, share, coming)
+                converged = _fit_lambda(design, work, r, first, lambdas, k)
                 paths.converged[r] &= converged
                 if k < 0:
                     if own_grid:
                         scale_grid(lambdas, design, packs(work.descent), n)
                     continue
-                summed = 0.0
                 for at in range(count):
                     deviance = held_out_deviance(work.by_row[at], design.held_out[r, first + at])
                     paths.deviance[r, first + at, k] = deviance
-                    summed += deviance
-                least = min(least, summed)
-                far = may_stop and summed > _FAR * least
                 for slot in range(work.lanes[0].size if first == 0 else 0):
                     paths.coefs[r, k, work.slots[0, slot].column] = work.slots[0, slot].beta
                 before, explained = explained, 1 - work.lanes[0].loss / null_loss
+                may_stop = design.stop_early and count == fits
                 turned = may_stop and has_turned(paths.deviance[r], k, _HUMP, 0.0)
-                ends = own_grid and not far and path_ends(k, explained, before, design.l1_ratio)
-                if turned or ends:
+                if own_grid and (turned or path_ends(k, explained, before, design.l1_ratio)):
                     paths.length[r] = k + 1
                     break
 
 
 @inlined
-def reach(lambdas: Floats, k: int, ahead: int) -> float:
-    """After lambda k, the one to admit columns at for so many fits. The check catches the rest."""
+def reach(lambdas: Floats, k: int) -> float:
+    """The lambda to admit columns at for the fit in place k. The check catches what this misses."""
     if k < 0:
-        return 0.0  # The fit without penalised columns sets the grid, so it needs every descent.
-    lam = lambdas[min(k + ahead, len(lambdas) - 1)]
-    return max(1.5 * lam - 0.5 * lambdas[k], 0.8 * lam)  # Narrower than the strong rule's.
+        return NULL_LAMBDA
+    lam, last = lambdas[min(k, len(lambdas) - 1)], lambdas[max(k - 1, 0)]
+    return max(1.5 * lam - 0.5 * last, 0.8 * lam)  # Narrower than the strong rule's.
 
 
 @helper
@@ -201,35 +181,27 @@ def admit(design: Design, work: Work, r: int, first: int, lam: float) -> bool:
 
 
 @helper
-def _fit_lambda(
-    design: Design, work: Work, r: int, first: int, lam: float, share: float, coming: float
-) -> bool:
+def _fit_lambda(design: Design, work: Work, r: int, first: int, lambdas: Floats, k: int) -> bool:
     """Solve on the working sets, and again for any fit that a column outside would improve."""
-    converged = True
-    while share >= 0 or admit(design, work, r, first, lam):
-        converged &= _fit_working_sets(design, work, r, first, lam, share, 0.0)
-        fill_descent(design, work, r, coming)
-        share = -1.0
-    return converged
-
-
-@helper
-def _fit_working_sets(
-    design: Design, work: Work, r: int, first: int, lam: float, share: float, least_tol: float
-) -> bool:
-    """All of them or, if `share` is negative, those that have gained a column."""
-    converged = True
-    for at in range(min(len(work.lanes), design.train.shape[1] - first)):
-        state, runs = work.lanes[at], work.by_row[at]
-        if share < 0 and not state.unsolved:
-            continue
-        fit = fit_in_lane(design, work, r, at)
-        # The fit on all rows is the one that is reported, and its start sets the grid.
-        tol = design.tol * (1.0 if first + at else 1e-4 if lam == NULL_LAMBDA else 0.03)
-        state.loss, done = minimise(fit, lam, state.loss, max(tol, least_tol), share)
-        state.unsolved, converged = 0, converged and done
-        for i in range(design.train.shape[2]):
-            work.wrong[i, at] = runs[2, i]
+    count = min(len(work.lanes), design.train.shape[1] - first)
+    lam, share = lambdas[k] if k >= 0 else NULL_LAMBDA, momentum(lambdas, k)
+    rows, converged, fresh = design.train.shape[2], True, True
+    drop_idle(work, count)
+    admit(design, work, r, first, reach(lambdas, k))
+    while fresh or admit(design, work, r, first, lam):
+        for at in range(count):
+            state, runs = work.lanes[at], work.by_row[at]
+            if not (fresh or state.unsolved):
+                continue
+            fit = fit_in_lane(design, work, r, at)
+            # The fit on all rows is the one that is reported, and its start sets the grid.
+            tol = design.tol * (1.0 if first + at else 1e-4 if lam == NULL_LAMBDA else 0.03)
+            state.loss, done = minimise(fit, lam, state.loss, tol, share if fresh else -1.0)
+            state.unsolved, converged = 0, converged and done
+            for i in range(rows):
+                work.wrong[i, at] = runs[2, i]
+        fresh = False
+        fill_descent(design, work, r, lambdas, k)
     return converged
 
 
@@ -244,6 +216,8 @@ def fit_in_lane(design: Design, work: Work, r: int, at: int) -> Fit:
 
 
 @inlined
-def fill_descent(design: Design, work: Work, r: int, lam: float) -> None:
-    """From `wrong`, as far as admitting columns down to this lambda needs."""
-    bound_descent(design, r, work.screen, packs(work.wrong), packs(work.descent), lam)
+def fill_descent(design: Design, work: Work, r: int, lambdas: Floats, k: int) -> None:
+    """From `wrong` at the lambda in place k, as far as the check and the next fit need."""
+    # The fit without penalised columns sets the grid, so it needs every descent exactly.
+    coming = reach(lambdas, k + 1) if k >= 0 else 0.0
+    bound_descent(design, r, work.screen, packs(work.wrong), packs(work.descent), coming)

@@ -48,15 +48,15 @@ class Advice:
         """
         fold, width = np.atleast_2d(fold), risks.shape[-1]
         place, risks = flattened(place, risks.shape[-2]), risks.reshape(2, -1, width)
-        draws = (len(fold), *[1] * (place.ndim - 1), -1)
-        starts, held_out = fold.min(axis=1), place * width + fold.reshape(draws)
-        sizes = np.diff(starts, append=width)
-        folds, in_draw = sizes.reshape(draws), np.eye(len(fold)).repeat(sizes, axis=1)
+        held_out = place * width + fold.reshape(len(fold), *[1] * (place.ndim - 1), -1)
+        folds = np.diff(fold.min(axis=1), append=width)
         decisions = treats(risks[0] - risks[1], least_benefit).astype(np.float64)
-        votes, treat = (in_draw @ decisions.T).take(place, axis=1), decisions.take(held_out)
-        unrest, seen = votes * (folds - votes) / folds, (votes - treat) / (folds - 1)
-        parts = treat, risks[0].take(held_out), risks[1].take(held_out), unrest, seen
-        return cls(*(part.mean(axis=0) for part in parts))
+        votes, own = decisions @ np.eye(len(fold)).repeat(folds, axis=0), decisions.take(held_out)
+        unrest = (votes * (folds - votes) @ (1 / folds)).take(place)
+        seen = (votes @ (1 / (folds - 1))).take(place) - np.tensordot(1 / (folds - 1), own, 1)
+        untreated, treated = (arm.take(held_out).sum(axis=0) for arm in risks)
+        parts = own.sum(axis=0), untreated, treated, unrest, seen
+        return cls(*(part / len(fold) for part in parts))
 
     @classmethod
     def mean(cls, repeats: Sequence["Advice"]) -> "Advice":

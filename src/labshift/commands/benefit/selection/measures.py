@@ -32,7 +32,8 @@ def measures(rule: MarkerFit, judge: MarkerFit, policy: Policy) -> Measures:
     sides = 1 - positive, positive
     with np.errstate(invalid="ignore", divide="ignore"):
         mass = judge.present / over_values(judge.present)[..., None, :]
-        p_neg, p_pos = shares = [_sum(side, mass) for side in sides]
+        shares = [_sum(side, mass) for side in sides]
+        p_neg, p_pos = shares / np.add(*shares)  # Exactly 1 where the other is 0.
         gained = mass * judge.effect
         benefits = {
             "model": [_sum(side, gained) / p for side, p in zip(sides, shares, strict=True)],

@@ -80,14 +80,14 @@ def _fit(
     """Solve on the working sets, and again for any fit that a column outside would improve."""
     lam, zero = lambdas[k] if k >= 0 else NULL_LAMBDA, np.int64(0)
     drop_idle(work, len(progress))
-    admit(design, work, zero, zero, reach(lambdas, k - 1, 1) if k > 0 else lam)
+    admit(design, work, zero, zero, reach(lambdas, k))
     for at in range(len(progress)):
         work.lanes[at].unsolved = 1
         extrapolate(fit_in_lane(design, work, zero, at), momentum(lambdas, k))
-    coming, converged = reach(lambdas, k, 1), True
+    converged = True
     while True:
         converged &= _minimise(design, rows, work, progress, reached, lam)
-        fill_descent(design, work, zero, coming)
+        fill_descent(design, work, zero, lambdas, k)
         if not admit(design, work, zero, zero, lam):
             score(rows)
             return converged
