@@ -5,7 +5,7 @@ import inspect
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import Field, fields
 from itertools import count
 from pathlib import Path
@@ -43,12 +43,11 @@ def main(words: Sequence[str] | None = None) -> int:
     spell_what_cannot_be_encoded()
     if words is None:
         own_the_process()
+        words = sys.argv[1:]
     try:
-        application()(
-            _negatives_attached(sys.argv[1:] if words is None else words),
-            exit_on_error=False,
-            print_error=False,
-        )
+        named = [name for name in words[:1] if name in COMMANDS]
+        app = application(named or COMMANDS)
+        app(_negatives_attached(words), exit_on_error=False, print_error=False)
     except CycloptsError as error:
         return _stop(f"{error} See --help.", BAD_INPUT)
     except (InputError, MachineFault) as error:
@@ -64,7 +63,7 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def application() -> App:
+def application(commands: Iterable[str]) -> App:
     app = App(
         name="labshift",
         help=_ABOUT,
@@ -74,7 +73,7 @@ def application() -> App:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
-    for place, name in enumerate(COMMANDS):
+    for place, name in enumerate(commands):
         app.command(_command(name, options_of(name)), name=name, sort_key=place)
     return app
 

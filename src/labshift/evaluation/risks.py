@@ -142,7 +142,15 @@ class Risks:
 
     def labs(self, metrics: Collection[str] | None = None, prevalence: float | None = None) -> Labs:
         """The population that the sites come from, judged at their prevalences or a given one."""
-        return Labs(self.summaries(metrics, prevalence), self.refitted)
+        if prevalence in self._labs:
+            return self._labs[prevalence]
+        labs = Labs(self.summaries(metrics, prevalence), self.refitted)
+        return self._labs.setdefault(prevalence, labs) if metrics is None else labs
+
+    @cached_property
+    def _labs(self) -> dict[float | None, Labs]:
+        """By prevalence, those with every metric, whose fits serve any later table too."""
+        return {}
 
     def summaries(
         self, metrics: Collection[str] | None = None, prevalence: float | None = None

@@ -192,8 +192,10 @@ def _floored_logs(values: Floats, floors: Floats) -> Floats:
 
 
 def _log_shares(values: Floats) -> Floats:
+    """In place."""
     totals = np.nansum(values, axis=1, keepdims=True)
-    return np.log10(values / np.where(totals > 0, totals, 1) + 1e-5)
+    values /= np.where(totals > 0, totals, 1)
+    return np.log10(np.add(values, 1e-5, out=values), out=values)
 
 
 def _ranks(values: Floats) -> Floats:

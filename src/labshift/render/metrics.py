@@ -20,8 +20,8 @@ from labshift.render.words import (
 
 def matching(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     """The rows whose columns have these values."""
-    same = [(table[column] == value).to_numpy(bool) for column, value in wanted.items()]
-    return table[np.logical_and.reduce(same)] if same else table
+    same = [np.asarray(table[column].array == value, bool) for column, value in wanted.items()]
+    return table.take(np.flatnonzero(np.logical_and.reduce(same))) if same else table
 
 
 def metric_value(metric: str, value: float, digits: int = 2) -> str:

@@ -101,7 +101,7 @@ def summary_tables(
             continue
         sites = [] if scheme in ("internal", "bootstrap") else site_results(risks, prevalence)
         if scheme in ("internal_within", "external"):
-            labs = Labs([site.summary for site in sites if site.summary], risks.refitted)
+            labs = risks.labs(prevalence=prevalence)
             tables.add_pooled(model.name, scheme, risks.metrics, sites, labs)
         else:
             tables.add(model.name, scheme, _all_rows(model, scheme, prevalence), sites)
@@ -158,7 +158,7 @@ def _all_rows(model: Evaluated, scheme: str, prevalence: float | None) -> dict[s
 
 def site_results(risks: Risks, prevalence: float | None) -> list[SiteResult]:
     samples, cohort, metrics = risks.by_site(), risks.cohort, risks.metrics
-    summaries = dict(zip(samples, risks.summaries(prevalence=prevalence), strict=True))
+    summaries = dict(zip(samples, risks.labs(prevalence=prevalence).sites, strict=True))
     results = []
     for code in cohort.sites:
         sample, summary = samples.get(code), summaries.get(code)

@@ -63,7 +63,8 @@ def _separator(lines: list[str], wanted: Set[str]) -> str:
         width = len(head[top])
         return found, width > 1, sum(len(row) - width in (0, width > 1) for row in head[top:])
 
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    absent = [separator for separator in _SEPARATORS if not any(separator in s for s in lines)]
+    merits = {one: merit(one) for one in _SEPARATORS if one not in absent[1:]}  # those are alike
     best = max(merits, key=merits.__getitem__)
     # Spaces are in most titles and names, so they separate only if nothing else does.
     return best if any(merits[best][:2]) or not merit(" ")[0] else " "
