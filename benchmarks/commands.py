@@ -188,9 +188,10 @@ def cores(bench: Bench) -> Iterator[Row]:
         return [f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
 
     yield ["By the clock", "Shape", "One core", "Two", "Times as fast"]
-    long = {"validate": "tall", "validate-bootstrap": "wide", "forecast": "tall"}
-    for name, shape in (long | {"plan": "wide", "benefit": "tall"}).items():
+    long = {"validate": "tall", "validate-bootstrap": "wide", "forecast": "tall", "benefit": "tall"}
+    for name, shape in (*long.items(), ("validate", "sites"), ("benefit", "wide")):
         yield _row([name, shape], cells, JOBS[name], SHAPES[shape][1])
+    yield _row(["plan", "wide, the smaller"], cells, JOBS["plan"], SHAPES["wide"][0])
 
 
 TABLES = {"r": beside_r, "beside": beside_checkout, "growth": growth, "cores": cores}

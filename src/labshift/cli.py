@@ -19,7 +19,7 @@ from labshift.core.errors import InputError
 from labshift.core.options import Clustered, Options, Running, Training, described, names_of
 from labshift.core.reading import Reading
 from labshift.engine.failures import MachineFault
-from labshift.engine.startup import own_the_process
+from labshift.engine.startup import own_the_process, quick_imports
 from labshift.render.streams import spell_what_cannot_be_encoded
 
 BAD_INPUT = 2
@@ -86,8 +86,9 @@ def _command(name: str, options: type[Options]) -> Callable[..., None]:
             return _write_example(arguments[0], **keywords)
         if issubclass(options, Running):
             keywords.setdefault("out", _new_folder(name))
-        command = getattr(labshift, name)
-        gc.freeze()  # Searching the libraries' objects for garbage took a sixth of a short run.
+        with quick_imports():
+            command = getattr(labshift, name)
+            gc.freeze()  # Searching the libraries' objects for garbage took a sixth of a short run.
         _show(command(*arguments, **keywords))
 
     positional = inspect.Parameter.POSITIONAL_ONLY
