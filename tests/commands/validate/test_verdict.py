@@ -1,10 +1,14 @@
 """The verdict opens with the worst site, and claims only what the intervals show."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from made_up import answer, claimed, labs, overall, rows, validated
 from scipy.special import expit, ndtr
+
+from labshift.commands.validate.verdict import _prevalences_differ
 
 
 def scored(offsets=(0, 0, 0, 0), gaps=1.5, size=200, seed=0):
@@ -93,3 +97,8 @@ def test_sites_that_are_alike_are_not_said_to_be_told_apart(shared_data):
     result = validated(shared_data / "survival" / "lung_ncctg.csv", models="cox", **timed)
     assert np.ptp(result.tables["cohorts"]["prevalence"].dropna()) > 0.1
     assert not claimed(result, "site_mixing") and not claimed(result, "auc_rises", mixing=True)
+
+
+def test_a_site_without_a_known_risk_hides_no_difference_between_the_others():
+    sites = pd.DataFrame({"n": 200, "events": [20, 100, 30], "prevalence": [0.1, 0.5, np.nan]})
+    assert _prevalences_differ(SimpleNamespace(rows=lambda *_, **__: sites))

@@ -159,7 +159,7 @@ def _fall(view: View) -> Claim | None:
 def _prevalences_differ(view: View) -> bool:
     """By enough to matter, and by more than small sites do by chance."""
     sites = view.rows("cohorts", role="development")
-    if not np.ptp(sites["prevalence"]) > 0.1:
+    if not sites["prevalence"].max() - sites["prevalence"].min() > 0.1:
         return False
     share = sites["events"].sum() / sites["n"].sum()
     yates = 0.5 * (len(sites) == 2)
