@@ -46,7 +46,7 @@ def test_a_sites_own_rows_never_reach_the_tuning_of_its_model():
 def test_no_tuning_is_borrowed_that_saw_a_patient_of_the_site(monkeypatch):
     def train(recipe, rows, seed):
         seen.append(rows.patient)
-        return SimpleNamespace(estimator=SimpleNamespace(hidden_=2, decay_=len(seen)), spread=[1])
+        return SimpleNamespace(estimator=SimpleNamespace(hidden_=2, decay_=len(seen)))
 
     monkeypatch.setattr(tuning, "train", train)
     cohort, seen = labs(45), []

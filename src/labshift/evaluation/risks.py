@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from labshift.metrics.catalogue import metrics_for
 from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
-from labshift.metrics.summary import SiteSummary, summarise
+from labshift.metrics.summary import summarise
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import threshold_for
 from labshift.metrics.timed.sample import sample_of
@@ -144,20 +145,15 @@ class Risks:
         """The population that the sites come from, judged at their prevalences or a given one."""
         if prevalence in self._labs:
             return self._labs[prevalence]
-        labs = Labs(self.summaries(metrics, prevalence), self.refitted)
+        wanted = self.metrics if metrics is None else metrics
+        found = (summarise(site, wanted, prevalence) for site in self.by_site().values())
+        labs = Labs([widened(site, self.inflation) for site in found], self.refitted)
         return self._labs.setdefault(prevalence, labs) if metrics is None else labs
 
     @cached_property
     def _labs(self) -> dict[float | None, Labs]:
         """By prevalence, those with every metric, whose fits serve any later table too."""
         return {}
-
-    def summaries(
-        self, metrics: Collection[str] | None = None, prevalence: float | None = None
-    ) -> list[SiteSummary]:
-        metrics = self.metrics if metrics is None else metrics
-        found = (summarise(site, metrics, prevalence) for site in self.by_site().values())
-        return [widened(site, self.inflation) for site in found]
 
     def pooled(self, metrics: Collection[str]) -> dict[str, Pooled]:
         """Each metric per site, then pooled: `internal_within` or `external`."""
@@ -175,6 +171,11 @@ def paired_sites(model: Risks, reference: Risks) -> list[Pair]:
     """Each site's rows that have a risk from both."""
     sites = (risks.by_site().values() for risks in on_shared_rows(model, reference))
     return [Pair(*samples) for samples in zip(*sites, strict=True)]
+
+
+def one_fit(recipe: Recipe, cohort: Cohort, procedure: Procedure, split: Split) -> Stage:
+    """The split's fit, with its risks for the whole cohort."""
+    return Stage(partial(fitted, recipe, cohort, procedure, test=cohort), [split], itemgetter(0))
 
 
 def cross_validated(

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from operator import itemgetter
 
 import numpy as np
 
@@ -11,14 +9,14 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.engine.seeds import stream
-from labshift.engine.workers import Stage, Workers
+from labshift.engine.workers import Workers
 from labshift.evaluation.bootstrap import Optimism, optimism
 from labshift.evaluation.risks import (
     FitRecord,
     Procedure,
     Risks,
-    fitted,
     in_folds,
+    one_fit,
     without_each_site,
 )
 from labshift.evaluation.splits import Split
@@ -69,7 +67,7 @@ def run_schemes(
     development = cohort.take(first) if len(separate) else cohort
     whole = Split("all rows", first, np.arange(len(cohort)))
     stages = [
-        Stage(partial(fitted, recipe, cohort, procedure, test=cohort), [whole], itemgetter(0)),
+        one_fit(recipe, cohort, procedure, whole),
         in_folds(recipe, development, procedure),
     ]
     if not len(separate) and len(cohort.sites) > 1:

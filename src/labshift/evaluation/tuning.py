@@ -16,6 +16,7 @@ from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.splits import Split, site_splits
 from labshift.models.network import Network
+from labshift.models.preprocess import Preparation
 from labshift.models.recipe import Recipe
 from labshift.models.registry import is_tuned
 from labshift.models.trained import train
@@ -44,13 +45,8 @@ def shared_tuning(
         return {}
 
     def tune(group: Split) -> Recipe | None:
-        trained = attempt(train, recipe, cohort.take(group.train), derive(seed, "tune", group.key))
-        if isinstance(trained, Failure):
-            return None
-        if recipe.estimator.screens_in(len(group.train), len(trained.spread)):
-            return None  # Its columns are chosen with its shape.
-        chosen = {"hidden": trained.estimator.hidden_, "decay": trained.estimator.decay_}
-        return replace(recipe, estimator=clone(recipe.estimator).set_params(**chosen))
+        found = attempt(_tuned, recipe, cohort.take(group.train), derive(seed, "tune", group.key))
+        return None if isinstance(found, Failure) else found
 
     groups = site_splits(cohort, seed, GROUPS)
     lenders = {split.key: _lender(split, groups, len(cohort)) for split in splits}
@@ -58,6 +54,14 @@ def shared_tuning(
     recipes = Stage(tune, needed, list).alone(workers, f"{recipe.name}: tuning")
     tuned = dict(zip(needed, recipes, strict=True))
     return {key: tuned[group] for key, group in lenders.items() if group and tuned[group]}
+
+
+def _tuned(recipe: Recipe, rows: Cohort, seed: int) -> Recipe | None:
+    if recipe.estimator.screens_in(len(rows), len(Preparation.learn(recipe, rows).sources)):
+        return None  # Its columns are chosen with its shape.
+    network = train(recipe, rows, seed).estimator
+    chosen = {"hidden": network.hidden_, "decay": network.decay_}
+    return replace(recipe, estimator=clone(recipe.estimator).set_params(**chosen))
 
 
 def _lender(split: Split, groups: Sequence[Split], rows: int) -> Split | None:

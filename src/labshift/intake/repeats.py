@@ -157,7 +157,7 @@ def _gathers(coarse: Candidate, fine: Candidate, site: Ints, profile: Profile) -
 
 
 def _candidates(markers: Markers, cohort: Cohort, taken: Sequence[int]) -> Iterator[Candidate]:
-    table, position = markers.table, {name: j for j, name in enumerate(cohort.names)}
+    table, position = markers.table, cohort.position
     panel = [j for j in range(len(table.names)) if j not in table.aside]
     columns = {*panel[:_EDGE], *panel[-_EDGE:], *table.aside, *markers.identifiers}
     for column, name in enumerate(table.names):

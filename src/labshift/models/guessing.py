@@ -111,24 +111,16 @@ class Guesser:
     def _values(self) -> Floats:
         """By column and row, with the extremes drawn in, so that no patient sways a guess or
         shows in it."""
-        markers = self.cohort.markers.T.take(self._cells[0], axis=1)
-        values, numeric = np.empty((len(self._labels), len(self.cohort))), self.cohort.numeric
-        seen = (~np.isnan(markers)).sum(axis=1)
+        markers = zip(self.cohort.names, self.cohort.markers.T, strict=True)
+        order, blocks = self._cells[0], []
+        for name, marker in markers:
+            coding = self.codings.get(name)
+            blocks.append(coding.matches(marker[order]).T if coding else marker[None, order])
+        values = np.concatenate(blocks, out=np.empty((len(self._labels), len(order))))
+        ordered, seen = np.sort(values).T, (~np.isnan(values)).sum(axis=1)
         tail = np.clip(2.5 / np.maximum(seen - 1, 1), 0.005, 0.5)
-        shares, numbers = np.stack([tail, 1 - tail]), markers[numeric]
-        limits = sorted_quantile(np.sort(numbers).T, shares[:, numeric])
-        values[~np.isin(self._owners, list(self.codings))] = numbers.clip(*limits[..., None])
-        for column in np.flatnonzero(~numeric):
-            name, marker = self.cohort.names[column], markers[column]
-            gaps = 0 * marker
-            first = int(self._owners.searchsorted(name))
-            for place, code in enumerate(self.codings[name].codes, first):
-                # The quantiles of 0s and 1s follow from their counts.
-                zeros = seen[column] - np.count_nonzero(inside := marker == code)
-                low, high = np.clip(shares[:, column] * (seen[column] - 1) - zeros + 1, 0, 1)
-                np.multiply(inside, high - low, out=values[place])
-                values[place] += low + gaps
-        return values
+        low, high = (sorted_quantile(ordered, share)[:, None] for share in (tail, 1 - tail))
+        return np.minimum(np.maximum(values, low, out=values), high, out=values)
 
     @cached_property
     def _within(self) -> Within:

@@ -1,8 +1,6 @@
 """Train on every row, and pack the model."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -15,9 +13,9 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
-from labshift.engine.workers import Stage, Workers
+from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, known_controls
-from labshift.evaluation.risks import Procedure, fitted
+from labshift.evaluation.risks import Procedure, one_fit
 from labshift.evaluation.splits import Split
 from labshift.metrics.target import Target
 from labshift.models.packing import pack
@@ -59,9 +57,8 @@ def fit(
 ) -> FitReport:
     """Train on every row. `procedure` must keep its models."""
     rows, workers = np.arange(len(cohort)), workers or Workers()
-    whole = partial(fitted, recipe, cohort, procedure, test=cohort)
     stages = (
-        Stage(whole, [Split("all", rows, rows)], itemgetter(0)),
+        one_fit(recipe, cohort, procedure, Split("all", rows, rows)),
         Overfit.stage(replace(recipe, imputations=0), cohort, procedure.seed),
     )
     (made, _), overfit = workers.together(stages, f"Fitting {recipe.name}")

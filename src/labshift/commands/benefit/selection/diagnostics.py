@@ -106,7 +106,7 @@ def calibration(marker: Marker, arm: int) -> tuple[list[RiskGroup], float]:
     position, weights = marker.position[rows], marker.trial.weights
     count = min(_MOST_GROUPS, len(rows) // _SMALLEST_GROUP)
     # Cut by mid-ranks, so that equal values stay together whichever way the marker runs.
-    group = count * rows_below(position) // len(rows) if len(rows) else position
+    group = count * rows_below(position) // len(rows)
     groups, statistic = [], 0.0
     for number in np.unique(group):
         members = rows[group == number]

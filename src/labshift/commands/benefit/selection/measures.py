@@ -27,8 +27,7 @@ def measures(rule: MarkerFit, judge: MarkerFit, policy: Policy) -> Measures:
 
     `gain` is the net gain over the better of treating all and treating none.
     """
-    effect = rule.effect
-    positive = treats(effect, policy.least_benefit).astype(np.float64)
+    positive = treats(rule.effect, policy.least_benefit).astype(np.float64)
     sides = 1 - positive, positive
     with np.errstate(invalid="ignore", divide="ignore"):
         mass = judge.present / over_values(judge.present)[..., None, :]
@@ -39,7 +38,7 @@ def measures(rule: MarkerFit, judge: MarkerFit, policy: Policy) -> Measures:
             "model": [_sum(side, gained) / p for side, p in zip(sides, shares, strict=True)],
             "empirical": [_difference(judge, side) for side in sides],
         }
-        spread, judged = effect - rule.average, gained - mass * judge.average
+        spread, judged = rule.effect - rule.average, gained - mass * judge.average
     found: Measures = {}
     for estimator, (among_negative, among_positive) in benefits.items():
         decision = _decision_measures(p_neg, p_pos, -among_negative, among_positive, policy)
