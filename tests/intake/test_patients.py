@@ -35,7 +35,7 @@ def test_noise_with_repeated_donors_does_not_validate(other):
     assert honest < 0.65
     assert leaky > 0.9
     verdict = labshift.check(path, outcome="y", quiet=True).verdict
-    assert "180 rows from 60 patients" in verdict
+    assert "60 patients" not in verdict
     assert "Rows with the same 'donor'" in verdict
 
 

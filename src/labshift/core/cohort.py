@@ -24,8 +24,11 @@ class Cohort:
         rows: Each row's number in the user's table, where 1 is the first data row.
         levels: The categories of each categorical marker, by the marker's name.
         labels: The outcome's negative and positive label, as the user wrote them.
-        patient: Rows that share a number share a patient, and so a fold and a bootstrap draw.
+        patient: Rows that share a number share a fold and a bootstrap draw. They are one patient's,
+            unless the numbers were `inferred`.
         arm: 1 for treated and 0 for untreated, in a trial.
+        inferred: `patient` groups rows that were found to be alike. Nobody said that the groups are
+            patients, so no report may count them as such.
     """
 
     markers: Floats
@@ -38,6 +41,7 @@ class Cohort:
     labels: tuple[str, str] = ("0", "1")
     patient: Ints | None = None
     arm: Ints | None = None
+    inferred: bool = False
 
     @classmethod
     def from_arrays(
@@ -58,6 +62,18 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.outcome)
+
+    @property
+    def patient_count(self) -> int | None:
+        """For a report. It is unknown where rows were only inferred to belong together."""
+        if self.inferred:
+            return None
+        return len(self if self.patient is None else np.unique(self.patient))
+
+    @property
+    def unit(self) -> str:
+        """The noun for the rows that share a number in `patient`."""
+        return "sample group" if self.inferred else "patient"
 
     @property
     def sites(self) -> Ints:

@@ -21,7 +21,7 @@ def check_trainable(cohort: Cohort) -> None:
         count = len(np.unique(patients(cohort)[cohort.outcome.event == label]))
         if count < FEWEST_IN_CLASS:
             raise InputError(
-                f"The outcome is '{name}' for only {counted(count, 'patient')}. Cross-validation "
+                f"The outcome is '{name}' for only {counted(count, cohort.unit)}. Cross-validation "
                 f"needs at least {FEWEST_IN_CLASS} of each outcome, and far more to say much."
             )
 
@@ -54,4 +54,5 @@ def joined(development: Cohort, external: Cohort) -> Cohort:
         site_names=(*development.site_names, *names),
         rows=np.concatenate([part.rows for part in both]),
         patient=np.concatenate([known, new + known.max() + 1]) if identified else None,
+        inferred=development.inferred or external.inferred,
     )

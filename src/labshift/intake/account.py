@@ -21,8 +21,8 @@ def describe_rows(cohort: Cohort, source: str, outcome: str | None, sited: bool)
     sizes = zip(cohort.site_labels, np.bincount(cohort.site), strict=True)
     sites = listed((f"{name} ({size:,})" for name, size in sizes), most=6)
     patients = ""
-    if cohort.patient is not None:
-        patients = f" from {counted(len(np.unique(cohort.patient)), 'patient')}"
+    if cohort.patient is not None and (count := cohort.patient_count):
+        patients = f" from {counted(count, 'patient')}"
     where = f" at {counted(len(cohort.site_names), 'site')}: {sites}" if sited else ""
     yield f"{source}: {counted(len(cohort), 'row')}{patients}{where}."
     if isinstance(timed := cohort.outcome, TimeToEvent):

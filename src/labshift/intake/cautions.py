@@ -28,8 +28,8 @@ def data_findings(cohort: Cohort, check: Check, trained: bool) -> Iterator[Findi
         if shared := int((np.bincount(visits[:, 0]) > 1).sum()):
             yield Finding(
                 "patients_at_several_sites",
-                f"More than one site has rows for {counted(shared, 'patient')}. "
-                + "No model was tested on a patient that it had trained on. " * trained
+                f"More than one site has rows for {counted(shared, cohort.unit)}. "
+                + f"No model was tested on a {cohort.unit} that it had trained on. " * trained
                 + "Pooled intervals take the sites as independent, so they may be too narrow.",
             )
 

@@ -38,7 +38,9 @@ class Patients:
     findings: tuple[Finding, ...] = ()
 
 
-def settle_patients(rows: Rows, markers: Markers, cohort: Cohort) -> Patients:
+def settle_patients(
+    rows: Rows, markers: Markers, cohort: Cohort, inferred: bool = False
+) -> Patients:
     """Group the rows by `--patient`, or else by the column that evidently does its job."""
     column, found, account = rows.role.get("patient"), None, []
     if column is None and (cohort.outcome.event < 0).all():
@@ -67,7 +69,8 @@ def settle_patients(rows: Rows, markers: Markers, cohort: Cohort) -> Patients:
             f"The same {same} at different sites is taken for different people, since those "
             "rows are no more alike than any others."
         )
-    cohort = _without_identifiers(rows, markers, replace(cohort, patient=_numbered(ids)), found)
+    cohort = replace(cohort, patient=_numbered(ids), inferred=inferred or found is not None)
+    cohort = _without_identifiers(rows, markers, cohort, found)
     if name in cohort.names:  # a baseline measurement, which strangers may share too
         return Patients(cohort, account=tuple(account))
     keys = np.array([*map(name_key, labels.names), ""], object)[labels.codes]

@@ -57,7 +57,9 @@ def characteristics(cohort: Cohort, groups: Groups, by: str, note: str = "") -> 
         f"To protect patients, a dash stands for a summary of under {FEWEST_DESCRIBED}, a "
         f"category's count under {FEWEST}, or a count from which one could be worked out."
     )
-    if _count(cohort, np.arange(len(cohort))) < len(cohort):
+    if cohort.inferred:
+        caption = "Characteristics of the samples"
+    elif cohort.patient_count != len(cohort):
         key += " Below the line of patients, all values are of samples."
     frame = _frame(cohort, groups)
     by = f", by {by}" if by else ""
@@ -120,9 +122,10 @@ class _Columns:
         self.patients = [_count(cohort, rows) for rows in groups]
 
     def sizes(self) -> Iterator[Line]:
-        if self.patients[0] < len(self.cohort):
+        if self.cohort.patient_count != len(self.cohort):
             yield ["Samples", *(f"{len(rows):,}" for rows in self.groups)]
-        yield ["Patients", *(f"{count:,}" for count in self.patients)]
+        if not self.cohort.inferred:
+            yield ["Patients", *(f"{count:,}" for count in self.patients)]
 
     def outcomes(self) -> Iterator[Line]:
         cohort = self.cohort

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Bools
@@ -25,6 +24,7 @@ class Flow:
 
     Attributes:
         losses: Each reason for leaving rows out, worded to follow 'with', and its count.
+        patients: None if their number is unknown.
         ends: The analysed rows by their outcome, with the cases first.
         role: `development` or `external`, where there are two tables.
         exact: False if some of the rows left out were not counted.
@@ -33,7 +33,7 @@ class Flow:
     source: str
     losses: Counts
     rows: int
-    patients: int
+    patients: int | None
     sites: int
     ends: Counts
     role: str = ""
@@ -41,9 +41,8 @@ class Flow:
 
     @classmethod
     def of(cls, source: str, losses: Counts, cohort: Cohort, role: str = "") -> "Flow":
-        patients = len(cohort if cohort.patient is None else np.unique(cohort.patient))
         ends = tuple((name, int(rows.sum())) for name, rows in outcomes(cohort).items())
-        return cls(source, losses, len(cohort), patients, len(cohort.sites), ends, role)
+        return cls(source, losses, len(cohort), cohort.patient_count, len(cohort.sites), ends, role)
 
     @property
     def read(self) -> int:
@@ -52,7 +51,8 @@ class Flow:
     @property
     def size(self) -> str:
         """'920 samples from 800 patients at 4 sites'."""
-        patients = f" from {counted(self.patients, 'patient')}" * (self.patients < self.rows)
+        count = self.patients or self.rows
+        patients = f" from {counted(count, 'patient')}" if count < self.rows else ""
         sites = f" at {self.sites:,} sites" * (self.sites > 1)
         return f"{counted(self.rows, 'sample')}{patients}{sites}"
 
