@@ -29,6 +29,7 @@ class Cohort:
         arm: 1 for treated and 0 for untreated, in a trial.
         inferred: `patient` groups rows that were found to be alike. Nobody said that the groups are
             patients, so no report may count them as such.
+        unmerged: Each row's site before small ones were merged, if any were. No report shows it.
     """
 
     markers: Floats
@@ -42,6 +43,7 @@ class Cohort:
     patient: Ints | None = None
     arm: Ints | None = None
     inferred: bool = False
+    unmerged: Ints | None = None
 
     @classmethod
     def from_arrays(
@@ -74,6 +76,11 @@ class Cohort:
     def unit(self) -> str:
         """The noun for the rows that share a number in `patient`."""
         return "sample group" if self.inferred else "patient"
+
+    @property
+    def own_site(self) -> Ints:
+        """Each row's lab however small it is, for a model that adjusts for the lab."""
+        return self.site if self.unmerged is None else self.unmerged
 
     @property
     def sites(self) -> Ints:
@@ -118,6 +125,7 @@ class Cohort:
             rows=self.rows[rows],
             patient=None if self.patient is None else self.patient[rows],
             arm=None if self.arm is None else self.arm[rows],
+            unmerged=None if self.unmerged is None else self.unmerged[rows],
         )
 
     def select(self, names: tuple[str, ...]) -> "Cohort":

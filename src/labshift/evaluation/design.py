@@ -46,6 +46,7 @@ def joined(development: Cohort, external: Cohort) -> Cohort:
     identified = any(part.patient is not None for part in both)
     taken = set(development.site_names)
     names = (f"{name} (external)" if name in taken else name for name in external.site_names)
+    own = np.concatenate([development.own_site, external.own_site + development.own_site.max() + 1])
     return replace(
         external,  # Its categories start with the development cohort's.
         markers=np.vstack([part.markers for part in both]),
@@ -55,4 +56,5 @@ def joined(development: Cohort, external: Cohort) -> Cohort:
         rows=np.concatenate([part.rows for part in both]),
         patient=np.concatenate([known, new + known.max() + 1]) if identified else None,
         inferred=development.inferred or external.inferred,
+        unmerged=own if any(part.unmerged is not None for part in both) else None,
     )
