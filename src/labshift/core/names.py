@@ -7,6 +7,9 @@ from functools import lru_cache
 
 from labshift.core.errors import InputError, listed, unknown
 
+RARE = "(rare labels)"
+"""The category that a marker's rare labels are merged into. It follows those that are named."""
+
 _WHOLE = re.compile(r"^(-?\d+)[.,]0{1,2}$")
 _LONGEST_RUN = 12  # the most commas that one name may hold
 

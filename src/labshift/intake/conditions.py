@@ -19,6 +19,11 @@ from labshift.models.terms.term import Term
 _EXAMPLE = "such as \"age >= 65\" or \"site in ('A', 'B') and sex == 'female'\""
 
 
+def is_condition(text: str) -> bool:
+    """Whether text that names no column was meant as a condition."""
+    return bool(set(text) & set("<>=≤≥≠("))
+
+
 def parse_condition(text: object, option: str) -> Term:
     try:
         term = parse_term(str(text))
@@ -83,12 +88,12 @@ def _misspelt(
         yield from (unknown(name, label, levels[name]) for label in absent(labels, levels[name]))
 
 
-def rows_where(term: Term, reader: NumberReader, source: str, *, strict: bool) -> Table:
-    """The rows that meet the condition, which keep their numbers."""
+def rows_where(term: Term, shown: str, reader: NumberReader, source: str, *, strict: bool) -> Table:
+    """The rows that meet the condition, which keep their numbers. A report has it as `shown`."""
     table, holds = reader.table, truth(term, reader, "--where", strict=strict)
     if not (kept := holds == 1).any():
         raise InputError(f"No row of {source} has {term.text}. Check --where.")
-    note = f"Only the {kept.sum():,} of {counted(len(table), 'row')} with {term.text} were read."
+    note = f"Only the {kept.sum():,} of {counted(len(table), 'row')} with {shown} were read."
     if open_ := int(np.isnan(holds).sum()):
         note += f" The rest include {open_:,} where a missing value leaves that open."
     return replace(table.take(kept), notes=(*table.notes, note))

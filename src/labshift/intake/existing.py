@@ -1,6 +1,6 @@
 """Each existing predictor's value for each row, from the columns as that predictor reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from labshift.intake.conditions import absent, labels_named
 from labshift.intake.markers import Markers
 from labshift.intake.missing import MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.rare import hide_new_labels, unseen_labels
 from labshift.intake.respelling import Known, with_known_answers
 from labshift.intake.rows import Rows
 from labshift.intake.table import Table
@@ -116,8 +117,15 @@ def _saved_markers(model: PortableModel, rows: Rows, table: Table) -> Markers:
     table = measured.respelt(table, rows.source)
     reading = replace(rows.reading, detection_limits=limits)
     markers = Markers(NumberReader(table, reading, replace(rows.missing, by_column=codes)))
-    markers.add_known(measured.names, measured.levels, model.optional)
+    add_trained(markers, measured, model.optional, rows)
     return markers
+
+
+def add_trained(markers: Markers, known: Known, optional: Set[str], rows: Rows) -> None:
+    """Read the markers that a model was trained on."""
+    markers.add_known(known.names, known.levels, optional)
+    hide_new_labels(markers, known.levels, rows.privacy.patients(markers.table))
+    markers.findings += unseen_labels(markers, known.levels)
 
 
 def _known(model: PortableModel) -> Known:
@@ -147,8 +155,14 @@ def formula_markers(formula: Formula, rows: Rows, table: Table) -> Markers:
                 f"The terms of {quoted([formula.name])} compare '{name}' with {quoted(strange)}, "
                 "which its [categories] do not list."
             )
-        if allowed is None and name in named:
-            markers.findings += _category_findings(formula.name, name, named[name], seen, rows)
+    read = dict(markers.levels)
+    public = {name: [*named[name], *declared.get(fold(name), ())] for name in named}
+    hide_new_labels(markers, public, rows.privacy.patients(table))
+    for name in (name for name in named if fold(name) not in declared):
+        shown = absent(markers.levels[name], named[name])
+        markers.findings += _category_findings(
+            formula.name, name, named[name], read[name], shown, rows
+        )
     return markers
 
 
@@ -167,9 +181,12 @@ def _refuse_lacking(formula: Formula, table: Table, source: str) -> None:
 
 
 def _category_findings(
-    formula: str, name: str, named: Sequence[str], seen: Sequence[str], rows: Rows
+    formula: str, name: str, named: Sequence[str], seen: Sequence[str], shown: list[str], rows: Rows
 ) -> Iterator[Finding]:
-    """A label that is spelt otherwise in the table would quietly count as the reference."""
+    """A label that is spelt otherwise in the table would quietly count as the reference.
+
+    Of the labels that the formula does not name, a report may have only those that are `shown`.
+    """
     others, unmet = absent(seen, named), absent(named, seen)
     if not others:
         return
@@ -177,14 +194,15 @@ def _category_findings(
         "If these are other spellings, make them alike. If not, list all the values of "
         f"'{name}' under [categories] in the formula file."
     )
-    fault = f"'{name}' holds {quoted(seen)}, and no {quoted(unmet)} as {quoted([formula])} expects."
+    lack = f"no {quoted(unmet)} as {quoted([formula])} expects."
     initials = {category_key(label)[:1] for label in unmet}
     abbreviated = any(len(label) == 1 and category_key(label) in initials for label in others)
     if len(unmet) == len(named) and (len(others) > 1 or abbreviated):
-        raise InputError(f"{fault} {remedy}")
-    counted_as = f"In {formula}, the reference of {name} is {quoted(others)}."
+        raise InputError(f"'{name}' holds {quoted(seen)}, and {lack} {remedy}")
+    counted_as = f"In {formula}, the reference of {name} is {quoted(shown)}."
     if unmet:
-        yield Finding("label_not_found", f"{fault} {counted_as}", remedy, urgent=len(others) > 1)
+        fault = f"'{name}' holds {lack} {counted_as}"
+        yield Finding("label_not_found", fault, remedy, urgent=len(others) > 1)
     elif len(others) > 1:
         yield Finding("shared_reference", counted_as, remedy)
     else:

@@ -10,7 +10,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.reading import Reading
 from labshift.intake import roles
-from labshift.intake.existing import formula_markers
+from labshift.intake.existing import add_trained, formula_markers
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
 from labshift.intake.read import MARKERS_ALONE, Intake, Wanted, folded_names, intake_of
@@ -80,7 +80,7 @@ def read_like(
     scored = wanted.scored(rows)
     if formula is None:
         markers = Markers(NumberReader(rows.kept_table(), reading, rows.missing))
-        markers.add_known(measured.names, measured.levels, optional)
+        add_trained(markers, measured, optional, rows)
     else:
         markers = formula_markers(formula, rows, rows.kept_table())
     lone_site = "new" if rows.source == "DataFrame" else site_name(rows.source)

@@ -15,13 +15,14 @@ from labshift.core.names import fold
 from labshift.core.outcome import Outcome
 from labshift.core.reading import Reading
 from labshift.intake import roles
-from labshift.intake.conditions import parse_condition, rows_where
+from labshift.intake.conditions import is_condition, parse_condition, rows_where
 from labshift.intake.formats.survey import UNSAVED
 from labshift.intake.kinds import ID_NAME
 from labshift.intake.labels import Labels
 from labshift.intake.markers import Markers
 from labshift.intake.missing import MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.privacy import WITHHELD, Privacy, Published
 from labshift.intake.samples import load_samples
 from labshift.intake.sources import Source
 from labshift.intake.table import SAMPLE_ID, Table
@@ -66,11 +67,14 @@ class Rows:
         typed_codes = MissingCodes.parse(reading.missing, index, strict=not second)
         self.missing = replace(typed_codes, value_labels=self.table.value_labels)
         self._unread = {"no match in the sample sheet": loaded.unmatched}
+        self.privacy = Privacy(self.table, self.role, second)
+        self.where: str | None = None
         if where is not None:
+            self.where = self.privacy.condition(where)
             reader = NumberReader(self.table, reading, self.missing)
-            self.table = rows_where(where, reader, self.source, strict=not second)
+            self.table = rows_where(where, self.where, reader, self.source, strict=not second)
             dropped = len(loaded.table) - len(self.table)
-            self._unread[f"the condition {where.text} false or unknown"] = dropped
+            self._unread[f"the condition {self.where} false or unknown"] = dropped
         self.notes: list[str] = []
         self.kept = np.ones(len(self.table), bool)
         self._lost: dict[str, int] = {}
@@ -83,6 +87,21 @@ class Rows:
     def losses(self) -> tuple[tuple[str, int], ...]:
         """Every reason for which rows of the file were not used, in order, with its count."""
         return tuple((why, count) for why, count in (self._unread | self._lost).items() if count)
+
+    def published(self, by: str | None) -> Published:
+        codes = self.privacy.codes(self.missing.by_column)
+        options = {
+            "where": self.where,
+            "missing": ",".join(f"{name}={code}" for name in codes for code in codes[name]),
+        }
+        if by is not None and by not in self.table.index and is_condition(by):
+            options["by"] = self.privacy.condition(parse_condition(by, "--by"))
+        kept = {name: [code for code in codes[name] if code != WITHHELD] for name in codes}
+        return Published(
+            self.where,
+            {name: codes for name, codes in kept.items() if codes},
+            {name: text for name, text in options.items() if text and WITHHELD in text},
+        )
 
     def require(self, usable: Bools, lack: str) -> None:
         """Leave out the rows that are not usable, because they have this `lack`."""

@@ -6,9 +6,11 @@ import numpy as np
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, counted, listed, unknown
-from labshift.intake.conditions import parse_condition, truth
+from labshift.intake.conditions import is_condition, parse_condition, truth
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
+from labshift.intake.privacy import Privacy
+from labshift.intake.rare import merged
 
 MOST_GROUPS = 40
 
@@ -29,15 +31,18 @@ class Subgroups:
         return f"Subgroups by {self.by}: {names}.{rest}"
 
 
-def read_subgroups(by: str, reader: NumberReader) -> Subgroups:
+def read_subgroups(
+    by: str, reader: NumberReader, privacy: Privacy | None = None, patient: Ints | None = None
+) -> Subgroups:
     """From a column's values, or from whether a condition holds."""
-    table = reader.table
+    table, privacy = reader.table, privacy or Privacy(reader.table, {})
     if by not in table.index:
-        if not set(by) & set("<>=≤≥≠("):
+        if not is_condition(by):
             raise unknown("column for --by named", by, filter(None, table.names))
         term = parse_condition(by, "--by")
         holds = np.nan_to_num(truth(term, reader, "--by"), nan=-1).astype(np.int64)
-        return Subgroups(term.text, (f"not {term.text}", term.text), holds)
+        shown = privacy.condition(term)
+        return Subgroups(shown, (f"not {shown}", shown), holds)
     column, markers = table.index.find(by), Markers(reader)
     name, count = table.names[column], markers.count(column)
     if not count:
@@ -47,6 +52,8 @@ def read_subgroups(by: str, reader: NumberReader) -> Subgroups:
             f"The column '{name}' has {count:,} values, too many for subgroups. Give --by a column "
             "of a few categories, or a condition such as 'age >= 65'."
         )
+    if privacy.is_named_as_identifier(column):
+        raise InputError(f"The column '{name}' identifies patients. Give another to --by.")
     markers.add_known([name], {name: ()})
-    codes = np.nan_to_num(markers.columns[0], nan=-1).astype(np.int64)
-    return Subgroups(name, markers.levels[name], codes)
+    values, labels = merged(markers.columns[0], markers.levels[name], patient)
+    return Subgroups(name, labels, np.nan_to_num(values, nan=-1).astype(np.int64))

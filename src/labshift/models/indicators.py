@@ -1,11 +1,14 @@
 """Categories as columns of numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.names import RARE
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +38,15 @@ class Indicators:
     def apply(self, values: Floats | Ints) -> Floats:
         matches = self.matches(values)
         return np.where(np.isnan(matches), self.shares, matches)[:, self.kept]
+
+
+def with_new_as_rare(cohort: Cohort, known: Mapping[str, Sequence[str]]) -> Cohort:
+    """A model does not name the labels that it merged, so any that it does not know joins them."""
+    merged = {
+        cohort.position[n]: labels.index(RARE) for n, labels in known.items() if RARE in labels
+    }
+    if not (cohort.markers[:, list(merged)] > list(merged.values())).any():
+        return cohort
+    last = np.full(len(cohort.names), np.inf)
+    last[list(merged)] = list(merged.values())
+    return replace(cohort, markers=np.minimum(cohort.markers, last))

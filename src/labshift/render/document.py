@@ -81,6 +81,7 @@ class Brief:
         figure: The name of the figure, among the sections', that shows the answer best.
         said: The codes of the claims that the answer and the advice put in other words.
         aside: Those of the claims that can wait for the report, and stay off the screen.
+        published: By option, what a report shows in place of a value that would name a patient.
     """
 
     answer: str
@@ -89,13 +90,22 @@ class Brief:
     figure: str = ""
     said: Collection[str] = ()
     aside: Collection[str] = ()
+    published: Mapping[str, str] = field(default_factory=dict)
 
     def command(self, folders: bool = False) -> str:
         """Quoted for a shell. Folders often hold a person's name, and a report gets shared."""
-        return shlex.join(
+        words = [
             word if isinstance(word, str) else _argument(word.as_posix() if folders else word.name)
             for word in self.words
-        )
+        ]
+        if not folders:
+            for place, word in enumerate(words):
+                option, attached, _ = word.partition("=")
+                if option in self.published and attached:
+                    words[place] = f"{option}={self.published[option]}"
+                elif option in self.published:
+                    words[place + 1] = self.published[option]
+        return shlex.join(words)
 
 
 def _argument(path: str) -> str:

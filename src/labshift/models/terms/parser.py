@@ -58,6 +58,15 @@ def parse_terms(text: str) -> tuple[Term, ...]:
     return tuple(terms)
 
 
+def with_constants_replaced(text: str, constants: Collection[str], stand_in: str) -> str:
+    """A term's text with the label `stand_in` for these numbers and labels, given as typed."""
+    unsigned = {constant.lstrip("-( ").rstrip(") ") for constant in constants}
+    for token in reversed(_Parser(text).tokens):
+        if token.kind in ("label", "number") and token.text in unsigned:
+            text = f"{text[: token.start]}'{stand_in}'{text[token.end :]}"
+    return text
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text, self.place, self.first, self.depth = text, 0, 0, 0
