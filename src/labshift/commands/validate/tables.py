@@ -245,7 +245,7 @@ def losses(view: View, model: str) -> ShownTable:
         ]
     return ShownTable(
         f"losses_{view.models.index(model) + 1}",
-        f"Where {model} loses, from the easiest test to the hardest",
+        f"The results of {model}, from the easiest test to the hardest",
         frame,
         "A row with an arrow is what is lost between the rows above and below it, with a 95% "
         "interval where there is one. A negative loss is a gain.",
@@ -262,8 +262,8 @@ def contrasts(view: View, pairs: Iterable[tuple[str, str]], name: str, caption: 
         for model, reference in pairs
     ]
     note = (
-        "Both models are scored on the same patients. An interval that holds 0 shows no "
-        "difference. Higher is better, except for log loss."
+        "Both models are scored on the same patients. An interval that holds 0 leaves the "
+        "direction in doubt. Higher is better, except for log loss."
     )
     return ShownTable(name, caption, pd.DataFrame(rows), note)
 
@@ -271,7 +271,7 @@ def contrasts(view: View, pairs: Iterable[tuple[str, str]], name: str, caption: 
 def cohorts(view: View) -> ShownTable:
     sites = view.tables["cohorts"]
     shown = largest(sites, MOST_SITES)
-    total = sites[["n", "patients", "events"]].sum()
+    total = sites[["n", "patients", "events"]].sum().astype(int)
     shares = sites[["prevalence", "missing", "incomplete"]].mul(sites["n"], axis=0).sum()
     if len(sites) > 1:
         everyone = {"site": "All", "role": "", **total, **(shares / total["n"])}
@@ -280,7 +280,7 @@ def cohorts(view: View) -> ShownTable:
     if sites["role"].nunique() > 1:
         columns["Role"] = shown["role"]
     columns["Rows"] = shown["n"].map("{:,}".format)
-    if total["patients"] < total["n"]:
+    if sites["patients"].notna().all() and total["patients"] < total["n"]:
         columns["Patients"] = shown["patients"].map("{:,}".format)
     columns["Events" + f" by {view.horizon}" * view.timed] = shown["events"].map("{:,}".format)
     if not view.timed:
