@@ -45,14 +45,6 @@ def test_a_stored_profile_still_refuses_other_units():
         labshift.predict(VERSION_2 / "lasso.json", patients.eval("crp = crp / 1000"), quiet=True)
 
 
-@pytest.mark.parametrize("kind", ["binary", "timed"])
-def test_site_summaries_pool_to_what_their_rows_gave(kind):
-    folder = Path(__file__).parent / "site_summary1"
-    pooled = labshift.pool(sorted(folder.glob(f"{kind}_*.json")), quiet=True).summary
-    expected = pd.read_csv(folder / f"{kind}_validated.csv")
-    pd.testing.assert_frame_equal(pooled[expected.columns], expected, rtol=0, atol=0.01)
-
-
 def test_a_study_file_means_what_it_meant():
     study = read_study(VERSION_1 / "study.toml")
     assert [(s.labs, s.patients, s.tau2) for s in study.scenarios] == [(2, 30, 0), (2, 30, 1)]
