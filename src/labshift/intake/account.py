@@ -8,7 +8,6 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.core.outcome import TimeToEvent
 from labshift.intake.markers import Markers
-from labshift.intake.missing import EVERY_COLUMN
 
 
 def _some(names: Sequence[str]) -> str:
@@ -55,12 +54,6 @@ def describe_markers(cohort: Cohort, markers: Markers) -> Iterator[str]:
         yield f"Read as categories: {_some(list(cohort.levels))}."
     for remark, names in markers.remarks.items():
         yield f"{remark} in {listed(names)}."
-    codes = [
-        f"{listed(codes)} in {'any marker' if name == EVERY_COLUMN else name}"
-        for name, codes in markers.reader.missing.by_column.items()
-    ]
-    if codes:
-        yield f"Read as missing: {'; '.join(codes)}."
     gaps = np.isnan(cohort.markers)
     if gaps.any():
         yield (
