@@ -97,4 +97,4 @@ def test_public_data(shared_data):
         crc.cohort.markers, pd.read_csv(shared_data / "crc.csv").iloc[:, 3:]
     )
     ist = read(shared_data / "ist.csv", outcome="dead_or_dependent_6m", site="COUNTRY")
-    assert (ist.dropped, len(ist.cohort.site_names), codes(ist)) == (150, 36, ["rows_left_out"])
+    assert (ist.dropped, len(ist.cohort.site_names), codes(ist)) == (150, 35, ["rows_left_out"])

@@ -35,6 +35,16 @@ class Reading(Options):
     competing: Any = setting(
         None, ANY, "With --time, the status of an event that rules this one out, or several as A,B"
     )
+    same_time_unit: bool = setting(
+        False,
+        YES_OR_NO,
+        "Follow-up that differs over sixfold, between sites or from a model's, is real",
+    )
+    clustered: bool = setting(
+        False,
+        YES_OR_NO,
+        "With --time, a patient's rows each have their own time and status, as two eyes do",
+    )
     site: str | None = setting(
         None,
         ANY,
@@ -98,7 +108,8 @@ class Reading(Options):
 
     def check_times(self) -> None:
         if self.time is None:
-            self.refuse(["horizon", "competing"], "no --time names the column of times")
+            timed = ["horizon", "competing", "same_time_unit", "clustered"]
+            self.refuse(timed, "no --time names the column of times")
         if self.sample_id is None:
             self.refuse(["long"], "no --sample-id names the column of samples")
         if self.markers_in_rows:

@@ -170,17 +170,6 @@ class Markers:
         codes = labels.recoded([position[category_key(label)] for label in labels.names])
         self.names.append(name)
         self.columns.append(np.where(codes < 0, np.nan, codes))
-        if known and new:
-            unseen = int((codes >= len(known)).sum())
-            self.findings.append(
-                Finding(
-                    "unseen_category",
-                    f"'{name}' holds {quoted(new)} in {unseen:,} of {len(codes):,} rows, where the "
-                    f"training data had only {quoted(known)}.",
-                    "If these are other spellings of the same categories, recode them.",
-                    urgent=unseen > len(codes) / 2,
-                )
-            )
 
     def _not_a_number(self, column: int, numbers: Numbers) -> InputError:
         name, rows = self.table.names[column], np.flatnonzero(numbers.words)

@@ -9,19 +9,21 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
-from labshift.intake import account, roles, screening
+from labshift.intake import account, roles, screening, small_sites
 from labshift.intake.differences import find_differences
 from labshift.intake.existing import column_predictors, read_scored
 from labshift.intake.follow_up import refuse_follow_up
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
 from labshift.intake.patients import settle_patients
+from labshift.intake.privacy import Published
+from labshift.intake.rare import without_rare_labels
 from labshift.intake.rows import Rows
 from labshift.intake.sources import Source
 from labshift.intake.spikes import find_spikes
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
-from labshift.intake.times import read_status, read_times, with_times
+from labshift.intake.times import follow_up_findings, read_status, read_times, with_times
 from labshift.models.predictor import Predictor, Scored
 
 
@@ -35,6 +37,7 @@ class Wanted:
         by: The column, or the condition, of the subgroups.
         markers: Whether to read markers to train on. If not, the predictors' stand in.
         elsewhere: The predictors and the subgroups are for another table.
+        inferred: The patient column was found in another table, and not named by the user.
     """
 
     columns: Comparing | None = None
@@ -42,6 +45,7 @@ class Wanted:
     by: str | None = None
     markers: bool = True
     elsewhere: bool = False
+    inferred: bool = False
 
     @property
     def names(self) -> set[str]:
@@ -54,9 +58,10 @@ class Wanted:
         columns = column_predictors(self.columns, rows.table.index) if self.columns else []
         return read_scored(rows, [*self.existing, *columns])
 
-    def subgroups(self, markers: Markers) -> Subgroups | None:
-        wanted = self.by is not None and not self.elsewhere
-        return read_subgroups(str(self.by), markers.reader) if wanted else None
+    def subgroups(self, rows: Rows, markers: Markers, cohort: Cohort) -> Subgroups | None:
+        if self.by is None or self.elsewhere:
+            return None
+        return read_subgroups(self.by, markers.reader, rows.privacy, cohort.patient)
 
 
 MARKERS_ALONE = Wanted()
@@ -82,6 +87,8 @@ class Intake:
         patient_column: The column of patient IDs, whether it was named or found.
         patient_keys: Each row's patient ID, in the form in which IDs are compared.
         scored: The existing predictors, with a value for every row of the cohort.
+        left_out: The columns that were not taken as markers.
+        published: What a report or a model may say of the options that quote cells.
     """
 
     cohort: Cohort
@@ -100,6 +107,8 @@ class Intake:
     patient_keys: tuple[str, ...] = ()
     scored: tuple[Scored, ...] = ()
     subgroups: Subgroups | None = None
+    left_out: tuple[str, ...] = ()
+    published: Published = field(default_factory=Published)
 
     def resolve(self, names: str | Sequence[str] | None) -> tuple[str, ...]:
         """The markers' own names for names as the user typed them."""
@@ -217,12 +226,16 @@ def intake_of(
     wanted: Wanted = MARKERS_ALONE,
     scored: Sequence[Scored] = (),
 ) -> Intake:
-    patients = settle_patients(rows, markers, cohort)
-    cohort = patients.cohort
+    patients = settle_patients(rows, markers, cohort, wanted.inferred)
+    unmerged = patients.cohort
+    if not (rows.second or markers.borrowed):
+        unmerged = without_rare_labels(markers, unmerged, rows.source)
+    cohort = small_sites.merged(unmerged)
     name = {role: rows.table.names[column] for role, column in rows.role.items()}
     sentences = [*account.describe_rows(cohort, rows.source, name.get("outcome"), "site" in name)]
     if rows.reading.site is not None and "site" not in name:
         sentences.append(f"It has no column '{rows.reading.site}', so all its rows are one site.")
+    sentences += small_sites.describe_merging(cohort)
     sentences += patients.account
     if arms:
         sentences.append(account.describe_arms(cohort, name["treatment"], arms))
@@ -233,20 +246,22 @@ def intake_of(
             sentences.append(f"{title}: {listed(columns)}.")
     sentences += (one.predictor.about.description for one in scored if one.predictor.model)
     sentences += dict.fromkeys(rows.notes)
-    if subgroups := wanted.subgroups(markers):
+    if subgroups := wanted.subgroups(rows, markers, cohort):
         sentences.append(subgroups.account)
     risks = {one.name for one in scored if one.predictor.about.kind == "risk"}
     others = tuple(marker for marker in cohort.names if marker not in risks)
     spikes = find_spikes(cohort.select(others) if risks else cohort)
     left_out = [item.explanation for item in rows.findings if item.code == "rows_left_out"]
     return Intake(
-        cohort=cohort,
+        # With no outcome to hide, a saved model judges each lab by itself.
+        cohort=cohort if (cohort.outcome.event >= 0).any() else unmerged,
         findings=(
             *find_differences(markers.table, cohort),
             *spikes,
-            *screening.find_misspelt_sites(cohort),
+            *screening.find_misspelt_sites(unmerged),
             *rows.findings,
             *findings,
+            *follow_up_findings(cohort, rows.reading.same_time_unit),
             *markers.findings,
             *patients.findings,
         ),
@@ -264,4 +279,6 @@ def intake_of(
         patient_keys=patients.keys,
         scored=tuple(one.among(cohort) for one in scored),
         subgroups=subgroups,
+        left_out=tuple(name for names in markers.left_out.values() for name in names),
+        published=rows.published(wanted.by),
     )

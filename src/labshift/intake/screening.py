@@ -37,7 +37,7 @@ def find_misspelt_sites(cohort: Cohort) -> list[Finding]:
         if re.findall(r"\d+", near) == re.findall(r"\d+", names[site])
     ]
     explanation = f"A site of a row or two has nearly the name of a large one: {listed(pairs, 4)}."
-    remedy = "It was read as a site of its own. If it is a misspelling, correct it."
+    remedy = "It was merged as a small site. If it is a misspelling, correct it."
     return [Finding("similar_sites", explanation, remedy, urgent=True)] if pairs else []
 
 

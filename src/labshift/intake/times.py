@@ -18,13 +18,13 @@ from labshift.intake import roles
 from labshift.intake.labels import natural_order
 from labshift.intake.numbers import NumberReader
 from labshift.intake.rows import Rows
+from labshift.models.time_unit import OTHER_UNIT
 
 FEW_FOLLOWED = 0.2
 """Once the chance of being uncensored is under this, a few rows carry large weights."""
 
 _FOR_CENSORING = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$", re.I)
 _ROUNDING = 1e-9
-_OTHER_UNITS = 6  # Weeks against days is 7, and months against years 12.
 _FEWEST_TO_JUDGE = 20
 
 
@@ -110,13 +110,24 @@ def with_times(cohort: Cohort, time: Floats, horizon: float | None) -> tuple[Coh
         ended = np.isin(cohort.site, cohort.sites[cut]) & (time == horizon) & (codes == CENSORED)
         time = np.where(ended, np.nextafter(horizon, np.inf), time)
         explanation = (
-            f"Follow-up was cut at exactly {horizon:g}{_at(cohort, cut)}, so the rows censored "
-            "then count as free of the event."
+            f"Follow-up was cut at exactly {horizon:g}, so the rows censored then "
+            "count as free of the event."
         )
         findings.append(Finding("cut_at_horizon", explanation))
     outcome = TimeToEvent((codes == EVENT) * 1, time, codes == COMPETING, horizon)
-    cohort = replace(cohort, outcome=outcome)
-    return cohort, [*findings, *_follow_up_findings(cohort, outcome)]
+    sites = _by_site(cohort, outcome)
+    reached = any(site.reaches(horizon) for site in sites)
+    if not reached or not outcome.cases().any():
+        lack = "Nobody has the event by" if reached else "Nobody is followed past"
+        raise InputError(
+            f"{lack} {horizon:g}. Check the unit of --time; "
+            f"--horizon {suggested_horizon(sites):g} would suit it."
+        )
+    return replace(cohort, outcome=outcome), findings
+
+
+def _by_site(cohort: Cohort, outcome: TimeToEvent) -> list[FollowUp]:
+    return [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
 
 
 def suggested_horizon(sites: list[FollowUp]) -> float:
@@ -138,14 +149,11 @@ def _at(cohort: Cohort, places: list[int] | Ints) -> str:
     return f" at {listed(names, most=5)}" if len(cohort.sites) > 1 else ""
 
 
-def _follow_up_findings(cohort: Cohort, outcome: TimeToEvent) -> Iterator[Finding]:
-    horizon = outcome.horizon
-    sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
+def follow_up_findings(cohort: Cohort, same_unit: bool) -> Iterator[Finding]:
+    if not isinstance(outcome := cohort.outcome, TimeToEvent):
+        return
+    horizon, sites = outcome.horizon, _by_site(cohort, outcome)
     short = [k for k, site in enumerate(sites) if not site.reaches(horizon)]
-    suits = f"--horizon {suggested_horizon(sites):g}"
-    if len(short) == len(sites) or not outcome.cases().any():
-        lack = "Nobody is followed past" if len(short) == len(sites) else "Nobody has the event by"
-        raise InputError(f"{lack} {horizon:g}. Check the unit of --time; {suits} would suit it.")
     if short:
         yield Finding(
             "short_follow_up",
@@ -162,7 +170,8 @@ def _follow_up_findings(cohort: Cohort, outcome: TimeToEvent) -> Iterator[Findin
             "not carry large weights.",
             "An earlier --horizon gives steadier figures.",
         )
-    yield from mixed_units(cohort)
+    if not same_unit:
+        yield from mixed_units(cohort)
     uncensored = [k for k in large if sites[k].event.all()]
     if uncensored and (outcome.codes == CENSORED).any():
         explanation = f"Every row has an event{_at(cohort, uncensored)}."
@@ -182,10 +191,10 @@ def mixed_units(*cohorts: Cohort) -> Iterator[Finding]:
     if not medians:
         return
     ends = short, long = min(medians), max(medians)
-    if long[0] > _OTHER_UNITS * short[0] and (len(cohorts) == 1 or short[1] != long[1]):
+    if long[0] > OTHER_UNIT * short[0] and (len(cohorts) == 1 or short[1] != long[1]):
         said = [f"{float(f'{median:.3g}'):g}{where}" for median, _, where in ends]
         explanation = f"The median time is {said[0]} but {said[1]}."
-        remedy = "Check that all sites give time in the same unit."
+        remedy = "Check that all sites give time in the same unit, and if so give --same-time-unit."
         yield Finding("mixed_time_units", explanation, remedy, urgent=True)
 
 
