@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from labshift.commands.record import described, identified
 from labshift.commands.result import Result, export_formats
 from labshift.core.finding import Finding
-from labshift.core.options import Clustered, Running
+from labshift.core.options import Clustered, Running, flag
 from labshift.engine.cluster import cluster_workers
 from labshift.engine.compiling import on_first_compilation
 from labshift.engine.pace import Pace
@@ -49,6 +49,8 @@ class Run:
         self._export = export_formats(running.export)
         self._findings: list[Finding] = []
         self._options, self._takes = running, frozenset[str]()
+        self._published: dict[str, str] = {}
+        self._secret: list[str] = []
         self._inputs = list(_files([*arguments, *running.tables()]))
 
     def __enter__(self) -> Self:
@@ -71,6 +73,10 @@ class Run:
         self.commentary.say([*intake.account, ""])
         self._findings += intake.findings
         self._takes |= intake.takes
+        if withheld := intake.published.options:
+            self._published |= withheld
+            # Unless it takes in something unpublished, guesses could be tried against the identity.
+            self._secret = [sha256(intake.cohort.markers.tobytes()).hexdigest()]
         entry: dict[str, Any] = {"name": intake.source, "sha256": intake.checksum}
         if intake.files:
             entry["files"] = [{"name": name, "sha256": checksum} for name, checksum in intake.files]
@@ -87,9 +93,10 @@ class Run:
         """Claim the folder for these settings. Runs that differ only in `extent` are the same."""
         for option, kind in ("sheet", "a workbook"), ("encoding", "a text file"):
             self._options.refuse({option} - self._takes, f"no table here is {kind}")
-        self.record["settings"] = described(settings)
+        shown = {name: text for name, text in self._published.items() if settings.get(name)}
+        self.record["settings"] = described({**settings, **shown})
         checksums = [source["sha256"] for source in self.record["inputs"]]
-        same = [self.record["command"], self.seed, checksums, identified(settings)]
+        same = [self.record["command"], self.seed, checksums, identified(settings), *self._secret]
         self.record |= {
             "extent": described(extent or {}),
             "identity": sha256(json.dumps(same, sort_keys=True).encode()).hexdigest(),
@@ -103,6 +110,9 @@ class Run:
 
     def finish_as(self, kind: Callable[..., Kind], document: Document) -> Kind:
         """Add the input's findings to the document, and save it if there is a folder."""
+        if document.brief and self._published:
+            shown = {flag(name): text for name, text in self._published.items()}
+            document = replace(document, brief=replace(document.brief, published=shown))
         findings = tuple(dict.fromkeys([*self._findings, *document.findings]))
         record = self.record | {"findings": [asdict(finding) for finding in findings]}
         result = kind(replace(document, findings=findings), record)
