@@ -46,7 +46,7 @@ class Harmoniser(Step):
     def learn(cls, recipe: Recipe, cohort: Cohort) -> Self | None:
         if recipe.harmonise is None:
             return None
-        return cls.of(recipe.harmonise, cohort.markers, cohort.site, recipe.shifting(cohort))
+        return cls.of(recipe.harmonise, cohort.markers, cohort.own_site, recipe.shifting(cohort))
 
     @classmethod
     def restore(cls, model: PortableModel) -> Self | None:
@@ -69,7 +69,7 @@ class Harmoniser(Step):
 
     def apply(self, cohort: Cohort, same_sites: bool) -> Cohort:
         """A site not seen in training is corrected from the rows that are given here."""
-        markers, site, result = cohort.markers, cohort.site, cohort.markers.copy()
+        markers, site, result = cohort.markers, cohort.own_site, cohort.markers.copy()
         for code in np.unique(site):
             block = np.ix_(site == code, self.chosen)
             seen = same_sites and code in self.known
