@@ -25,6 +25,7 @@ class Existing:
         threshold: A row is positive above it, and a score's is in the score's units. A target is
             to be reached in other rows, where None asks for the best balanced accuracy.
         digest: Of a formula's or a saved model's content.
+        threshold_chosen: Whether its makers chose its threshold, which is then no mere default.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Existing:
     threshold: float | Target | None
     description: str
     digest: str = ""
+    threshold_chosen: bool = False
 
     @property
     def is_score(self) -> bool:

@@ -9,7 +9,7 @@ from labshift.core.errors import InputError
 from labshift.core.names import quoted
 from labshift.models.formula import Formula
 from labshift.models.horizons import at_horizon, horizon_of
-from labshift.models.portable import PortableModel
+from labshift.models.portable import AT_PREVALENCE, CARRIED, PortableModel
 from labshift.models.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, refuse_twice
 from labshift.models.registry import MODEL_NAMES, by_name
 from labshift.storage.envelope import checksum
@@ -94,6 +94,8 @@ def _suited(
 def _predictor(name: str, model: Formula | PortableModel, options: Comparing) -> Predictor:
     own = GIVEN_RISK_THRESHOLD if model.threshold is None else model.threshold
     about = Existing(name, "formula", options.threshold or own, model.description, checksum(model))
+    chosen = model.threshold is not None
     if isinstance(model, PortableModel):
         about = replace(about, kind="saved", description=f"'{name}' is a saved model.")
-    return Predictor(about, model)
+        chosen = model.threshold_target not in (AT_PREVALENCE, CARRIED)
+    return Predictor(replace(about, threshold_chosen=chosen), model)

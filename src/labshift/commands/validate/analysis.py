@@ -15,6 +15,8 @@ from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation import design
+from labshift.evaluation.gaps import gap_table
+from labshift.evaluation.leading import leading_markers
 from labshift.evaluation.net_benefit import acting_risk
 from labshift.evaluation.notes import model_findings
 from labshift.evaluation.refitting import Gains, refitting_gains, refitting_table
@@ -45,6 +47,7 @@ class Validation:
         follow_up: That of every site, with a time-to-event outcome.
         existing: The models that were made elsewhere, by name.
         by: The column or condition of the subgroups, if any.
+        leading: The markers that carry each model, where it has any.
         from_summaries: Whether the sites sent summaries, and no rows.
     """
 
@@ -59,6 +62,7 @@ class Validation:
     follow_up: SiteFollowUp | None
     existing: Mapping[str, Existing] = field(default_factory=dict)
     by: str = ""
+    leading: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     from_summaries: bool = False
 
 
@@ -139,6 +143,11 @@ def validate_models(
         follow_up=check.follow_up,
         existing=abouts,
         by=subgroups.by if subgroups else "",
+        leading={
+            model.name: leading_markers(model.risks.get("internal") or model.risks["external"])
+            for model in models
+            if model.name not in existing or existing[model.name].predictor.model
+        },
     )
 
 
@@ -164,6 +173,7 @@ def _common_tables(
         **summary_tables(everything, options.prevalence),
         "predictions": predictions(everything),
         "losses": losses.loss_split(models, repaired, options.prevalence),
+        "gaps": gap_table(models, options.prevalence),
         **curves.site_curves(models, options.prevalence),
         "decision_curves": curves.decision_curves(of_risks, repaired, options.prevalence),
     }
@@ -231,7 +241,8 @@ def _harmonising(recipe: Recipe) -> list[Finding]:
 def _cohorts(cohort: Cohort, check: Check, developed_sites: int) -> pd.DataFrame:
     table = check.sites.copy()
     table.insert(1, "role", np.where(table.index < developed_sites, "development", "external"))
-    table.insert(3, "patients", pd.Series(design.patients(cohort)).groupby(cohort.site).nunique())
+    patients = pd.Series(design.patients(cohort)).groupby(cohort.site).nunique()
+    table.insert(3, "patients", np.nan if cohort.inferred else patients)
     incomplete = pd.Series(np.isnan(cohort.markers).any(axis=1))
     return table.assign(incomplete=incomplete.groupby(cohort.site).mean())
 

@@ -12,12 +12,12 @@ from labshift.render.claims import sentence
 from labshift.render.document import Brief
 from labshift.render.metrics import worded
 
-_NEEDS_UPDATE = {"miscalibrated", "risks_off", "refit", "move_intercept"}
+_NEEDS_UPDATE = {"refit", "move_intercept"}
 _ANSWERED = {"auc_unknown", "nothing_selected", "internal_only", "not_shown", "separates"}
 _ADVISED = {"do_not_use", "test_locally"}
 # The table on the screen has their numbers, or the advice their gist.
 _ASIDE = {"site_mixing", "auc_rises", "auc_falls", "optimism", "refit"}
-_ASIDE |= {"choose_threshold", "no_clear_miscalibration", "refit_no_gain"}
+_ASIDE |= {"choose_threshold", "check_locally", "refit_no_gain"}
 
 
 def brief(view: View, verdict: Sequence[Claim], data: object) -> Brief:
@@ -46,18 +46,22 @@ def _judgement(view: View, claims: Mapping[str, Claim]) -> str:
         though = f", though it beat chance at {counted(clear, 'site')}" * bool(clear)
         return f"Not shown: {subject} may do no better than chance{though}"
     if failed := claims.get("failed"):
-        opening = "Not at every site" if several else "Not as it stands"
+        opening = "Not at every site" if failed["blamed"] else "Not as it stands"
         return f"{opening}: {subject} {listed(map(sentence, failed['faults']))}"
-    fault = "need correcting" * bool(_NEEDS_UPDATE & claims.keys())
-    if off := claims.get("miscalibrated"):
-        fault = f"were {sentence(off['fault'])}"
+    off = claims.get("miscalibrated")
     if claims["separates"]["weakly"]:
-        also = f", and its risks {fault}" * bool(fault)
+        also = f", and its risks were {sentence(off['fault'])}" if off else ""
         return f"Only weakly: {subject} beats chance, but not by much{also}"
     ranks = f"{subject} tells higher risk from lower"
-    if fault:
-        return f"Not as it stands: {ranks}, but its risks {fault}"
-    doubt = ", though at some sites it may not" * bool(view.overall("auc")["pi_lower"] <= 0.5)
+    if off:
+        return f"Not as it stands: {ranks}, but its risks were {sentence(off['fault'])}"
+    if "move_intercept" in claims:
+        return f"Not as it stands: {ranks}, but its risks are for another prevalence"
+    doubt = ""
+    if view.overall("auc")["pi_lower"] <= 0.5:
+        doubt = ", though at some sites it may not"
+    elif "risks_off" in claims:
+        doubt = ", though its risks are slightly off"
     return f"{'Probably' if several else 'It did here'}: {ranks}{doubt}"
 
 

@@ -4,18 +4,17 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, ndtri
+from scipy.special import ndtri
 
+from labshift.commands.validate.calibration import Calibration, differ
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
 from labshift.intake.oddities import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.estimate import Z
+from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
-from labshift.render.words import number, share
 
-LARGE_OFFSET = 0.4
-"""A calibration intercept of this size puts every patient's odds out by half."""
 WEAK_AUC = 0.7
 """Under this, a ranking is weak."""
 
@@ -26,66 +25,104 @@ _CALLS = {
 
 
 class Faults:
-    """The first model's faults. A site's must stand out by more than chance among so many sites."""
+    """The first model's faults. A site's must stand out by more than chance among so many sites.
+
+    A threshold that nobody chose may illustrate a fault, but never makes one. Nor does case mix:
+    where a site's risks are right, its AUC and its calls only reflect who its patients are.
+    """
 
     def __init__(self, view: View) -> None:
         self.view = view
+        self.calibration = Calibration(view)
         self._sites = len(view.sites("auc")) if view.scheme == "external" else 0
         self._z = ndtri(1 - 0.025 / max(self._sites, 1))
 
+    @cached_property
     def worst(self) -> Claim | None:
-        """Wrong ranks, which nothing repairs; then wrong labels; then wrong risks."""
-        faults = [*filter(None, [self._ranking]), *self._calls]
-        if faults:
-            text = (
-                "At worst" if self._sites > 1 else "At the site tested"
-            ) + ", {subject} {faults}."
-            return Claim("failed", text, subject=self.view.subject, faults=faults)
-        if fault := self._at_prevalence or self._risks:
+        """Wrong ranks, which nothing repairs; then wrong risks; then wrong labels."""
+        if self._wrong_ranks:
+            return self._failed([self._wrong_ranks])
+        faults = self.calibration.faults
+        if faults and faults[0].miss.grade == Grade.CLEARLY_OFF:
             text = "The risks of {subject} were {fault}."
-            return Claim("miscalibrated", text, subject=self.view.subject, fault=fault)
-        return None
+            return Claim("miscalibrated", text, subject=self.view.subject, fault=faults[0].clause)
+        return self._failed(self._calls) if self._calls and self.view.threshold_chosen else None
+
+    def others(self) -> list[Claim]:
+        """All else that there is to say of the risks, the ranks and the calls."""
+        faults, worst = self.calibration.faults, self.worst
+        told = [worst.facts.get("fault"), *worst.facts.get("faults", ())] if worst else []
+        claims: list[Claim | None] = []
+        if untold := [fault.clause for fault in faults if fault.clause not in told]:
+            claims.append(Claim("risks_off", "Its risks were {faults:; and }.", faults=untold))
+        if not faults:
+            claims.append(self.calibration.unremarkable())
+        if calls := [call for call in self._calls if call not in told and "site" in call.facts]:
+            text = "With {rule}, it {calls}."
+            claims.append(Claim("uneven_calls", text, rule=self.view.threshold, calls=calls))
+        if self._ranking and not self._wrong_ranks:
+            claims.append(Claim("uneven_ranks", "It {ranking}.", ranking=self._ranking))
+        return [*filter(None, [*claims, self._case_mix()])]
 
     def remedies(self) -> list[Claim]:
-        """What to do before using a model that ranks patients, with any fault not yet told."""
-        told = None if self._ranking or self._calls else self._at_prevalence or self._risks
-        faults = [self._at_prevalence or self._risks, self._slope]
-        untold = [fault for fault in faults if fault and fault is not told]
-        steps = [*filter(None, [self.move()]), *filter(None, [self._local_step()])]
-        if untold:
-            steps.insert(0, Claim("risks_off", "Its risks were {faults:, and }.", faults=untold))
-        return steps
+        """What to do before using a model that ranks patients."""
+        return [*filter(None, [self.move(), self._about_gaps(), self._local_step()])]
 
     def move(self) -> Claim | None:
         """For a prevalence that the risks were not made for."""
-        view = self.view
-        if not view.options.prevalence or abs(self._shift) <= LARGE_OFFSET:
+        view, shift = self.view, self.calibration.shift
+        if not (shift and view.options.prevalence):
             return None
-        per_cent = 100 * view.options.prevalence
         text = "For a prevalence of {per_cent:g}%, add {shift:signed 2} to its log odds."
         if view.trained:
             text = "Move its risks to your prevalence with labshift fit --prevalence {per_cent:g}%."
-        return Claim("move_intercept", text, per_cent=per_cent, shift=self._shift)
+        return Claim("move_intercept", text, per_cent=100 * view.options.prevalence, shift=shift)
+
+    def _failed(self, faults: list[Claim]) -> Claim:
+        blamed = self._sites > 1 and any("site" in fault.facts for fault in faults)
+        opening = (
+            "At worst" if blamed else "On average" if self._sites > 1 else "At the site tested"
+        )
+        text = opening + ", {subject} {faults}."
+        return Claim("failed", text, subject=self.view.subject, faults=faults, blamed=blamed)
+
+    def _case_mix(self) -> Claim | None:
+        uneven = [*self._calls, *([] if self._wrong_ranks else filter(None, [self._ranking]))]
+        named = dict.fromkeys(claim["site"] for claim in uneven if "site" in claim.facts)
+        sites = [site for site in named if self.calibration.holds_at(site)]
+        if self._sites < 2 or self.calibration.faults or not sites:
+            return None
+        text = "Its calibration shows no miss at {sites}, so that points to case mix: the patients "
+        text += "there differ, and not the model's fit."
+        places = [Claim("site", "site '{site:shortened}'", site=site) for site in sites]
+        return Claim("case_mix", text, sites=places)
+
+    def _about_gaps(self) -> Claim | None:
+        if not self.calibration.gaps:
+            return None
+        text = "A gap itself tells of the outcome, which filling it in hides and recalibration "
+        text += "cannot mend. Find out why those values are missing."
+        return Claim("informative_gaps", text)
 
     def _local_step(self) -> Claim | None:
         if not self._sites:
             return None
-        if self._ranking:
+        if self._wrong_ranks:
             text = "Recalibration cannot mend a ranking, so test it on local patients before use."
             return Claim("test_locally", text)
         if self.view.is_score(self.view.lead):
             return Claim("choose_threshold", "Check its cut-off on local samples before use.")
-        moved = self.move() is not None
-        if not (self._calls or self._slope or len(self._off) or (self._overall and not moved)):
-            text = "Apart from that, no" if moved else "No"
-            text += " site's risks were clearly too high or too low, but check them on local"
-            return Claim("no_clear_miscalibration", text + " samples before use.")
-        if self._calls and not (self._slope or len(self._off) or self._overall):
-            return Claim("choose_threshold", "Choose its threshold on local samples before use.")
+        calibration, moved = self.calibration, self.move() is not None
+        level = calibration.off("calibration_intercept") if moved else calibration.level
+        if not (level or calibration.slope):
+            if self._calls and not moved:
+                return Claim("choose_threshold", "Choose its threshold for where it will be used.")
+            return Claim("check_locally", "Check its risks on local samples before use.")
         text = "Then refit" if moved else "Refit"
-        text += " the intercept" + " and slope" * bool(self._slope)
-        local = "patients with follow-up" if self.view.timed else "labelled samples"
-        text += f" on local {local}" + " and test it there" * bool(self._calls)
+        text += " the intercept and slope" if calibration.slope else " the intercept"
+        text += " on local " + (
+            "patients with follow-up" if self.view.timed else "labelled samples"
+        )
         return Claim("refit", text + " before use{gain}.", gain=None if moved else self._gain())
 
     def _gain(self) -> Claim | None:
@@ -102,23 +139,34 @@ class Faults:
         return Claim("offset_unclear", text + "which may be chance", before=before, after=after)
 
     @cached_property
+    def _wrong_ranks(self) -> Claim | None:
+        """Patients of much the same risk are hard to rank, so a low AUC needs a low slope too."""
+        ranking = self._ranking
+        if not ranking or ranking.code == "ranks_backwards" or self.view.is_score(self.view.lead):
+            return ranking
+        slope = self.calibration.off("calibration_slope").get(ranking["site"])
+        return ranking if slope and not slope.above else None
+
+    @cached_property
     def _ranking(self) -> Claim | None:
         """The site whose AUC is most clearly under 0.5, or else both weak and under the mean."""
-        sites = self.view.sites("auc").dropna(subset="estimate")
+        sites, mean = self.view.sites("auc").dropna(subset="estimate"), self.view.overall("auc")
         if not self._sites or sites.empty:
             return None
+        figure = " (AUC {auc[estimate]:number}, 95% CI {auc:span})"
+        if mean["upper"] < 0.5 and len(sites) > 1 and (sites["estimate"] < 0.5).all():
+            return Claim("ranks_backwards", "ranked patients backwards" + figure, auc=mean)
         counts = sites["events"], controls_of(sites)
-        weak = min(WEAK_AUC, self.view.overall("auc")["estimate"])
         for code, bar, text in (
             ("ranks_backwards", 0.5, "ranked patients backwards"),
-            ("ranks_poorly", weak, "ranked patients poorly"),
+            ("ranks_poorly", min(WEAK_AUC, mean["estimate"]), "ranked patients poorly"),
         ):
             # A few cases can show no spread by luck, so the counts set a floor to the error.
             error = np.maximum(sites["se"], np.sqrt(expected_variance(bar, *counts)))
             if len(low := sites[sites["estimate"] + self._z * error < bar]):
                 worst = low.loc[low["upper"].idxmin()]
-                text += "{where} (AUC {auc[estimate]:number}, 95% CI {auc:span})"
-                return Claim(code, text, auc=worst, **self._where(worst.name))
+                where = self.calibration.where(worst.name)
+                return Claim(code, text + "{where}" + figure, auc=worst, **where)
         return None
 
     @cached_property
@@ -126,113 +174,31 @@ class Faults:
         return [*filter(None, map(self._wrong_calls, _CALLS))] if self._sites else []
 
     def _wrong_calls(self, metric: str) -> Claim | None:
-        """The site where most cases, or most controls, most clearly got the wrong label."""
+        """Where most cases, or most controls, most clearly got the wrong label."""
         opposite, label, text = _CALLS[metric]
         sites = self.view.sites(metric).dropna(subset="estimate")
         alike = (sites["estimate"] == 0) & (self.view.sites(opposite)["estimate"] == 1)
-        # Wilson's limit gives the size behind a rate, which allows for repeated patients.
-        size = (
-            Z**2 * sites["upper"] * (1 - sites["upper"]) / (sites["upper"] - sites["estimate"]) ** 2
-        )
-        failed = sites["estimate"] + self._z * 0.5 / np.sqrt(size) < 0.5
+        failed = sites["estimate"] + self._z * 0.5 / np.sqrt(_size(sites)) < 0.5
         failed |= alike & (sites["upper"] < 0.5)
         aim = self.view.options.threshold
         if isinstance(aim, Target) and aim.metric == opposite:
             failed &= alike  # This rate was given up on purpose.
         if (low := sites[failed.reindex(sites.index)]).empty:
             return None
+        mean = self.view.overall(metric)["estimate"]
+        if len(low) == len(sites) or (mean < 0.5 and not differ(sites)):
+            if alike.reindex(sites.index).all():
+                return Claim(f"all_{label}", f"called everyone {label}", rate=0.0)
+            return Claim(f"low_{metric}", text, rate=mean)
         name = low.sort_values(["estimate", "upper"]).index[0]
-        code, text = (
-            (f"all_{label}", f"called everyone {label}") if alike[name] else (f"low_{metric}", text)
-        )
-        return Claim(code, text + "{where}", rate=low.loc[name, "estimate"], **self._where(name))
-
-    def _where(self, name: str) -> dict:
-        text = " at site '{site:shortened}'"
-        return {"site": name, "where": Claim("site", text, site=name) if self._sites > 1 else None}
-
-    @cached_property
-    def _shift(self) -> float:
-        """The change of intercept that a given prevalence calls for, at every site alike."""
-        view = self.view
-        if not view.options.prevalence:
-            return 0.0
-        if not view.trained:
-            return (
-                float(view.overall("calibration_intercept")["estimate"]) if self._overall else 0.0
-            )
-        events, rows = view.rows("cohorts", role="development")[["events", "n"]].sum()
-        return float(logit(view.options.prevalence) - logit(events / rows))
-
-    @cached_property
-    def _overall(self) -> Claim | None:
-        mean = self.view.overall("calibration_intercept")
-        if not (mean["lower"] * mean["upper"] > 0 and abs(mean["estimate"]) > LARGE_OFFSET):
-            return None
-        code, text = ("odds_low", "too low") if mean["estimate"] > 0 else ("odds_high", "too high")
-        text += " for a prevalence of {per_cent:g}%" if self.view.options.prevalence else " overall"
-        text += ", by a factor of {factor:rough} in the " + (
-            "hazard" if self.view.timed else "odds"
-        )
-        text += " (95% CI {low:rough} to {high:rough})"
-        logs = mean[["estimate", "lower", "upper"]].astype(float).abs()
-        factor, *ends = np.exp(logs.clip(upper=50))
-        facts = {"factor": factor, "low": min(ends), "high": max(ends), "rough": _rough}
-        return Claim(code, text, per_cent=100 * (self.view.options.prevalence or np.nan), **facts)
-
-    @property
-    def _at_prevalence(self) -> Claim | None:
-        return self._overall if self.move() else None
-
-    @cached_property
-    def _off(self) -> pd.DataFrame:
-        """Sites whose risks are far off, even after any `move`; the clearest first."""
-        sites = self.view.sites("calibration_intercept").dropna(subset="estimate")
-        size = (sites["estimate"] - (self._shift if self.move() else 0)).abs()
-        at_least = size - self._z * sites["se"]
-        off = at_least[(at_least > 0) & (size > LARGE_OFFSET) & (self._sites > 0)]
-        return sites.loc[off.sort_values(ascending=False, kind="stable").index]
-
-    @cached_property
-    def _risks(self) -> Claim | None:
-        if self._off.empty or self.move():
-            return self._overall if self._sites else None
-        name, worst, others = self._off.index[0], self._off.iloc[0], len(self._off) - 1
-        prevalence = self.view.options.prevalence
-        observed = prevalence or worst.get("observed", worst["events"] / worst["n"])
-        predicted = observed / self.view.sites("oe_ratio").loc[name, "estimate"]
-        code, text = (
-            ("risks_low", "too low") if worst["estimate"] > 0 else ("risks_high", "too high")
-        )
-        text += "{where} ({predicted:risk} predicted, {observed:share} "
-        text += "assumed)" if prevalence else "observed)"
-        text += " and off at {others:counted other site}" if others else ""
-        return Claim(
-            code,
-            text,
-            predicted=predicted,
-            observed=observed,
-            others=others,
-            risk=_risk,
-            **self._where(name),
-        )
-
-    @cached_property
-    def _slope(self) -> Claim | None:
-        slope = self.view.overall("calibration_slope")
-        if slope["upper"] < 1 and slope["estimate"] < 0.8:
-            fault = "too extreme"
-        elif slope["lower"] > 1 and slope["estimate"] > 1.25:
-            fault = "too cautious"
-        else:
-            return None
-        text = "{fault}, with a calibration slope of {slope:estimate}"
-        return Claim("slope_off", text, fault=fault, slope=slope) if self._sites else None
+        code = f"low_{metric}"
+        if alike[name]:
+            code, text = f"all_{label}", f"called everyone {label}"
+        where = self.calibration.where(name)
+        return Claim(code, text + "{where}", rate=low.loc[name, "estimate"], **where)
 
 
-def _rough(factor: float) -> str:
-    return number(float(f"{factor:.2g}"), int(factor < 9.95))
-
-
-def _risk(risk: float) -> str:
-    return "over 99%" if risk > 0.99 else "under 0.1%" if risk < 0.001 else share(risk)
+def _size(rates: pd.DataFrame) -> pd.Series:
+    """The rows behind each rate, from Wilson's limit, which allows for repeated patients."""
+    upper = rates["upper"]
+    return Z**2 * upper * (1 - upper) / (upper - rates["estimate"]) ** 2

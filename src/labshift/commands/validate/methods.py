@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from labshift.commands.validate import refitting_page, subgroups_page
+from labshift.commands.validate import gaps_page, refitting_page, subgroups_page
 from labshift.commands.validate.losses import OFFSET_FOLDS
 from labshift.commands.validate.view import View
 from labshift.evaluation.instability import MOST_ADDED
@@ -20,7 +20,8 @@ def methods(view: View) -> list[str]:
     paragraphs = (
         [*(_models(view) if view.validation.recipes else ()), *_given(view)],
         [*_schemes(view), *_threshold(view), *refitting_page.methods(view)],
-        [*_metrics(view), *_pooling(view), *subgroups_page.methods(view), *_comparisons(view)],
+        [*_metrics(view), *_pooling(view), *gaps_page.methods(view), *_markers(view)],
+        [*subgroups_page.methods(view), *_comparisons(view)],
     )
     return [" ".join(sentences) for sentences in paragraphs]
 
@@ -83,9 +84,10 @@ def _schemes(view: View) -> Iterator[str]:
         "folds' models disagreed, since each row both tests one model and trains the others."
     )
     if view.options.bootstrap:
+        units = "sample groups" if _inferred(view) else "patients"
         yield (
             f"Optimism was estimated from {view.options.bootstrap:,} bootstrap resamples of "
-            "patients, refitting the whole pipeline to each."
+            f"{units}, refitting the whole pipeline to each."
         )
     if view.validation.separate:
         yield "Models fitted to all the development data were then applied to the external data."
@@ -98,8 +100,17 @@ def _schemes(view: View) -> Iterator[str]:
         yield SHARED.explanation
     other = "other " * shared
     yield f"All {other}preparation and tuning was repeated within each training set."
-    if _repeats(view):
+    if _inferred(view):
+        yield (
+            "No patient ID was given. Samples that were near copies of each other, or alike and "
+            "under one identifier, were grouped, and each group stayed on one side of every split."
+        )
+    elif _repeats(view):
         yield "All samples of a patient stayed on one side of every split."
+
+
+def _inferred(view: View) -> bool:
+    return bool(view.tables["cohorts"]["patients"].isna().any())
 
 
 def _repeats(view: View) -> bool:
@@ -162,7 +173,7 @@ def _metrics(view: View) -> Iterator[str]:
             "events and spline curves; the Brier score and log loss; classification with Wilson "
             "intervals; and decision curves."
         )
-    if _repeats(view):
+    if _inferred(view) or _repeats(view):
         yield "Variances were inflated by a cluster-robust design effect for repeated samples."
 
 
@@ -178,8 +189,23 @@ def _pooling(view: View) -> Iterator[str]:
         )
 
 
+def _markers(view: View) -> Iterator[str]:
+    if "markers" in view.tables:
+        yield (
+            "Each marker's variance between sites was estimated relative to that within them, "
+            "among patients of the same outcome."
+        )
+    if "selection" in view.tables:
+        yield "Stability was the share of folds that gave a marker an effect of the same sign."
+
+
 def _comparisons(view: View) -> Iterator[str]:
     if "contrasts" in view.tables:
         pooled = ", taken within each site and pooled" * (len(view.sites("auc")) > 1)
         yield f"Models were compared by paired differences{pooled}, not adjusted for multiplicity."
+    if view.scheme == "external" and not view.is_score(view.lead):
+        yield (
+            "Calibration was called off only beyond chance, with Bonferroni's correction for all "
+            "the measures and sites examined."
+        )
     yield "Intervals are 95%."

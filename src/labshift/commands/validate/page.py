@@ -6,6 +6,7 @@ from functools import partial
 from labshift.commands.validate import (
     curves_page,
     figures,
+    gaps_page,
     over_time_page,
     refitting_page,
     subgroups_page,
@@ -13,6 +14,7 @@ from labshift.commands.validate import (
 )
 from labshift.commands.validate.analysis import Validation
 from labshift.commands.validate.brief import brief
+from labshift.commands.validate.losses import STEPS
 from labshift.commands.validate.methods import methods, topics
 from labshift.commands.validate.results import results
 from labshift.commands.validate.verdict import verdict
@@ -46,7 +48,8 @@ def laid_out(view: View, data: Data, outcome: str, left_out: int, source: object
     many = len(view.sites("auc")) > 1
     sections = {
         "Site by site" if many else "Performance": _performance(view),
-        "Why it loses" if view.trained else "What a local offset would repair": _losses(view),
+        "Rows with missing values": gaps_page.section(view),
+        _losses_title(view): _losses(view),
         "Comparing models": _comparisons(view),
         "Subgroups": subgroups_page.section(view),
         "What refitting would gain": refitting_page.section(view),
@@ -123,6 +126,14 @@ def _performance(view: View) -> Iterator[Block]:
             yield tables.by_scheme(view, model)
     if len(sites) > 1 and "classical" in view.tables:
         yield tables.classical(view)
+
+
+def _losses_title(view: View) -> str:
+    if not view.trained:
+        return "What a local offset would repair"
+    steps = view.rows("losses", model=view.lead).reindex(columns=["part", "lower"])
+    loses = (steps.loc[steps["part"].isin(STEPS), "lower"] > 0).any()
+    return "Why it loses" if loses else "From cross-validation to a new site"
 
 
 def _losses(view: View) -> Iterator[Block]:

@@ -5,13 +5,12 @@ from functools import partial
 
 import matplotlib.figure
 import pandas as pd
-from scipy.special import ndtri
 
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
 from labshift.evaluation.subgroups import FEWEST_IN_GROUP, FEWEST_OF_A_CLASS
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.estimate import Z
+from labshift.metrics.grading import graded
 from labshift.render.document import Block, Figure, ShownTable
 from labshift.render.forest import Panel, Series, forest
 from labshift.render.metrics import metric_name, worded, worded_metric
@@ -32,11 +31,9 @@ def claim(view: View) -> Claim | None:
     if gaps.empty:
         text = "No site has enough patients of two subgroups by {by} to compare them."
         return Claim("subgroups_not_compared", text, by=by)
-    reach = (gaps["estimate"] - gaps["lower"]).where(
-        gaps["estimate"] > 0, gaps["upper"] - gaps["estimate"]
-    )
-    score = Z * gaps["estimate"].abs() / reach.clip(lower=1e-12)
-    if score.max() < ndtri(1 - 0.025 / len(gaps)):
+    misses = {label: graded(gap, 0.0, len(gaps)) for label, gap in gaps.iterrows()}
+    clearest = max(misses, key=misses.__getitem__)
+    if not misses[clearest].certain:
         text = "No subgroup by {by} clearly differs, allowing for {count:counted comparison}"
         areas = gaps[gaps["metric"] == "auc"]
         if areas.empty:
@@ -47,7 +44,7 @@ def claim(view: View) -> Claim | None:
     text = "Subgroups by {by} differ, most clearly in {gap[metric]:metric}: within a site, the "
     text += "difference of '{gap[group]}' from '{gap[reference]}' is {gap[estimate]:signed 2} "
     text += "(95% CI {gap:span})."
-    return Claim("subgroups_differ", text, by=by, gap=gaps.loc[score.idxmax()])
+    return Claim("subgroups_differ", text, by=by, gap=gaps.loc[clearest])
 
 
 def section(view: View) -> Iterator[Block]:

@@ -11,6 +11,8 @@ from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
+from labshift.metrics.grading import graded
+from labshift.render.leading import leading_claim
 from labshift.render.words import capitalised, number
 
 _ROUNDING = 1e-9
@@ -20,12 +22,14 @@ _COMPARED = ("auc", "log_loss")
 def verdict(view: View, outcome: str, left_out: int) -> list[Claim]:
     answer, faults = _answer(view), Faults(view)
     tested = answer.code not in ("auc_unknown", "nothing_selected")
-    claims = [faults.worst() if tested else None, answer, _concordance(view) if tested else None]
+    claims = [faults.worst, answer, _concordance(view), _leading(view)] if tested else [answer]
     claims.append(_at_threshold(view))
+    if tested:
+        claims += [*faults.others(), _proportional(view)]
     if view.scheme == "external":
         claims += [_next_site(view) if tested else None, _fall(view), *_remedies(view, faults)]
     elif "apparent" in view.schemes:
-        claims += [_optimism(view), faults.move()]
+        claims += [_optimism(view), *faults.remedies()]
     claims += [refitting_page.claim(view), subgroups_page.claim(view)]
     if comparisons := [*_added_value(view), *_comparison(view)]:
         claims.append(Claim("comparisons", "{each: }", each=comparisons))
@@ -91,6 +95,23 @@ def _concordance(view: View) -> Claim | None:
     if not np.isnan((ratio := view.overall("oe_ratio"))["estimate"]):
         text += ", and the observed risk was {ratio:estimate} times the predicted"
     return Claim("concordance", text + ".", horizon=view.horizon, uno=uno, ratio=ratio)
+
+
+def _leading(view: View) -> Claim | None:
+    if not (markers := view.validation.leading.get(view.lead)):
+        return None
+    return leading_claim(markers)
+
+
+def _proportional(view: View) -> Claim | None:
+    drifts = view.rows("proportional_hazards", model=view.lead)
+    if drifts.empty or not (miss := graded(drift := drifts.iloc[0], 0.0)).certain:
+        return None
+    text = "The hazards are not proportional: its hold on the hazard {way} over time (change in "
+    text += "slope {drift[estimate]:signed 2}, 95% CI {drift:span}). These results are for time "
+    text += "{horizon} alone, so test it again for any other horizon."
+    way = "grows" if miss.above else "fades"
+    return Claim("not_proportional", text, way=way, drift=drift, horizon=view.horizon)
 
 
 def _discriminates(view: View) -> bool:

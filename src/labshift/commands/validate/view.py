@@ -108,6 +108,14 @@ class View:
         return self.threshold_of(self.lead)
 
     @property
+    def threshold_chosen(self) -> bool:
+        """Whether anybody chose the first model's threshold."""
+        about = self.existing.get(self.lead)
+        if about and about.is_score:
+            return about.threshold is not None
+        return self.options.threshold is not None or bool(about and about.threshold_chosen)
+
+    @property
     def thresholds(self) -> str:
         """Every model's, named where they differ."""
         models: dict[str, list[str]] = {}

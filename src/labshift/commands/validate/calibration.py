@@ -1,0 +1,242 @@
+"""What the verdict says of the first model's risks: level, spread and rows with gaps."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, logit, ndtri
+
+from labshift.commands.validate.view import View
+from labshift.core.claim import Claim
+from labshift.evaluation.gaps import ANY_MARKER
+from labshift.metrics.catalogue import METRICS
+from labshift.metrics.grading import TOLERANCES, Grade, Miss, graded, graded_score
+from labshift.render.words import number, share
+
+_LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
+_WAYS = {
+    _LEVEL: ("too high", "too low"),
+    _RATIO: ("too high", "too low"),
+    _SLOPE: ("too extreme", "too cautious"),
+}
+"""What risks are when the measure is below its ideal, and when it is above."""
+
+
+class Fault(NamedTuple):
+    """A miss, and the clause that follows 'its risks were'."""
+
+    miss: Miss
+    clause: Claim
+
+
+class Calibration:
+    """Each question gets an equal part of a 5% chance of a false alarm, which its sites share.
+
+    The questions are the level and the slope, each overall and site by site, and rows with gaps.
+    """
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.sites = len(view.sites(_LEVEL)) if view.scheme == "external" else 0
+        self._gaps = view.rows("gaps", model=view.lead)
+        self._questions = 2 * min(self.sites, 2) + (not self._gaps.empty)
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """The clear ones first."""
+        found = filter(None, (self.level, self.gaps, self.slope))
+        return sorted(found, key=lambda fault: -fault.miss.grade)
+
+    @cached_property
+    def shift(self) -> float:
+        """The change of intercept that a given prevalence calls for at every site, if large."""
+        view, shift = self.view, 0.0
+        if view.options.prevalence and view.trained:
+            events, rows = view.rows("cohorts", role="development")[["events", "n"]].sum()
+            shift = logit(view.options.prevalence) - logit(events / rows)
+        elif view.options.prevalence and self._overall(_LEVEL).certain:
+            shift = view.overall(_LEVEL)["estimate"]
+        return float(shift) if abs(shift) > TOLERANCES[_LEVEL][1] else 0.0
+
+    @cached_property
+    def level(self) -> Fault | None:
+        overall = self._level_overall()
+        if self.shift or not self.sites:
+            return overall if self.shift else None
+        if overall and self._alike(_LEVEL):
+            return overall
+        return self._level_at_sites() or overall
+
+    @cached_property
+    def slope(self) -> Fault | None:
+        if not self.sites:
+            return None
+        miss, off = self._overall(_SLOPE), self.off(_SLOPE)
+        if off and not (miss.certain and self._alike(_SLOPE)):
+            clauses = [self._slope_at(names, off) for names in _by_side(off)]
+            return Fault(max(off.values()), Claim("slope_off", "{sides:, and }", sides=clauses))
+        if not miss.certain:
+            return None
+        text = "{way}, with a calibration slope of {slope:estimate}"
+        slope = self.view.overall(_SLOPE)
+        return Fault(miss, Claim("slope_off", text, way=_way(_SLOPE, miss), slope=slope))
+
+    @cached_property
+    def gaps(self) -> Fault | None:
+        if self._gaps.empty:
+            return None
+        marker = self._gaps.loc[self._gaps["p"].idxmin(), "marker"]
+        split = self._gaps[self._gaps["marker"] == marker].assign(metric=_RATIO).set_index("rows")
+        missing, other = split.loc["missing"], split.loc["other"]
+        ratio = missing["estimate"] / max(other["estimate"], 1e-9)
+        score = -ndtri(missing["p"] / 2)
+        miss = graded_score(score, ratio, bool(ratio > 1), self._questions, TOLERANCES[_RATIO])
+        if not miss.certain:
+            return None
+        lacking = "a missing value" if marker == ANY_MARKER else "no value of {marker:shortened}"
+        text = "{way} in rows with " + lacking + ": observed/expected was {missing:estimate} there "
+        text += "and {other:estimate} in the rest"
+        facts = {"marker": marker, "missing": missing, "other": other}
+        return Fault(miss, Claim("off_with_gaps", text, way=_qualified("off", miss), **facts))
+
+    def off(self, metric: str) -> dict[str, Miss]:
+        """The sites that are off, even after any `shift`; the worst first."""
+        misses = {name: miss for name, miss in self.at_sites(metric).items() if miss.certain}
+        return dict(sorted(misses.items(), key=lambda item: item[1], reverse=True))
+
+    def at_sites(self, metric: str) -> dict[str, Miss]:
+        if not self.sites:
+            return {}
+        rows = self.view.sites(metric)[["estimate", "lower", "upper"]]
+        rows = rows - (self.shift if metric == _LEVEL else 0.0)
+        looks = self._questions * self.sites
+        return {name: _miss(metric, row, looks) for name, row in rows.to_dict("index").items()}
+
+    def holds_at(self, site: str) -> bool:
+        """Whether the site's own intervals leave room for the right level and slope."""
+        misses = [self.at_sites(metric).get(site) for metric in (_LEVEL, _SLOPE)]
+        known = self.view.sites(_SLOPE)["estimate"].notna().get(site, False)
+        return bool(known) and not any(miss is None or miss.suggested for miss in misses)
+
+    def unremarkable(self) -> Claim | None:
+        """Where nothing is off: the estimates themselves, which say how much is left in doubt."""
+        rows = [self.view.overall(metric) for metric in (_RATIO, _SLOPE)]
+        values = [
+            Claim("calibration_value", "{row[metric]:metric} was {row:estimate}", row=row)
+            for row in rows
+            if not np.isnan(row["estimate"])
+        ]
+        if not self.sites or not values:
+            return None
+        misses = [self._overall(metric) for metric in _WAYS]
+        misses += [miss for metric in (_LEVEL, _SLOPE) for miss in self.at_sites(metric).values()]
+        text = "Its risks show no clear miss"
+        if any(miss.suggested for miss in misses):
+            text = "Its risks may be off, but by no more than chance gives among so many checks"
+        text += ": on average, {values}." if self.sites > 1 else ": {values}."
+        return Claim("no_clear_miscalibration", text, values=values)
+
+    def _overall(self, metric: str) -> Miss:
+        return _miss(metric, self.view.overall(metric), self._questions)
+
+    def _level_overall(self) -> Fault | None:
+        """Told by the ratio wherever that shows it, since a reader knows what it means."""
+        ratio, odds = self._overall(_RATIO), self._overall(_LEVEL)
+        if not (ratio.certain or odds.certain):
+            return None
+        prevalence = self.view.options.prevalence
+        text = "{way} for a prevalence of {per_cent:g}%" if prevalence else "{way} overall"
+        facts = {"per_cent": 100 * (prevalence or np.nan)}
+        if ratio.grade >= odds.grade and not self.shift:
+            miss, facts = ratio, facts | {"ratio": self.view.overall(_RATIO)}
+            text += ": observed/expected was {ratio:estimate}"
+        else:
+            miss = odds if odds.certain else Miss(ratio.grade, odds.score, odds.above)
+            logs = self.view.overall(_LEVEL)[["estimate", "lower", "upper"]].astype(float)
+            factor, *ends = np.exp((logs if miss.above else -logs).clip(upper=50))
+            facts |= {"factor": factor, "low": min(ends), "high": max(ends), "rough": _rough}
+            text += ", by a factor of {factor:rough} in the "
+            text += "hazard" if self.view.timed else "odds"
+            text += " (95% CI {low:rough} to {high:rough})"
+        code = "odds_low" if miss.above else "odds_high"
+        return Fault(miss, Claim(code, text, way=_way(_LEVEL, miss), **facts))
+
+    def _level_at_sites(self) -> Fault | None:
+        if not (off := self.off(_LEVEL)):
+            return None
+        name, miss = next(iter(off.items()))
+        predicted, observed = self.risks_at(name)
+        miss = Miss(miss.grade, miss.score, bool(observed > predicted))
+        text = "{way}{where} ({predicted:risk} predicted, {observed:share} "
+        text += "assumed)" if self.view.options.prevalence else "observed)"
+        if others := len(off) - 1:
+            text += " and off at {others:counted other site}"
+        facts = {"predicted": predicted, "observed": observed, "others": others, "risk": _risk}
+        code = "risks_low" if miss.above else "risks_high"
+        return Fault(miss, Claim(code, text, way=_way(_LEVEL, miss), **facts, **self.where(name)))
+
+    def risks_at(self, site: str) -> tuple[float, float]:
+        """The mean predicted risk and the observed one."""
+        row = self.view.sites(_RATIO).loc[site]
+        observed = self.view.options.prevalence or row.get("observed", row["events"] / row["n"])
+        return (observed / row["estimate"] if row["estimate"] else np.nan), observed
+
+    def _slope_at(self, names: list[str], off: Mapping[str, Miss]) -> Claim:
+        text = "{way}{where} (calibration slope {slope[estimate]:number}, 95% CI {slope:span})"
+        if others := len(names) - 1:
+            text += " and off that way at {others:counted other site}"
+        slope, way = self.view.sites(_SLOPE).loc[names[0]], _way(_SLOPE, off[names[0]])
+        facts = {"way": way, "slope": slope, "others": others}
+        return Claim("site_slope", text, **facts, **self.where(names[0]))
+
+    def where(self, name: str) -> dict:
+        named = Claim("site", " at site '{site:shortened}'", site=name)
+        return {"site": name, "where": named if len(self.view.sites("auc")) > 1 else None}
+
+    def _alike(self, metric: str) -> bool:
+        """Whether no site is to blame: all miss on one side, or they differ only by chance."""
+        off = self.off(metric)
+        all_one_way = len(off) == self.sites > 1 and len(_by_side(off)) == 1
+        return all_one_way or (self.sites > 1 and not differ(self.view.sites(metric)))
+
+
+def differ(sites: pd.DataFrame) -> bool:
+    """Whether the sites' estimates differ by more than chance, by Cochran's Q."""
+    known = sites[(sites["upper"] > sites["lower"])]
+    if len(known) < 2:
+        return False
+    weights = (2 * ndtri(0.975) / (known["upper"] - known["lower"])) ** 2
+    spread = known["estimate"] - np.average(known["estimate"], weights=weights)
+    return bool(chdtrc(len(known) - 1, weights @ spread**2) < 0.05)
+
+
+def _miss(metric: str, row: Mapping, looks: float) -> Miss:
+    ideal = METRICS[metric].ideal
+    assert ideal is not None
+    return graded(row, ideal, looks, TOLERANCES[metric], ratio=metric == _RATIO)
+
+
+def _by_side(off: Mapping[str, Miss]) -> list[list[str]]:
+    """The sites that miss on each side, with the worst site's side first."""
+    sides: dict[bool, list[str]] = {}
+    for name, miss in off.items():
+        sides.setdefault(miss.above, []).append(name)
+    return list(sides.values())
+
+
+def _way(metric: str, miss: Miss) -> str:
+    return _qualified(_WAYS[metric][miss.above], miss)
+
+
+def _qualified(words: str, miss: Miss) -> str:
+    return f"slightly {words}" if miss.grade == Grade.SLIGHTLY_OFF else words
+
+
+def _rough(factor: float) -> str:
+    return number(float(f"{factor:.2g}"), 2 if factor < 1 else int(factor < 9.95))
+
+
+def _risk(risk: float) -> str:
+    return "over 99%" if risk > 0.99 else "under 0.1%" if risk < 0.001 else share(risk)

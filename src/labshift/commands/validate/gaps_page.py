@@ -1,0 +1,44 @@
+"""The report's calibration in rows with missing values."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from labshift.commands.validate.view import View
+from labshift.evaluation.gaps import ANY_MARKER
+from labshift.render.document import Block, ShownTable
+from labshift.render.metrics import worded
+from labshift.render.words import number, shortened
+
+
+def section(view: View) -> Iterator[Block]:
+    if "gaps" not in view.tables:
+        return
+    rows = []
+    for (model, marker), split in view.tables["gaps"].groupby(["model", "marker"], sort=False):
+        (_, missing), (_, other) = split.iterrows()
+        rows.append(
+            {
+                "Model": shortened(model),
+                "Missing": "any marker" if marker == ANY_MARKER else shortened(marker),
+                "Rows": f"{missing['n']:,}",
+                "In those rows": worded(missing),
+                "In the rest": worded(other),
+                "p": "<0.001" if missing["p"] < 0.001 else number(missing["p"], 3),
+            }
+        )
+    yield ShownTable(
+        "gaps",
+        "Observed/expected in rows with and without a missing value, with 95% intervals",
+        pd.DataFrame(rows),
+        "The ideal is 1 in both. If they differ, then whether a value was measured tells of the "
+        "outcome. The p-value compares rows within a site, and allows for the search over markers.",
+    )
+
+
+def methods(view: View) -> Iterator[str]:
+    if "gaps" in view.tables:
+        yield (
+            "Observed/expected was compared between rows with and without missing values by a "
+            "site-stratified score test, with Bonferroni's correction for the markers examined."
+        )

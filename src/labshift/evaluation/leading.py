@@ -1,0 +1,35 @@
+"""The few markers that carry a model, so that a reader can spot one that came after the outcome."""
+
+import numpy as np
+
+from labshift.core.arrays import Floats
+from labshift.evaluation.risks import Risks
+
+MOST_LEADING = 3
+
+
+def leading_markers(risks: Risks) -> tuple[str, ...]:
+    """Those of the largest mean effect per SD or, without effects, that the risks follow most."""
+    effects = [fit.effects for fit in risks.fits if fit.effects is not None]
+    strength = np.abs(np.mean(effects, axis=0)) if effects else _explained(risks)
+    strongest = np.argsort(-strength, kind="stable")[:MOST_LEADING]
+    return tuple(risks.cohort.names[column] for column in strongest if strength[column] > 0)
+
+
+def _explained(risks: Risks) -> Floats:
+    """The variance of the risks' ranks that each marker explains by itself."""
+    cohort, rows = risks.cohort, risks.scored
+    if not len(rows):
+        return np.zeros(len(cohort.names))
+    ordered = np.sort(risks.risk[rows])
+    rank = sum(ordered.searchsorted(risks.risk[rows], side) for side in ("left", "right"))
+    rank, markers = rank - np.mean(rank), cohort.markers[rows]
+    known = ~np.isnan(markers)
+    values = np.where(known, markers, 0.0)
+    values = known * (values - values.sum(axis=0) / np.maximum(known.sum(axis=0), 1))
+    explained = (rank @ values) ** 2 / np.maximum((values**2).sum(axis=0), 1e-300)
+    for column in np.flatnonzero(~cohort.numeric):
+        codes = np.nan_to_num(markers[:, column], nan=-1).astype(np.int64) + 1
+        sums, counts = np.bincount(codes, rank), np.bincount(codes)
+        explained[column] = (sums**2 / np.maximum(counts, 1)).sum()
+    return explained
