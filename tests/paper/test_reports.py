@@ -166,10 +166,8 @@ def test_the_screen_says_each_thing_once_and_the_verdict_keeps_all(capsys):
     result = validated(labs(size=100, effect=2, shift=3))
     show(result.document)
     screen = " ".join(capsys.readouterr().out.split())
-    failed = next(claim for claim in result.claims if claim.code == "failed")
-    assert [screen.count(sentence(fault)) for fault in failed["faults"]] == [1] * len(
-        failed["faults"]
-    )
+    failed = next(claim for claim in result.claims if claim.code == "miscalibrated")
+    assert screen.count(sentence(failed["fault"])) == 1
     assert screen.count("(95% CI 0.") == 1 and "next site could see" in screen
     assert "as the threshold, it found" not in screen
     assert "as the threshold, it found" in " ".join(result.document.details)

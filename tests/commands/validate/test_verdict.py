@@ -33,11 +33,95 @@ def test_a_sound_model_has_no_fault(sites, size):
     assert claimed(result, "next_site_range", auc=(area.pi_lower, area.pi_upper))
 
 
-def test_sites_that_get_one_label_open_the_verdict():
+def true_risks(means, spreads=1.0, size=600, ratio=1.0, slopes=1.0, seed=0):
+    rng, site = np.random.default_rng(seed), np.arange(len(means)).repeat(size)
+    means, spreads, slopes = (
+        np.broadcast_to(v, len(means))[site] for v in (means, spreads, slopes)
+    )
+    score = rng.normal(means, spreads)
+    y = rng.random(len(site)) < ratio * expit(slopes * score)
+    return pd.DataFrame({"y": 1 * y, "lab": [f"lab{k + 1}" for k in site], "p": expit(score)})
+
+
+def test_wrong_risks_open_the_verdict_and_the_labels_illustrate_them():
     result = judged(scored([0, -9, 9, 0]))
-    assert result.claims[0].code == "failed"
+    assert result.claims[0].code == "miscalibrated"
     assert claimed(result, "all_negative", site="lab2")
     assert claimed(result, "all_positive", site="lab3")
+    assert not claimed(result, "case_mix")
+
+
+def test_a_threshold_that_nobody_chose_makes_no_fault():
+    result = judged(true_risks([-3.2] * 4))
+    assert overall(result, "sensitivity").upper < 0.2
+    assert result.claims[0].code == "separates"
+    assert result.document.brief.answer.startswith("Probably")
+    assert not any("site" in claim.facts for claim in result.claims)
+
+
+def test_a_chosen_threshold_that_fails_everywhere_blames_no_site():
+    result = judged(true_risks([-3.2] * 4), threshold=0.4)
+    assert result.claims[0].code == "failed"
+    assert result.document.brief.answer.startswith("Not as it stands")
+    assert "at site" not in result.verdict
+
+
+def test_case_mix_is_named_where_calibration_holds():
+    result = judged(true_risks([-2.5, 0, 0, 0.5], [1.5, 0.3, 1.5, 1.5], seed=1))
+    assert result.claims[0].code == "separates"
+    assert claimed(result, "ranks_poorly", site="lab2")
+    assert claimed(result, "low_sensitivity", site="lab1")
+    assert {site["site"] for site in claimed(result, "case_mix")["sites"]} == {"lab1", "lab2"}
+
+
+def test_a_certain_small_miss_is_told_with_its_size():
+    result = judged(true_risks([-1.5] * 4, size=3000, ratio=0.8))
+    assert claimed(result, "odds_high", way="slightly too high")["ratio"]["upper"] < 0.9
+    assert not claimed(result, "no_clear_miscalibration") and not claimed(result, "miscalibrated")
+    assert "slightly off" in result.document.brief.answer
+
+
+def test_slopes_that_cancel_in_the_mean_are_judged_site_by_site():
+    result = judged(true_risks([0] * 4, 1.3, size=1500, slopes=[0.55, 0.55, 1.6, 1.6]))
+    assert (
+        overall(result, "calibration_slope").lower < 1 < overall(result, "calibration_slope").upper
+    )
+    assert claimed(result, "site_slope", way="too extreme", others=1)
+    assert claimed(result, "site_slope", way="too cautious", others=1)
+    assert "intercept and slope" in result.verdict
+
+
+@pytest.mark.parametrize("sites", [1, 3])
+@pytest.mark.parametrize(("in_cases", "told"), [(0.1, True), (0.45, False)])
+def test_gaps_that_go_with_the_outcome_open_the_verdict(sites, in_cases, told):
+    table, rng = labs(sites, 900 // sites), np.random.default_rng(3)
+    table.loc[rng.random(900) < np.where(table["y"], in_cases, 0.45), "x1"] = np.nan
+    table.loc[rng.random(900) < 0.2, "x2"] = np.nan
+    result = validated(table)
+    assert (result.claims[0].code == "miscalibrated") == told
+    assert bool(claimed(result, "off_with_gaps", marker="x1")) == told
+    assert "Rows with missing values" in [section.title for section in result.document.sections]
+    if told and sites == 1:
+        risks = rows(result.predictions, scheme="internal")[table["x1"].isna().to_numpy()]
+        ratio = rows(result.gaps, marker="x1", rows="missing").estimate.item()
+        assert ratio == pytest.approx(risks["outcome"].sum() / risks["risk"].sum())
+
+
+@pytest.mark.parametrize("model", ["lasso", "network", "forest"])
+@pytest.mark.parametrize("words", [False, True])
+def test_the_marker_that_carries_the_model_is_named(model, words):
+    table = labs(size=60, effect=0.3)
+    late = np.where(np.arange(180) % 9, table["y"], 1 - table["y"])
+    table["seen"] = np.array(["free", "present"])[late] if words else late + 0.1 * table["x3"]
+    result = validated(table, models=model, folds=3)
+    assert claimed(result, "leading_markers")["markers"][0] == "seen"
+    assert any("seen" in text for text in result.document.screen_details)
+
+
+@pytest.mark.parametrize(("shift", "loses"), [(0, False), (2, True)])
+def test_why_it_loses_is_asked_only_where_it_does(shift, loses):
+    result = validated(labs(6, 200, shift=shift))
+    assert ("Why it loses" in [section.title for section in result.document.sections]) == loses
 
 
 @pytest.mark.parametrize(("gap", "code"), [(-1, "ranks_backwards"), (0, "ranks_poorly")])
@@ -59,7 +143,7 @@ def test_a_gain_from_a_local_intercept_is_a_fact_only_if_its_interval_shows_it(o
     result = judged(scored(offsets))
     assert (rows(result.losses, metric="log_loss", part="offset").lower.item() > 0) == clear
     assert claimed(result, "offset_helps" if clear else "offset_unclear")
-    assert claimed(result, "risks_high")
+    assert claimed(result, "odds_high" if clear else "risks_high")
 
 
 @pytest.mark.parametrize("sites", [1, 4])

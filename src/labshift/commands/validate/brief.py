@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from labshift.commands.next_step import LOCAL, Words, again, file_or, for_local_samples
 from labshift.commands.validate.view import View
-from labshift.core.claim import Claim, with_clauses
+from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import InputError, counted, listed
 from labshift.models.packing import check_portable
 from labshift.models.registry import MODEL_NAMES
@@ -54,7 +54,8 @@ def _judgement(view: View, claims: Mapping[str, Claim]) -> str:
         return f"Only weakly: {subject} beats chance, but not by much{also}"
     ranks = f"{subject} tells higher risk from lower"
     if off:
-        return f"Not as it stands: {ranks}, but its risks were {sentence(off['fault'])}"
+        opening = "Not at every site" if several and sites_named([off]) else "Not as it stands"
+        return f"{opening}: {ranks}, but its risks were {sentence(off['fault'])}"
     if "move_intercept" in claims:
         return f"Not as it stands: {ranks}, but its risks are for another prevalence"
     doubt = ""

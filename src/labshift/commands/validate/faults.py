@@ -76,6 +76,8 @@ class Faults:
         text = "For a prevalence of {per_cent:g}%, add {shift:signed 2} to its log odds."
         if view.trained:
             text = "Move its risks to your prevalence with labshift fit --prevalence {per_cent:g}%."
+        if isinstance(view.options.threshold, float):
+            text += " Its threshold will then call other patients, so choose that anew."
         return Claim("move_intercept", text, per_cent=100 * view.options.prevalence, shift=shift)
 
     def _failed(self, faults: list[Claim]) -> Claim:
