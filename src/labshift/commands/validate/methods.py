@@ -11,6 +11,7 @@ from labshift.evaluation.tuning import SHARED
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
+from labshift.models.registry import is_tuned
 from labshift.render.follow_up import BY_CAUSE, estimator, timed_methods
 from labshift.render.pooling import pooling_methods
 
@@ -98,8 +99,10 @@ def _schemes(view: View) -> Iterator[str]:
         )
     if shared := SHARED in view.validation.findings:
         yield SHARED.explanation
-    other = "other " * shared
-    yield f"All {other}preparation and tuning was repeated within each training set."
+    recipes = view.validation.recipes
+    tuned = any(is_tuned(recipe.estimator) for recipe in recipes)
+    learned = "preparation and tuning" if tuned else "preparation and fitting"
+    yield f"All {'other ' if shared else ''}{learned} was repeated within each training set."
     if _inferred(view):
         yield (
             "No patient ID was given. Samples that were near copies of each other, or alike and "

@@ -91,10 +91,8 @@ def _answer(view: View) -> Claim:
 def _concordance(view: View) -> Claim | None:
     if not view.timed or np.isnan((uno := view.overall("uno_c"))["estimate"]):
         return None
-    text = "Up to time {horizon}, Uno's C was {uno:estimate}"
-    if not np.isnan((ratio := view.overall("oe_ratio"))["estimate"]):
-        text += ", and the observed risk was {ratio:estimate} times the predicted"
-    return Claim("concordance", text + ".", horizon=view.horizon, uno=uno, ratio=ratio)
+    text = "Up to time {horizon}, Uno's C was {uno:estimate}."
+    return Claim("concordance", text, horizon=view.horizon, uno=uno)
 
 
 def _leading(view: View) -> Claim | None:
