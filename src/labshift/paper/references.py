@@ -34,9 +34,9 @@ METHODS = {
     r"internal-external cross-validation": "Steyerberg EW, Harrell FE Jr. Prediction models need "
     "appropriate internal, internal-external, and external validation. J Clin Epidemiol. "
     "2016;69:245-247.",
-    r"bootstrap resamples of (?:patients|sample groups)|Harrell's C": "Harrell FE Jr, Lee KL, Mark DB. Multivariable "
-    "prognostic models: issues in developing models, evaluating assumptions and adequacy, and "
-    "measuring and reducing errors. Stat Med. 1996;15(4):361-387.",
+    r"bootstrap resamples of (?:patients|sample groups)|Harrell's C": "Harrell FE Jr, Lee KL, "
+    "Mark DB. Multivariable prognostic models: issues in developing models, evaluating assumptions "
+    "and adequacy, and measuring and reducing errors. Stat Med. 1996;15(4):361-387.",
     r"DeLong's variance": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two "
     "or more correlated receiver operating characteristic curves: a nonparametric approach. "
     "Biometrics. 1988;44(3):837-845.",
