@@ -99,8 +99,7 @@ def test_file_that_cannot_be_read(labs, write, tmp_path):
 
 def test_what_is_skipped_is_said(labs, write):
     account = " ".join(read(write(FORMS["title and notes"](labs))).account)
-    assert "'Disease by site and lab'" in account
-    assert "'Total'" in account
+    assert "table.csv: lines 1, 2, 606, 608 and 1 more" in account
     assert "line 14 (empty)" in account
 
 

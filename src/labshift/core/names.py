@@ -42,7 +42,9 @@ def split_typed(typed: object, is_whole: Callable[[str], bool]) -> list[str]:
     parts, items, start = typed.split(","), [], 0
     while start < len(parts):
         ends = range(min(len(parts), start + _LONGEST_RUN), start + 1, -1)
-        end = next((end for end in ends if is_whole(",".join(parts[start:end]))), start + 1)
+        runs = ((end, ",".join(parts[start:end])) for end in ends)
+        whole = (end for end, run in runs if is_whole(run) and not _WHOLE.match(run))  # 1,0 is two
+        end = next(whole, start + 1)
         items.append(",".join(parts[start:end]).strip())
         start = end
     return [item for item in items if item]
@@ -83,6 +85,24 @@ class NameIndex:
     def find_all(self, typed: object) -> list[int]:
         """The positions of the names in a list, or in text such as A,B."""
         return list(dict.fromkeys(map(self.find, split_typed(typed, self.__contains__))))
+
+
+def marker_key(name: str) -> str:
+    """Spellings of one column's name share this key: `marker_01`, `Marker 1` and `marker01`.
+
+    A sign at either end counts, as in CD4+ and CD4-, and so does a break between two numbers.
+    """
+    parts = re.split(r"(?<=\w)[-_. ]+(?=\w)", fold(name).replace("_", " ").strip())
+    key = parts[0]
+    for part in parts[1:]:
+        key += "." + part if key[-1].isdigit() and part[0].isdigit() else part
+    return re.sub(r"(?<=[a-z])0+(?=\d)", "", key)
+
+
+def share_most(names: Iterable[str], others: Iterable[str]) -> bool:
+    """Whether two headers could be two sites' of one study."""
+    ours, theirs = set(map(marker_key, names)), set(map(marker_key, others))
+    return 2 * len(ours & theirs) > max(min(len(ours), len(theirs)), 2)
 
 
 def name_key(label: str) -> str:

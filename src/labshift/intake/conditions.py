@@ -12,6 +12,7 @@ from labshift.core.names import category_key, fold, quoted
 from labshift.core.outcome import Outcome
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
+from labshift.intake.percentages import refuse_doubtful_scale
 from labshift.intake.table import Table
 from labshift.models.terms.parser import parse_term
 from labshift.models.terms.term import Term
@@ -77,6 +78,7 @@ def truth(term: Term, reader: NumberReader, option: str, *, strict: bool = True)
     markers.add_known(term.markers, dict.fromkeys(named, ()))
     for error in _misspelt(named, markers.levels) if strict else ():
         raise InputError(f"{option}: {error}")
+    refuse_doubtful_scale([term], reader, option)
     (values,) = term.columns(bare_cohort(markers)).values()
     return values
 

@@ -15,9 +15,11 @@ from labshift.intake.conditions import absent, labels_named
 from labshift.intake.markers import Markers
 from labshift.intake.missing import MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.percentages import refuse_doubtful_scale
 from labshift.intake.rare import hide_new_labels, unseen_labels
-from labshift.intake.respelling import Known, with_known_answers
+from labshift.intake.respelling import Known, with_known_answers, with_known_names
 from labshift.intake.rows import Rows
+from labshift.intake.small_sites import merged
 from labshift.intake.table import Table
 from labshift.metrics.target import Target
 from labshift.models.formula import Formula
@@ -72,7 +74,9 @@ def read_scored(rows: Rows, predictors: Sequence[Predictor]) -> list[Scored]:
 
 
 def _scored(predictor: Predictor, rows: Rows, table: Table) -> Scored:
-    model = predictor.model
+    model, noted = predictor.model, len(table.notes)
+    if model is not None:
+        table = with_known_names(table, predictor.names)
     for role in ("outcome", "time"):
         if role in rows.role and table.names[rows.role[role]] in NameIndex(predictor.names):
             raise InputError(
@@ -87,7 +91,7 @@ def _scored(predictor: Predictor, rows: Rows, table: Table) -> Scored:
         markers = Markers(NumberReader(table, rows.reading, rows.missing))
         markers.add_known(predictor.names, {})
     rows.findings += markers.findings
-    rows.notes += markers.table.notes[len(table.notes) :]
+    rows.notes += markers.table.notes[noted:]
     rows.notes += (f"{remark} in {listed(names)}." for remark, names in markers.remarks.items())
     cohort = rows.cohort(markers, "all", None)
     if isinstance(model, PortableModel):
@@ -140,6 +144,8 @@ def formula_markers(formula: Formula, rows: Rows, table: Table) -> Markers:
     table = with_known_answers(table, set(formula.names) - named.keys(), {})
     markers = Markers(NumberReader(table, rows.reading, rows.missing))
     markers.add_known(formula.names, dict.fromkeys(named, ()))
+    source = f"The formula {quoted([formula.name])}"
+    refuse_doubtful_scale(formula.parsed, markers.reader, source, weighted=True)
     for name, values in zip(markers.names, markers.columns, strict=True):
         allowed = declared.get(fold(name))
         seen = markers.levels.get(name, ())
@@ -213,6 +219,7 @@ def gap_findings(name: str, cohort: Cohort, lost: Bools, fate: str) -> Iterator[
     """What became of the rows for which a predictor has no value."""
     if not lost.any():
         return
+    cohort = merged(cohort)
     gaps = dict(zip(cohort.names, np.isnan(cohort.markers[lost]).sum(axis=0), strict=True))
     worst = sorted((marker for marker in gaps if gaps[marker]), key=lambda marker: -gaps[marker])
     causes = listed((f"{marker} in {gaps[marker]:,}" for marker in worst), 5)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, listed
-from labshift.core.names import fold, quoted
+from labshift.core.names import fold
 from labshift.intake.headers import (
     HEAD_ROWS,
     extra_header_rows,
@@ -85,11 +85,15 @@ class Grid:
         if extra:
             upper, header = header, with_lower_names(header, self.row(under[0]))
             what = "as units or the like" if header == upper else "once its names were taken"
-            notes += (f"Skipped under the header of {name}, {what}: {self._openings(under)}.",)
+            notes += (
+                f"Skipped under the header of {name}, {what}: {_numbered(self.lines[under])}.",
+            )
             # One dash in each cell could also be a patient with nothing measured.
             cleared = [self.lines[row] for row in under if set(self.row(row)) == {"-"}] + [
                 line for line in cleared if line > self.lines[body[0]]
             ]
+        if "OlinkID" in self.column(np.array([*range(top), *under], int), 0):
+            notes += ("One of the skipped rows holds each assay's OlinkID.",)
         header = self._fitted(header, body, name)
         table = Table(
             names=tuple(header),
@@ -131,14 +135,10 @@ class Grid:
         self, around: list[int], empty: list[int], repeats: list[int], name: str
     ) -> Iterator[str]:
         if around:
-            yield f"Skipped above or below the table in {name}: {self._openings(around)}."
+            yield f"Skipped above or below the table in {name}: {_numbered(self.lines[around])}."
         for kind, lines in ("empty", empty), ("a repeat of the header", self.lines[repeats]):
             if len(lines):
-                which = f"line{'s' * (len(lines) > 1)} {listed(lines, 4)}"
-                yield f"Skipped in {name}, and not counted as data: {which} ({kind})."
-
-    def _openings(self, rows: Iterable[int]) -> str:
-        return quoted((next(filter(None, self.row(row))) for row in rows), most=4)
+                yield f"Skipped in {name}, and not counted as data: {_numbered(lines)} ({kind})."
 
     def _repeats(self, body: Ints, header: list[str]) -> list[int]:
         """Files joined end to end repeat their header."""
@@ -180,3 +180,8 @@ class Grid:
                 "for a value with a comma that needs quotes."
             )
         return header
+
+
+def _numbered(lines: Ints | list[int]) -> str:
+    """By number, since a title or a footnote may name a patient."""
+    return f"{'lines' if len(lines) > 1 else 'line'} {listed(lines, 4)}"

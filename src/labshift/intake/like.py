@@ -14,8 +14,9 @@ from labshift.intake.existing import add_trained, formula_markers
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
 from labshift.intake.read import MARKERS_ALONE, Intake, Wanted, folded_names, intake_of
-from labshift.intake.respelling import Known
+from labshift.intake.respelling import Known, with_known_names
 from labshift.intake.rows import Rows
+from labshift.intake.small_sites import refuse_few
 from labshift.intake.sources import Source, site_name
 from labshift.intake.times import (
     mixed_units,
@@ -63,6 +64,7 @@ def read_like(
     typed["time"] = None if labels is None else reading.time
     rows = Rows(source, reading, typed, folded_names(names) | wanted.names, second=True)
     known_markers = Known(names, levels, zero_or_one, zero_if_absent, optional)
+    rows.table = with_known_names(rows.table, names)
     measured = known_markers.measured_in(rows.table)
     if formula is None:
         rows.table = measured.respelt(rows.table, rows.source)
@@ -127,7 +129,10 @@ def read_beside(
         zero_if_absent=set(names[shares].tolist()),
         wanted=wanted,
     )
+    refuse_few(intake.cohort, intake.source)
     if reading.time is None:
         return intake
     refuse_other_codes(known, intake.cohort)
+    if reading.same_time_unit:
+        return intake
     return replace(intake, findings=(*intake.findings, *mixed_units(known, intake.cohort)))

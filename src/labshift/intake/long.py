@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, listed
-from labshift.core.names import category_key, fold
+from labshift.core.names import category_key, fold, marker_key
 from labshift.core.reading import Reading
 from labshift.intake.headers import is_number
 from labshift.intake.kinds import ID_NAME
@@ -21,6 +21,7 @@ from labshift.intake.labels import Labels
 from labshift.intake.limits import refuse_shape
 from labshift.intake.missing import BLANKS, MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.respelling import describe_respelling, usual_spelling
 from labshift.intake.table import SAMPLE_ID, TEXT, Table
 
 _MOST_COLUMNS = 60
@@ -47,12 +48,12 @@ def widened(table: Table, reading: Reading, wanted: Set[str], name: str) -> Tabl
             "--long needs two columns, as MARKER_COL,VALUE_COL, and --sample-id a third."
         )
     samples = Labels.read(table.text(sample), BLANKS, fold)
-    # Na is sodium here, and Ca and CA are two markers.
-    markers = Labels.read(table.text(named[0]), {""}, str)
-    for column, labels in (sample, samples), (named[0], markers):
+    spelt = Labels.read(table.text(named[0]), {""}, str)  # Na is sodium here
+    for column, labels in (sample, samples), (named[0], spelt):
         if (labels.codes < 0).any():
             cell = table.cite(column, int(labels.codes.argmin()))
             raise InputError(f"{cell}, but each row of {name} needs one. Fill it in or delete it.")
+    markers, respelt = _one_spelling(spelt, samples.codes, wanted)
     size = len(samples.names)
     refuse_shape(size, len(markers.names), name)
     row_of = np.full((len(markers.names), size), -1, np.int32)
@@ -95,11 +96,35 @@ def widened(table: Table, reading: Reading, wanted: Set[str], name: str) -> Tabl
         rows=np.arange(1, size + 1),
         lines=None,
         cleared=(),
-        notes=(*table.notes, note),
+        notes=(*table.notes, note, *describe_respelling(respelt)),
         aside={j: table.aside[c] for j, c in enumerate(order) if c in table.aside}
         | {order.index(sample): SAMPLE_ID},
         categories=frozenset(j for j, c in enumerate(order) if c in table.categories),
     )
+
+
+def _one_spelling(spelt: Labels, sample: Ints, wanted: Set[str]) -> tuple[Labels, dict[str, str]]:
+    """Ca and CA are two markers only if some sample has both."""
+    groups: dict[str, list[int]] = {}
+    for code, name in enumerate(spelt.names):
+        groups.setdefault(marker_key(name), []).append(code)
+    group = np.zeros(len(spelt.names), np.int64)
+    for number, codes in enumerate(groups.values()):
+        group[codes] = number
+    if len(groups) == len(spelt.names):
+        return spelt, {}
+    pairs = pd.DataFrame({"sample": sample, "code": spelt.codes}).drop_duplicates()
+    pairs["group"] = group[pairs["code"]]
+    apart = set(pairs["group"][pairs.duplicated(["sample", "group"])])
+    counts, names = np.bincount(spelt.codes), list(spelt.names)
+    for number, codes in enumerate(groups.values()):
+        if number not in apart:
+            usual = usual_spelling({spelt.names[code]: counts[code] for code in codes}, wanted)
+            for code in codes:
+                names[code] = usual
+    recoded, distinct = pd.factorize(np.array(names, object))
+    respelt = {old: new for old, new in zip(spelt.names, names, strict=True) if old != new}
+    return Labels(recoded[spelt.codes], list(distinct)), respelt
 
 
 def _refuse_two_units(table: Table, value: int, markers: Labels) -> None:

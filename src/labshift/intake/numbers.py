@@ -27,6 +27,7 @@ _ANSWERS = pa.array(["0", "1", "false", "true"], TEXT)
 _NULL = pa.scalar(None, TEXT)
 _EVIDENCE_COLUMNS = 200
 _BLOCK_CELLS = 32_000
+_AS_FRACTIONS = "Percentages were read as fractions (45% as 0.45)"
 CENSORED = r"^(?:[<>]=?|[≤≥])\s*"
 
 
@@ -43,6 +44,10 @@ class Numbers:
     values: Floats
     words: Bools
     remarks: tuple[str, ...] = ()
+
+    @property
+    def percentages(self) -> bool:
+        return _AS_FRACTIONS in self.remarks
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
@@ -151,10 +156,10 @@ class NumberReader:
         answer = _floats(pc.index_in(text, _ANSWERS))  # one site's TRUE is the next one's 1
         if (answer > 1).any() and (answer >= 0)[present].all():
             return Numbers(np.where(present, answer % 2, np.nan), np.zeros(len(text), bool))
-        scale = np.where(present, 1.0, np.nan)
+        scale, divisor = np.where(present, 1.0, np.nan), 1
         if present.any() and np.asarray(pc.ends_with(text, "%"))[present].all():
-            text, scale = pc.utf8_rtrim(text, "% \xa0\u202f"), scale / 100
-            remarks.append("Percentages were read as fractions (45% as 0.45)")
+            text, divisor = pc.utf8_rtrim(text, "% \xa0\u202f"), 100
+            remarks.append(_AS_FRACTIONS)
         censored = np.zeros(len(text), bool)
         if rule := self.reading.detection_limits:
             censored, below = matches(text, CENSORED), matches(text, "^[<≤]")
@@ -168,7 +173,7 @@ class NumberReader:
             words = present  # bands such as <50, 50-70 and >70 are categories
         elif censored.any():
             remarks.append(f"Values past a detection limit were read by the rule '{rule}'")
-        return Numbers(np.where(words, np.nan, values * scale), words, tuple(remarks))
+        return Numbers(np.where(words, np.nan, values * scale / divisor), words, tuple(remarks))
 
     def _either_mark(self, column: int, text: pa.Array, present: Bools) -> tuple[Floats, bool]:
         """The reading that makes numbers of more cells, and whether it takes 1,234 as 1234."""

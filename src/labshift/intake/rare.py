@@ -54,7 +54,7 @@ def merged(
 def without_rare_labels(markers: Markers, cohort: Cohort, source: str) -> Cohort:
     """For training rows. `markers` keeps the account of what was done."""
     levels, columns = dict(cohort.levels), {}
-    for name, labels in cohort.levels.items():
+    for name, labels in list(levels.items()):
         column = cohort.position[name]
         values, levels[name] = merged(cohort.markers[:, column], labels, cohort.patient)
         if levels[name] == labels:

@@ -1,6 +1,6 @@
-"""Restate a new lab's table in the training data's terms, before it is read."""
+"""Restate one lab's table in the terms of the other labs' or of the training data."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
-from labshift.core.names import NameIndex, category_key, fold, quoted
+from labshift.core.names import NameIndex, category_key, fold, marker_key, quoted
 from labshift.intake.table import TEXT, Table
 
 _ANSWERS = {"no": 0, "n": 0, "0": 0, "yes": 1, "y": 1, "1": 1}
@@ -137,4 +137,32 @@ def with_known_answers(
         },
         cells=lambda column: respelt[column] if column in respelt else table.cells(column),
         notes=(*table.notes, f"Yes was read as 1, and no as 0, in {listed(names)}."),
+    )
+
+
+def usual_spelling(counts: Mapping[str, int], wanted: Set[str]) -> str:
+    """Of one name's spellings, that which an option or a model has, or else the commonest."""
+    return max(counts, key=lambda name: (fold(name) in wanted, counts[name]))
+
+
+def describe_respelling(respelt: Mapping[str, str]) -> Iterator[str]:
+    if respelt:
+        pairs = (f"{quoted([old])} as {quoted([new])}" for old, new in respelt.items())
+        yield f"Read as other spellings of one name: {listed(pairs, 4)}."
+
+
+def with_known_names(table: Table, names: Sequence[str]) -> Table:
+    """The table with a model's spelling of each marker that it has under just one other."""
+    if not (lacking := [name for name in names if name not in table.index]):
+        return table
+    known, spellings = NameIndex(names), dict[str, tuple[list[str], list[str]]]()
+    for side, group in enumerate([(name for name in table.names if name not in known), lacking]):
+        for name in group:
+            spellings.setdefault(marker_key(name), ([], []))[side].append(name)
+    respelt = {old[0]: new[0] for old, new in spellings.values() if len(old) == len(new) == 1}
+    return replace(
+        table,
+        names=tuple(respelt.get(name, name) for name in table.names),
+        value_labels={respelt.get(name, name): v for name, v in table.value_labels.items()},
+        notes=(*table.notes, *describe_respelling(respelt)),
     )

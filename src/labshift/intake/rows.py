@@ -1,7 +1,7 @@
 """Which rows of a table are used, and the tally of those that are not."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import chain
 
@@ -11,7 +11,8 @@ from labshift.core.arrays import Bools
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
-from labshift.core.names import fold
+from labshift.core.names import fold, site_label
+from labshift.core.options import Training
 from labshift.core.outcome import Outcome
 from labshift.core.reading import Reading
 from labshift.intake import roles
@@ -20,12 +21,16 @@ from labshift.intake.formats.survey import UNSAVED
 from labshift.intake.kinds import ID_NAME
 from labshift.intake.labels import Labels
 from labshift.intake.markers import Markers
-from labshift.intake.missing import MissingCodes
+from labshift.intake.missing import EVERY_COLUMN, MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.percentages import refuse_doubtful_scale
 from labshift.intake.privacy import WITHHELD, Privacy, Published
 from labshift.intake.samples import load_samples
 from labshift.intake.sources import Source
 from labshift.intake.table import SAMPLE_ID, Table
+from labshift.intake.totals import refuse_totals
+from labshift.metrics.sharing.ledger import FEWEST
+from labshift.models.terms.asked import typed_terms
 
 
 class Rows:
@@ -75,9 +80,15 @@ class Rows:
             self.table = rows_where(where, self.where, reader, self.source, strict=not second)
             dropped = len(loaded.table) - len(self.table)
             self._unread[f"the condition {self.where} false or unknown"] = dropped
-        self.notes: list[str] = []
+        reader = NumberReader(self.table, reading, self.missing)
+        refuse_totals(reader, self.role.get("site"), self.source)
+        if isinstance(reading, Training) and not second:
+            refuse_doubtful_scale(typed_terms(reading.terms), reader, "--terms")
+        self._codes = self.privacy.codes(self.missing.by_column)
+        self.notes = [*_describe_codes(_kept(self._codes) if second else self._codes)]
         self.kept = np.ones(len(self.table), bool)
         self._lost: dict[str, int] = {}
+        self._usable: dict[str, Bools] = {}
         self._no_site: set[str] = set()
         if "site" in self.role:
             self._no_site, findings = roles.site_blanks(self.table, self.role["site"], self.missing)
@@ -89,25 +100,22 @@ class Rows:
         return tuple((why, count) for why, count in (self._unread | self._lost).items() if count)
 
     def published(self, by: str | None) -> Published:
-        codes = self.privacy.codes(self.missing.by_column)
+        codes = self._codes
         options = {
             "where": self.where,
             "missing": ",".join(f"{name}={code}" for name in codes for code in codes[name]),
         }
         if by is not None and by not in self.table.index and is_condition(by):
             options["by"] = self.privacy.condition(parse_condition(by, "--by"))
-        kept = {name: [code for code in codes[name] if code != WITHHELD] for name in codes}
-        return Published(
-            self.where,
-            {name: codes for name, codes in kept.items() if codes},
-            {name: text for name, text in options.items() if text and WITHHELD in text},
-        )
+        withheld = {name: text for name, text in options.items() if text and WITHHELD in text}
+        return Published(self.where, _kept(codes), withheld)
 
     def require(self, usable: Bools, lack: str) -> None:
         """Leave out the rows that are not usable, because they have this `lack`."""
         if lost := int((self.kept & ~usable).sum()):
             self._lost[lack] = lost
         self.kept &= usable
+        self._usable[lack] = usable
 
     def require_site(self) -> None:
         if "site" in self.role:
@@ -124,7 +132,22 @@ class Rows:
         if lost == size:
             raise InputError(f"{tally} Check that the options name the right columns.")
         self.findings.append(Finding("rows_left_out", tally))
+        self.findings += self._lost_sites()
         return self.table.take(self.kept)
+
+    def _lost_sites(self) -> Iterator[Finding]:
+        """As when one site of a merged table has its outcome in another column."""
+        sites = self.sites(self.table)
+        sizes = np.bincount(sites.codes + 1, minlength=len(sites.names) + 1)[1:]
+        left = np.isin(np.arange(len(sizes)), sites.codes[self._usable.get("no outcome", ...)])
+        if len(lost := np.flatnonzero(~left & (sizes >= FEWEST))):
+            names = listed(site_label(sites.names[code]) for code in lost)
+            yield Finding(
+                "site_left_out",
+                f"No row of {names} has an outcome, so none of them was used.",
+                "If it is in another column, move it. If not, leave those rows out with --where.",
+                urgent=True,
+            )
 
     def sites(self, table: Table) -> Labels:
         if "site" not in self.role:
@@ -165,6 +188,20 @@ class Rows:
             labels=outcome.labels if outcome else ("0", "1"),
             arm=arm.codes[self.kept] if arm else None,
         )
+
+
+def _kept(by_column: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    kept = {name: [c for c in codes if c != WITHHELD] for name, codes in by_column.items()}
+    return {name: codes for name, codes in kept.items() if codes}
+
+
+def _describe_codes(by_column: Mapping[str, list[str]]) -> Iterator[str]:
+    clauses = [
+        f"{listed(codes)} in {'any marker' if name == EVERY_COLUMN else name}"
+        for name, codes in by_column.items()
+    ]
+    if clauses:
+        yield f"Read as missing: {'; '.join(clauses)}."
 
 
 def _refuse_unusable(table: Table, wanted: Set[str], source: str) -> None:

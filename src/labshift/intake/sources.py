@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import os
 import re
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any, Protocol, TypeAlias
 import pandas as pd
 
 from labshift.core.errors import InputError
-from labshift.core.names import fold, quoted
+from labshift.core.names import fold, quoted, share_most
 from labshift.core.options import split_names
 from labshift.core.reading import Reading
 from labshift.intake.annotations import without_annotations
@@ -87,8 +89,9 @@ def load(
     parts: Tables = {}
     files: list[tuple[str, str]] = []
     takes: set[str] = set()
+    request = Request("", reading, wanted, used is not None)
     for site, one in sources.items():
-        tables, file, checksum, options = _read(one, Request("", reading, wanted, used is not None))
+        tables, file, checksum, options = _read(one, request)
         if twin := next((other for other, its in files if its == checksum), None):
             raise InputError(f"{twin} and {file} are the same table. Give each site's once.")
         files.append((file, checksum))
@@ -102,9 +105,15 @@ def load(
             label = " ".join([site] * (len(sources) > 1) + [title] * (len(tables) > 1))
             parts[label or site] = without_annotations(table, file)
         refuse_past("cells", sum(len(t) * len(t.names) for t in parts.values()), name or file)
-    table = stacked(parts, reading, name or file) if len(parts) > 1 else parts.popitem()[1]
+    named = {*wanted, *(used or ())}
+    table = stacked(parts, reading, named, name or file) if len(parts) > 1 else parts.popitem()[1]
     if name is None:
         return Loaded(table, file, checksum, frozenset(takes))
+    if isinstance(source, str | Path):
+        read = {digest for _, digest in files}
+        site_table = next(iter(tables.values()))
+        if nested := [*_nested(Path(source).expanduser(), site_table, request, read)]:
+            notes.append(f"Skipped in the subfolders of {name}: {quoted(nested)}.")
     checksum = hashlib.sha256(repr([list(sources), files]).encode()).hexdigest()
     table = replace(table, notes=(*notes, *table.notes))
     return Loaded(table, name, checksum, frozenset(takes), tuple(files))
@@ -121,6 +130,37 @@ def tables_in(folder: Path) -> list[Path]:
         for path in _visible(folder)
         if _TABLE_SUFFIX.search(path.name) and not _ABOUT_THE_DATA.fullmatch(path.name)
     ]
+
+
+def _nested_tables(folder: Path) -> Iterator[Path]:
+    """Those in its subfolders, apart from the results of a run."""
+    for place, folders, _ in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] not in ".~" and not Path(place, name, "run.json").exists()
+        )
+        if Path(place) != folder:
+            yield from tables_in(Path(place))
+
+
+def _nested(folder: Path, site: Table, request: Request, read: Set[str]) -> Iterator[str]:
+    """Refuse a subfolder's table that could be a site's too, and give the names of the rest."""
+    sheet = request.reading.sample_sheet
+    for path in _nested_tables(folder):
+        if isinstance(sheet, str | Path) and Path(sheet).expanduser().resolve() == path.resolve():
+            continue
+        name, tables, checksum = path.relative_to(folder).as_posix(), Tables(), ""
+        with suppress(InputError):
+            tables, _, checksum, _ = _read(path, request)
+        if checksum not in read and any(
+            share_most(site.names, one.names) for one in tables.values()
+        ):
+            raise InputError(
+                f"'{name}' has the sites' columns, but lies in a subfolder, which is not read. If "
+                f"it is a site, move it into '{folder}' itself; if not, move it out of there."
+            )
+        yield name
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -146,7 +186,10 @@ def _listed(source: Any, reading: Reading) -> tuple[dict[str, Any], str | None, 
         return {"": source}, None, []
     if not items:
         where = "The list" if isinstance(source, list | tuple) else f"The folder '{source}'"
-        raise InputError(f"{where} holds no tables. Name a data file, or a folder of them.")
+        raise InputError(
+            f"{where} holds no tables. Name a data file, or a folder that has them in itself and "
+            "not in subfolders."
+        )
     paths = [
         Path(i) if isinstance(i, str | Path) else Path(f"table {n}") for n, i in enumerate(items, 1)
     ]

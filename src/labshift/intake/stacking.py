@@ -2,37 +2,51 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
 from labshift.core.errors import InputError, listed
-from labshift.core.names import category_key, fold
+from labshift.core.names import category_key, fold, marker_key, quoted
 from labshift.core.reading import Reading
 from labshift.intake.limits import refuse_shape
 from labshift.intake.missing import MissingCodes
 from labshift.intake.numbers import NumberReader
+from labshift.intake.respelling import describe_respelling, usual_spelling
 from labshift.intake.table import ORIGIN, TEXT, Table, trimmed
 
-_SITE_NAME = re.compile(r"(site|lab|cent(re|er)|hospital|study|cohort)[ _.]?(id|name)?", re.I)
+SITE_NAME = re.compile(r"(site|lab|cent(re|er)|hospital|study|cohort)[ _.]?(id|name)?", re.I)
 _MOST_SITES_NAMED = 12
 Key = tuple[str, int]
 
 
-def stacked(parts: Mapping[str, Table], reading: Reading, name: str) -> Table:
+def stacked(parts: Mapping[str, Table], reading: Reading, wanted: Set[str], name: str) -> Table:
     """The parts' rows end to end, with a last column that names each row's part."""
     titles, tables = list(parts), list(parts.values())
     places = _places(tables)
-    spelling: dict[Key, str] = {}
+    spelt: dict[Key, Counter[str]] = {}
     for table, place in zip(tables, places, strict=True):
-        spelling |= {key: table.names[j] for key, j in place.items() if key not in spelling}
+        for key, column in place.items():
+            spelt.setdefault(key, Counter())[table.names[column]] += 1
+    spelling = {key: usual_spelling(counts, wanted) for key, counts in spelt.items()}
+    respelt = {
+        old: new for key, new in spelling.items() for old in spelt[key] if key[0] and old != new
+    }
+
+    def key_of(typed: object) -> Key | None:
+        keys = (key for key in spelling if fold(spelling[key]) == fold(str(typed)))
+        return None if typed is None else next(keys, None)
+
+    for role in ("outcome", "time", "treatment"):
+        if key := key_of(getattr(reading, role, None)):
+            _refuse_lacking(role, key, spelling[key], parts, places)
     keys, sizes = list(spelling), [len(table) for table in tables]
     refuse_shape(sum(sizes), len(keys), name)
     readers = [NumberReader(table, reading, MissingCodes({})) for table in tables]
-    site = None if reading.site is None else (fold(str(reading.site)), 0)
-    identifiers = {fold(str(n)) for n in (reading.site, reading.patient, reading.sample_id) if n}
+    site = key_of(reading.site)
+    identifiers = set(map(key_of, (reading.site, reading.patient, reading.sample_id)))
 
     def holders(key: Key) -> list[tuple[Table, int]]:
         return [(t, place[key]) for t, place in zip(tables, places, strict=True) if key in place]
@@ -47,7 +61,7 @@ def stacked(parts: Mapping[str, Table], reading: Reading, name: str) -> Table:
             return pa.repeat(pa.scalar(titles[part] if key == site else "", TEXT), len(table))
         if table.names[column] in table.value_labels and not shared_labels(key):
             return table.text(column)  # 1 may be male at one site and female at the next
-        if key[0] in identifiers or (table.turned and not column):
+        if key in identifiers or (table.turned and not column):
             return table.cells(column)  # 1.1 and 1.10 are two patients
         try:
             return readers[part].with_points(column)
@@ -68,7 +82,9 @@ def stacked(parts: Mapping[str, Table], reading: Reading, name: str) -> Table:
         held = holders(key)
         if reasons := [table.aside[j] for table, j in held if j in table.aside]:
             aside[column] = reasons[0]
-        if _SITE_NAME.fullmatch(key[0]) and all(len(t.text(j).unique()) == 1 for t, j in held):
+        if SITE_NAME.fullmatch(spelling[key]) and all(
+            len(t.text(j).unique()) == 1 for t, j in held
+        ):
             aside[column] = "it names the site"
         if any(j in table.categories for table, j in held):
             categories.add(column)
@@ -83,6 +99,7 @@ def stacked(parts: Mapping[str, Table], reading: Reading, name: str) -> Table:
         turned=all(table.turned for table in tables),
         notes=(
             *dict.fromkeys(note for table in tables for note in table.notes),
+            *describe_respelling(respelt),
             *_lacking(titles, places, {k: title for k, title in spelling.items() if k != site}),
         ),
         cleared=[line for table in tables for line in table.cleared],
@@ -92,6 +109,22 @@ def stacked(parts: Mapping[str, Table], reading: Reading, name: str) -> Table:
     )
     _refuse_two_codings(whole, reading.outcome, dict(zip(titles, sizes, strict=True)))
     return whole
+
+
+def _refuse_lacking(
+    role: str, key: Key, name: str, parts: Mapping[str, Table], places: Sequence[Mapping[Key, int]]
+) -> None:
+    """All of such a site's rows would be left out."""
+    usual = {other for place in places if key in place for other in place}
+    for (title, table), place in zip(parts.items(), places, strict=True):
+        if key not in place:
+            own = [table.names[column] for other, column in place.items() if other not in usual]
+            instead = f", but has {quoted(own, 4)}" if own else ""
+            raise InputError(
+                f"{title} has no column '{name}' for the {role}, as the other sites do{instead}. "
+                "Name the column alike in each. If it is no site's table, take the file out of the "
+                "folder, or name the other sheets with --sheet A,B."
+            )
 
 
 def _refuse_two_codings(table: Table, outcome: str | None, sizes: Mapping[str, int]) -> None:
@@ -111,16 +144,18 @@ def _refuse_two_codings(table: Table, outcome: str | None, sizes: Mapping[str, i
 
 def _places(tables: Sequence[Table]) -> list[dict[Key, int]]:
     """Each table's columns by a key that the same column has in the others."""
-    exact = set()  # Ca and CA, where one table has both
-    for table in tables:
-        counts = Counter(map(fold, set(table.names)))
-        exact |= {name for name, count in counts.items() if count > 1}
+    keys = {name: marker_key(name) for name in {name for table in tables for name in table.names}}
+    # Where one table has both IL-6 and IL6, or both Ca and CA, a finer key tells them apart.
+    for finer in (fold, str):
+        counts = (Counter(map(keys.__getitem__, set(table.names))) for table in tables)
+        shared = {key for count in counts for key in count if count[key] > 1}
+        keys = {name: finer(name) if key in shared else key for name, key in keys.items()}
     places = []
     for table in tables:
         seen: Counter[str] = Counter()
         place = {}
         for column, name in enumerate(table.names):
-            key = name if fold(name) in exact else fold(name)
+            key = keys[name]
             if table.turned and not column:
                 key = ""  # the samples, whatever the corner cell says
             place[key, seen[key]] = column

@@ -9,7 +9,7 @@ import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
-from labshift.core.names import NameIndex
+from labshift.core.names import NameIndex, category_key, quoted
 from labshift.core.options import Names, Training, split_names
 from labshift.models.terms.parser import parse_terms
 from labshift.models.terms.term import MOST_COLUMNS, Term
@@ -22,13 +22,13 @@ def named_markers(training: Training) -> Names | None:
     """The columns that are markers whatever `--markers` lists, and that no transform touches."""
     if training.terms is None:
         return training.clinical
-    in_terms = (name for term in _typed(training.terms) for name in term.markers)
+    in_terms = (name for term in typed_terms(training.terms) for name in term.markers)
     return tuple(dict.fromkeys([*split_names(training.clinical), *in_terms]))
 
 
 def model_terms(typed: Names | None, cohort: Cohort) -> tuple[Term, ...]:
     """Each term once, after the lower ones that it implies, with the cohort's names of markers."""
-    if not (asked := _typed(typed)):
+    if not (asked := typed_terms(typed)):
         return ()
     index, terms, width = NameIndex(cohort.names, "marker for --terms named"), {}, 0
     for term in asked:
@@ -57,7 +57,7 @@ def _key(term: Term) -> Hashable:
     return term.kind, term.value, term.knots, tuple(map(_key, term.parts))
 
 
-def _typed(typed: Names | None) -> tuple[Term, ...]:
+def typed_terms(typed: Names | None) -> tuple[Term, ...]:
     text = ",".join(map(str, typed)) if isinstance(typed, list | tuple) else str(typed or "")
     terms = parse_terms(text) if text.strip() else ()
     for term in terms:  # In R, a plus joins terms.
@@ -106,6 +106,14 @@ def _product(left: Term, right: Term) -> Term:
 
 def _checked_width(term: Term, cohort: Cohort) -> int:
     """Evaluating a term refuses a value that it cannot take, such as the log of 0."""
+    for name, label in term.labels:
+        if name in cohort.levels and category_key(label) not in map(
+            category_key, cohort.levels[name]
+        ):
+            raise InputError(
+                f"In --terms, '{term.text}' names '{label}', which too few patients have, or none. "
+                f"The categories of '{name}' are {quoted(cohort.levels[name])}."
+            )
     columns = np.column_stack(list(term.learned(cohort).columns(cohort).values()))
     if not (np.fmin.reduce(columns) < np.fmax.reduce(columns)).any():
         known = [f"'{label}'" for name in term.markers for label in cohort.levels.get(name, ())]

@@ -18,7 +18,7 @@ DEEPEST = 20
 USUAL_KNOTS, MOST_KNOTS = 4, 7
 
 _TOKEN = re.compile(
-    r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:[ ]?%)?)
     |(?P<name>[^\W\d][\w.]*)|`(?P<quoted>[^`]+)`|(?P<label>'[^']*'|"[^"]*")
     |(?P<sign>\*\*|[<>=!]=|\S))""",
     re.VERBOSE,
@@ -161,7 +161,7 @@ class _Parser:
             raise self.fault("a marker, a number or a bracket")
         self.place += 1
         if token.kind == "number":
-            return Term("number", token.text, value=float(token.text))
+            return Term("number", token.text, value=_value(token.text))
         if token.kind == "label":
             return Term("label", token.text, value=token.text[1:-1])
         if token.kind == "name" and self.take("("):
@@ -220,8 +220,13 @@ class _Parser:
         return self.text[self.tokens[start].start : self.tokens[(end or self.place) - 1].end]
 
 
+def _value(number: str) -> float:
+    """50% is 0.5, as it is in a cell."""
+    return float(number.rstrip("%")) / (100 if number.endswith("%") else 1)
+
+
 def _is_huge(number: str) -> bool:
-    return math.isinf(float(number))
+    return math.isinf(_value(number))
 
 
 def _spline(text: str, inner: Term, *given: Term) -> Term:
