@@ -87,7 +87,7 @@ def test_a_site_whose_follow_up_is_odd_is_named(change, code):
     (finding,) = timed(
         pd.concat([table[table.lab == "a"], change(table[table.lab == "b"])])
     ).findings
-    assert (finding.code, " at b" in finding.explanation) == (code, True)
+    assert (finding.code, " at b" in finding.explanation) == (code, code != "cut_at_horizon")
 
 
 def test_times_that_differ_by_rounding_error_are_equal():

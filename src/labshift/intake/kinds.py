@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import xlogy
 
 from labshift.core.arrays import Floats, Ints
 from labshift.intake.missing import BLANKS
@@ -13,6 +14,9 @@ from labshift.intake.table import TEXT
 
 MOST_CATEGORIES = 50  # of a text column that the user did not declare categorical
 DATES = "dates or times"
+_SURE = 12  # minus the log of a chance that none of a wide panel's markers should meet
+_REPEATED = 0.02  # the share of rows whose ID may be another row's, by a slip
+_RUN = 10
 
 PATIENT_NAME = re.compile(r"^id$|pat(?!h)|subj|partic|person|mrn|^[ep]id$", re.I)
 PERSONAL_NAME = re.compile(
@@ -24,8 +28,8 @@ _DATE_NAME = re.compile(r"(^|[\W_])(date|dob)($|[\W_])", re.I)
 UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 ID_NAME = re.compile(
     r"(.*[\W_])?(?i:id|mrn)([\W_].*)?|.*[a-z]I[Dd]|"
-    r"(?i:(pat|patient|subj|subject|participant|sample|record|row|case)[\W_]?(id|no|nr|num|number)"
-    r"|patient|subject|participant|sample|usubjid|eid|pid|seqn|barcode|accession)\.?"
+    r"(?i:(pat|patient|pid|subj|subject|participant|sample|record|row|case|seq)"
+    r"[\W_]?(id|no|nr|num|number)|patient|subject|participant|sample|usubjid|eid|pid|seqn|barcode|accession)\.?"
 )
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
@@ -71,9 +75,9 @@ def numbering(name: str, values: Floats, site: Ints) -> str | None:
 
 
 def is_a_count_of_rows(values: Floats, site: Ints) -> bool:
-    """Whether numbers fill their range too evenly to have been measured.
+    """Whether whole numbers are spread too evenly to have been measured.
 
-    Counting may restart at each site, and skip rows that were filtered out.
+    Counting may restart at each site, skip rows that were filtered out, or go in blocks.
     """
     size = len(values)
     if size < 5 or (values != np.round(values)).any():
@@ -83,8 +87,22 @@ def is_a_count_of_rows(values: Floats, site: Ints) -> bool:
         return True
     if len(distinct) > 20 and ((np.diff(distinct) == 1) & (np.diff(counts) == 0)).mean() >= 0.8:
         return True
-    if size < 30 or len(distinct) <= 10 or counts.max() > site.max() + 1:
+    if size < 30 or counts.max() > site.max() + 1 + _REPEATED * size:
         return False
+    return _never_tie(values, np.zeros_like(site)) or (site.any() and _never_tie(values, site))
+
+
+def _never_tie(values: Floats, site: Ints) -> bool:
+    """The birthday problem: measurements that lay this close together would often be equal."""
     order = np.lexsort((values, site))
-    steps = np.diff(values[order])[np.diff(site[order]) == 0]
-    return len(steps) >= 20 and bool(steps.min() > 0 and (steps == 1).mean() >= 0.7)
+    values, site = values[order], site[order]
+    steps = np.diff(values)[site[1:] == site[:-1]]
+    ties, steps = int((steps == 0).sum()), steps[steps > 0]
+    if ties > _REPEATED * len(values) or (steps.min(initial=np.inf) / steps).sum() < _SURE:
+        return False
+    # The density is judged over short runs, since each site or year may have its own block.
+    steps = steps / np.gcd.reduce(np.minimum(steps, 2**53).astype(np.int64))
+    room = steps[: len(steps) // _RUN * _RUN].reshape(-1, _RUN).sum(axis=1) * (1 + 2 / _RUN) + 1
+    expected = -np.log1p(-np.arange(1, _RUN + 1) / room[:, None]).sum()
+    # This is Chernoff's bound on the log of the chance of so few ties.
+    return ties < expected / 5 and expected - ties + xlogy(ties, ties / expected) > _SURE

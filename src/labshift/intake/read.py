@@ -9,7 +9,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
-from labshift.intake import account, roles, screening, small_sites
+from labshift.intake import account, roles, screening, small_sites, visits
 from labshift.intake.differences import find_differences
 from labshift.intake.existing import column_predictors, read_scored
 from labshift.intake.follow_up import refuse_follow_up
@@ -20,7 +20,7 @@ from labshift.intake.privacy import Published
 from labshift.intake.rare import without_rare_labels
 from labshift.intake.rows import Rows
 from labshift.intake.sources import Source
-from labshift.intake.spikes import find_spikes
+from labshift.intake.spikes import find_spikes, find_time_spikes
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
 from labshift.intake.times import follow_up_findings, read_status, read_times, with_times
@@ -151,6 +151,7 @@ def read_cohort(
         else read_status(rows)
     )
     rows.require(outcome.codes >= 0, "no outcome")
+    visits.refuse_outcome_elsewhere(rows)
     time = None if reading.time is None else read_times(rows)
     rows.require_site()
     arm = None
@@ -176,8 +177,8 @@ def read_cohort(
             )
     if time is None:
         screening.refuse_confounded(cohort)
-    refuse_follow_up(cohort, named, markers.table.names)
     intake = intake_of(rows, markers, cohort, findings, arm.labels if arm else None, wanted, scored)
+    refuse_follow_up(intake.cohort, named, markers.reader)
     screening.refuse_copies(intake.cohort, named)
     return intake
 
@@ -227,6 +228,7 @@ def intake_of(
     scored: Sequence[Scored] = (),
 ) -> Intake:
     patients = settle_patients(rows, markers, cohort, wanted.inferred)
+    visits.refuse_several_times(rows, markers, patients)
     unmerged = patients.cohort
     if not (rows.second or markers.borrowed):
         unmerged = without_rare_labels(markers, unmerged, rows.source)
@@ -251,6 +253,8 @@ def intake_of(
     risks = {one.name for one in scored if one.predictor.about.kind == "risk"}
     others = tuple(marker for marker in cohort.names if marker not in risks)
     spikes = find_spikes(cohort.select(others) if risks else cohort)
+    if "time" in name:
+        spikes += find_time_spikes(cohort, name["time"])
     left_out = [item.explanation for item in rows.findings if item.code == "rows_left_out"]
     return Intake(
         # With no outcome to hide, a saved model judges each lab by itself.

@@ -1,18 +1,21 @@
 """The columns that are not markers: outcome, site and trial arm."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from labshift.core.arrays import Ints
-from labshift.core.errors import InputError
+from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
-from labshift.core.names import category_key, fold, quoted, split_typed
+from labshift.core.names import RARE, category_key, fold, quoted, split_typed
+from labshift.intake.headers import is_number
 from labshift.intake.labels import Labels, natural_order
 from labshift.intake.missing import BLANKS, EVERY_COLUMN, MissingCodes
 from labshift.intake.table import Table
+from labshift.metrics.sharing.ledger import FEWEST
 
 _OR = " or "
 _YES, _NO = {"1", "yes", "y", "t"}, {"0", "no", "n", "f"}
@@ -23,6 +26,12 @@ _UNTREATED = _NO - {"f"} | {"untreated", "control", "placebo"}
 _ABSENCE = re.compile(
     r"\b(no[nt]?|without|free|absent|healthy|well|normal|benign|alive|living|control|placebo)\b"
     r"|cens|surviv",
+    re.I,
+)
+# TCGA puts all its codes for a gap between brackets.
+_UNKNOWN = re.compile(
+    r"\[[a-z ]+\]|[-'_ ]+|unk(nown)?|missing|no data|blank(\(s\))?"
+    r"|not[ _](available|applicable|known|reported|recorded|evaluated|evaluable|assessed)",
     re.I,
 )
 
@@ -71,10 +80,28 @@ def _keys(names: Sequence[str]) -> list[str]:
     return [category_key(name) for name in names]
 
 
+def _typed_labels(typed: object, names: Sequence[str]) -> list[str]:
+    """A comma parts two labels, as in 1,0, unless a label is written with it."""
+    whole = _keys([name for name in names if "," in name])
+    return split_typed(typed, lambda word: category_key(word) in whole)
+
+
+def refuse_unknown(labels: Labels, negative: Sequence[int], name: str, meaning: str) -> None:
+    """An outcome that was not recorded must not pass for a negative one beside the real one."""
+    unknown = [code for code in negative if _UNKNOWN.fullmatch(labels.names[code])]
+    if unknown and len(unknown) < len(negative):
+        texts = [labels.names[code] for code in unknown]
+        codes = shlex.quote(",".join(f"{name}={text}" for text in texts))
+        raise InputError(
+            f"'{name}' is {quoted(texts)} in {counted(np.isin(labels.codes, unknown).sum(), 'row')}"
+            f", which would count as {meaning}. Leave those rows out with --missing {codes}."
+        )
+
+
 def chosen_labels(labels: Labels, typed: object, option: str, name: str) -> list[int]:
     """The positions of the labels that an option names."""
     keys = _keys(labels.names)
-    words = split_typed(typed, lambda word: category_key(word) in keys)
+    words = _typed_labels(typed, labels.names)
     label_of = {category_key(labels.stored.get(label, label)): label for label in labels.names}
     words = [w if category_key(w) in keys else label_of.get(category_key(w), w) for w in words]
     if absent := [word for word in words if category_key(word) not in keys]:
@@ -86,8 +113,11 @@ def chosen_labels(labels: Labels, typed: object, option: str, name: str) -> list
 
 
 def side_name(labels: Labels, sides: list[int], side: int) -> str:
-    names = (name for name, its in zip(labels.names, sides, strict=True) if its == side)
-    return _OR.join(sorted(names, key=natural_order))
+    """What counts as negative was not typed, so a rare label there may be a remark on a patient."""
+    sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(sides))
+    own = {labels.names[code]: sizes[code] for code, its in enumerate(sides) if its == side}
+    names = [n for n in own if side or len(own) == 1 or own[n] >= FEWEST or is_number(n)]
+    return _OR.join([*sorted(names, key=natural_order), *([RARE] if len(names) < len(own) else [])])
 
 
 def read_outcome(table: Table, column: int, missing: MissingCodes, positive: object) -> Binary:
@@ -124,6 +154,7 @@ def _sides(table: Table, column: int, labels: Labels, positive: object) -> list[
         )
     if positive is not None:
         chosen = chosen_labels(labels, positive, "--positive", name)
+        refuse_unknown(labels, [k for k in range(count) if k not in chosen], name, "negative")
         return [int(code in chosen) for code in range(count)]
     if sides := outcome_sides(labels):
         return sides
@@ -149,7 +180,7 @@ def read_known_outcome(
     side_of = {key: side for side in (0, 1) for key in _keys(known[side].split(_OR))}
     side_of |= {category_key(label): side for side, label in enumerate(known)}
     keys = _keys(labels.names)
-    typed = _keys(split_typed(positive, lambda word: category_key(word) in side_of))
+    typed = _keys(_typed_labels(positive, [*known, *_OR.join(known).split(_OR)]))
     # --positive may be left over from the first table, and then adds nothing.
     agreed = all(side_of.get(key) == 1 for key in typed)
     if agreed and all(key in side_of for key in keys):

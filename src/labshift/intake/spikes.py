@@ -3,19 +3,22 @@
 import re
 import shlex
 from collections import Counter
+from itertools import takewhile
 
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.errors import listed
+from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
+from labshift.core.outcome import TimeToEvent
 from labshift.intake.screening import FEW_VALUES
 
 _MOST_SPIKES_SHOWN = 5
 _BLOCK_CELLS = 64_000
 _LEAST_FOR_A_FLOOR = 10  # markers; a clinical table may well write 0 for missing in five
+_PAST_FOLLOW_UP = 1.5  # times the longest of the other times
 _USUAL_CODE = re.compile(r"-1|-9+|-?(9{2,}[789]?|8{2,}|7{2,})|-?9+\.9+")
 
 
@@ -32,13 +35,26 @@ def find_spikes(cohort: Cohort) -> list[Finding]:
         # Nobody types -2.03585 for missing: that is a detection limit, logged or standardised.
         if value not in floors and (value % 1 == 0 or _is_usual_code(value))
     ]
-    findings = [_spike_finding(cohort, *spike) for spike in spikes[:_MOST_SPIKES_SHOWN]]
+    findings = [
+        _spike_finding(cohort, cohort.names[column], values[:, column], value)
+        for column, value in spikes[:_MOST_SPIKES_SHOWN]
+    ]
     if rest := spikes[_MOST_SPIKES_SHOWN:]:
         codes = listed((f"{value:.15g}" for value in sorted({value for _, value in rest})), 4)
         names = quoted(dict.fromkeys(cohort.names[column] for column, _ in rest), 5)
         remedy = "A code given without a column, as in --missing -9, applies to every marker."
         findings.append(Finding("spike", f"{names} also spike, at {codes}.", remedy, urgent=True))
     return findings
+
+
+def find_time_spikes(cohort: Cohort, name: str) -> list[Finding]:
+    """Many rows may share the time at which a study ended, so only the usual codes count."""
+    assert isinstance(cohort.outcome, TimeToEvent)
+    times = cohort.outcome.follow_up.times
+    codes = list(takewhile(_is_usual_code, times[:0:-1]))
+    while codes and codes[-1] < _PAST_FOLLOW_UP * times[-len(codes) - 1]:
+        codes.pop()
+    return [_spike_finding(cohort, name, cohort.outcome.time, code) for code in codes]
 
 
 def _repeats_at_an_end(values: Floats) -> Bools:
@@ -116,8 +132,7 @@ def _is_apart(ordered: Floats, times: Ints, depth: int, sign: int) -> bool:
     return bool(gap > 0.75 * reach and tenth - value > 1.5 * reach)
 
 
-def _spike_finding(cohort: Cohort, column: int, value: float) -> Finding:
-    name, values = cohort.names[column], cohort.markers[:, column]
+def _spike_finding(cohort: Cohort, name: str, values: Floats, value: float) -> Finding:
     hit = values == value
     by_site = np.bincount(cohort.site[hit])
     order = np.argsort(-by_site, kind="stable")[: np.count_nonzero(by_site)]
@@ -125,8 +140,9 @@ def _spike_finding(cohort: Cohort, column: int, value: float) -> Finding:
     sites = f" ({where})" if len(cohort.site_names) > 1 else ""
     return Finding(
         "spike",
-        f"'{name}' is exactly {value:.15g} in {hit.sum():,} rows{sites}, far from its other values "
-        f"(median {np.nanmedian(values[~hit]):.4g}). It was read as a real measurement.",
+        f"'{name}' is exactly {value:.15g} in {counted(int(hit.sum()), 'row')}{sites}, far from "
+        f"its other values (median {np.nanmedian(values[~hit]):.4g}). It was read as a real "
+        "measurement.",
         f"If it means missing, give --missing {shlex.quote(f'{name}={value:.15g}')}.",
         urgent=True,
     )

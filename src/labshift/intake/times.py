@@ -59,11 +59,16 @@ def read_status(rows: Rows) -> roles.Binary:
             + (", and which is a competing event with --competing." if len(sizes) > 2 else ".")
         )
     sides = [EVENT * (k in events) + COMPETING * (k in competing) for k in range(len(sizes))]
+    censored = [code for code, side in enumerate(sides) if side == CENSORED]
+    roles.refuse_unknown(labels, censored, name, "censored")
     named = [roles.side_name(labels, sides, side) for side in (CENSORED, EVENT)]
     findings = []
-    if sides.count(CENSORED) > 1:
+    if len(censored) > 1:
         explanation = f"In the status '{name}', {named[0]} all count as censored."
-        remedy = "If one is an event that rules this one out, name it with --competing."
+        remedy = (
+            "If one is an event that rules this one out, name it with --competing. If one means "
+            f"that the status is not known, give --missing {name}=VALUE."
+        )
         findings.append(Finding("outcome_merged", explanation, remedy, urgent=True))
     return roles.Binary(labels.recoded(sides), (named[0] or "censored", named[1]), tuple(findings))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from labshift.core.errors import InputError, unknown
-from labshift.core.names import fold, quoted, split_typed
+from labshift.core.names import fold, quoted, share_most, split_typed
 from labshift.core.reading import Reading
 from labshift.intake.table import Table
 
@@ -57,6 +57,13 @@ class Request:
         tables = {title: table(title) for title in chosen}
         note = f"Read the {noun}{'s' * (len(chosen) > 1)} {quoted(chosen)} of {self.name}"
         if every and (rest := [title for title in titles if title not in chosen]):
+            for title in rest:
+                if found(title) >= 0 and share_most(_header(table, title), tables[chosen[0]].names):
+                    raise InputError(
+                        f"The {noun} '{title}' of {self.name} has most of the sites' columns, but "
+                        "none of those named. Name its columns as in the others, or choose the "
+                        f"{noun}s with --sheet A,B."
+                    )
             note += f", but not {quoted(rest)}, without the columns named"
         first = tables[chosen[0]]
         return tables | {chosen[0]: replace(first, notes=(f"{note}.", *first.notes))}
@@ -68,3 +75,11 @@ class Request:
             return len(self.wanted & set(map(fold, names)))
 
         return self.choose("table", list(tables), found, tables.__getitem__)
+
+
+def _header(table: Callable[[str], Table], title: str) -> Sequence[str]:
+    """A sheet of notes may have none."""
+    try:
+        return table(title).names
+    except InputError:
+        return ()

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from labshift.core.errors import InputError, listed
+from labshift.intake.formats.dates import as_dates
 from labshift.intake.formats.frames import frame_table
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.signatures import damaged
@@ -44,13 +45,19 @@ def _table(kind: str, data: bytes, request: Request) -> Table:
         refuse_shape(outline.number_rows or 0, columns, name)
         # Not every file states its length.
         most = min(MOST["rows"], MOST["cells"] // columns) + 1
-        frame, about = read(io.BytesIO(data), encoding=encoding, row_limit=most)
+        # pyreadstat knows only some formats of dates, so all are converted below.
+        frame, about = read(
+            io.BytesIO(data), encoding=encoding, row_limit=most, disable_datetime_conversion=True
+        )
     except UnicodeError as error:
         raise InputError(
             f"The text in {name} is not UTF-8. Name its encoding with --encoding, such as cp1252."
         ) from error
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         raise damaged(name, f"a file of {kind}", error) from error
+    for column, shown in about.original_variable_types.items():
+        if (dates := as_dates(frame[column], kind, shown)) is not None:
+            frame[column] = dates
     for column, stored in about.readstat_variable_types.items():
         if stored == "float" and frame[column].dtype.kind == "f":  # Stata's 2.3 is 2.29999995
             digits = pa.array(frame[column].to_numpy("float32")).cast(pa.string())
