@@ -1,6 +1,7 @@
 """Who is still followed at each time, and the curves that come from that alone.
 
-At equal times, events come before censorings: a row censored at u is at risk at u.
+At equal times, events come before censorings: a row censored at u is at risk at u, and is known to
+have had no event by u.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Bools, Floats, Ints
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
 
@@ -60,24 +61,32 @@ class FollowUp:
         """A curve's value at any time. Before the first it is `start`."""
         return np.append(start, curve)[self.times.searchsorted(time, "right")]
 
+    def take(self, rows: Ints | Bools) -> "FollowUp":
+        return FollowUp(self.time[rows], self.event[rows])
+
+    def known(self, horizon: float) -> Bools:
+        """The rows that were not censored before then."""
+        return (self.time >= horizon) | (self.event != CENSORED)
+
+    def followed(self, horizon: float) -> Bools:
+        """The rows that were seen to be free of every event then."""
+        return np.where(self.event == CENSORED, self.time >= horizon, self.time > horizon)
+
     def reaches(self, horizon: float) -> bool:
-        """Whether the risk by then can be told: someone is followed past it, or all have events.
+        """Whether the risk by then can be told: someone is followed to it, or all have events.
 
         A last row that happens to have the event is not enough, though it takes the curve to 1.
         """
-        return bool((self.time > horizon).any() or self.event.all())
+        return bool(self.followed(horizon).any() or self.event.all())
 
     def of_cause(self, cause: int) -> "FollowUp":
         """With that cause as the event, and any other as censored."""
         return FollowUp(self.time, (self.event == cause).astype(np.int64))
 
     def weights(self, horizon: float) -> Floats:
-        """How many rows each stands for at the horizon: 0 for one that was censored by then."""
-        beyond = self.time > horizon
-        chance = np.where(
-            beyond, self.at(self.uncensored, horizon, 1), before(self.uncensored)[self.place]
-        )
-        return (beyond | (self.event != CENSORED)) / chance
+        """How many rows each stands for at the horizon: 0 for one that was censored before it."""
+        place = np.minimum(self.place, self.times.searchsorted(horizon))
+        return self.known(horizon) / before(self.uncensored)[place]
 
     def risk(self, horizon: float) -> tuple[float, Floats]:
         """The risk of the event by the horizon, and each row's pull on it.
@@ -96,7 +105,7 @@ class FollowUp:
     def with_estimated_weights(self, pull: Floats, horizon: float) -> Floats:
         """Each row's pull on a weighted statistic, once the weights count as estimated too."""
         later = pull.sum() - np.bincount(self.place, pull).cumsum()
-        share = (self.times <= horizon) * later / self.at_risk
+        share = (self.times < horizon) * later / self.at_risk
         expected = (share * self.counts[CENSORED] / self.at_risk).cumsum()
         return pull + share[self.place] * (self.event == CENSORED) - expected[self.place]
 

@@ -94,11 +94,11 @@ class TimeToEvent(Outcome):
         return self.event * (self.time <= (horizon or self.horizon))
 
     def at(self, horizon: float | None = None) -> tuple[Ints, Floats]:
-        """A row that was censored by then counts for nothing, and the others stand in for it."""
+        """A row censored before then counts for nothing, and the others stand in for it."""
         return self.cases(horizon), self.follow_up.weights(horizon or self.horizon)
 
     def known(self) -> Bools:
-        return (self.time > self.horizon) | (self.codes > 0)
+        return self.follow_up.known(self.horizon)
 
     def strata(self) -> Ints:
         return self.codes

@@ -53,7 +53,9 @@ def optimism(
         brief = replace(fit, split=replace(split, train=nothing), effects=None)
         if fit.failure:
             return brief, dict.fromkeys(METRICS, np.nan)
-        sample = Risks(cohort, risk, np.full(len(risk), fit.threshold)).sample()
+        # Risks that have seen the outcomes would seem to predict the censoring.
+        cuts, unrelated = np.full(len(risk), fit.threshold), np.zeros(len(risk))
+        sample = Risks(cohort, risk, cuts, censoring=unrelated).sample()
         resampled, original = (
             {
                 name: m.value(as_judged(m, part, procedure.prevalence))

@@ -25,7 +25,7 @@ from labshift.metrics.sample import Sample
 from labshift.metrics.summary import summarise
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import threshold_for
-from labshift.metrics.timed.sample import sample_of
+from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
 from labshift.models.recipe import Recipe
 from labshift.models.trained import Trained, train
 from labshift.pooling.labs import Labs
@@ -82,7 +82,8 @@ class Risks:
     """A risk and a decision threshold for each row of a cohort; NaN where the fit failed.
 
     `inflation` multiplies each variance. It is above 1 for cross-validation. If `is_score`, the
-    values and thresholds are a raw score's, in its own units.
+    values and thresholds are a raw score's, in its own units. `censoring` holds the scores of a
+    model of censoring that is shared with other risks.
     """
 
     cohort: Cohort
@@ -91,6 +92,7 @@ class Risks:
     fits: tuple[FitRecord, ...] = ()
     inflation: float = 1.0
     is_score: bool = False
+    censoring: Floats | None = None
 
     @property
     def scored(self) -> Ints:
@@ -102,7 +104,12 @@ class Risks:
 
     @cached_property
     def _sample(self) -> Sample:
-        return sample_of(self.cohort, self.risk, self.threshold).take(self.scored)
+        return sample_of(self.cohort, self.risk, self.threshold, self.censoring).take(self.scored)
+
+    @property
+    def cox_weighted(self) -> bool:
+        """Whether censoring was found to depend on risk, and is undone by a Cox model."""
+        return isinstance(sample := self.sample(), TimedSample) and sample.cox_weighted
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -162,9 +169,14 @@ class Risks:
 
 
 def on_shared_rows(*several: Risks) -> list[Risks]:
-    """The same risks, in only the rows that all of them scored."""
-    lacking = np.isnan(sum(risks.risk for risks in several))
-    return [replace(risks, risk=np.where(lacking, np.nan, risks.risk)) for risks in several]
+    """The same risks, in only the rows that all of them scored, and with the same weights."""
+    lacking, censoring = np.isnan(sum(risks.risk for risks in several)), several[0].censoring
+    if censoring is None:
+        censoring = censoring_by(several[0].cohort, [risks.risk for risks in several])
+    return [
+        replace(risks, risk=np.where(lacking, np.nan, risks.risk), censoring=censoring)
+        for risks in several
+    ]
 
 
 def paired_sites(model: Risks, reference: Risks) -> list[Pair]:

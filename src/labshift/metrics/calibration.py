@@ -25,11 +25,16 @@ def calibration_intercept(sample: Sample) -> Estimate:
     """The shift in log odds that makes the mean risk right; positive when risks are too low."""
     if not sample.has_both_classes:
         return Estimate()
-    fit = fit_logistic(np.ones((len(sample), 1)), sample.outcome, sample.logits, sample.weights)
-    residuals = sample.outcome - expit(sample.logits + fit.coef[0])
+    ones, logits, weights = np.ones((len(sample), 1)), sample.logits, sample.weights
+    fit = fit_logistic(ones, sample.outcome, logits, weights)
+    shift = fit.coef[0]
+    residuals = sample.outcome - expit(logits + shift)
+    if np.isin(sample.risk, (0, 1)).any() and 0 < sample.risk.mean() < 1:
+        # Moving those risks inward changed the mean, which is no part of the shift.
+        shift -= fit_logistic(ones, sample.risk, logits, weights).coef[0]
     if sample.strata is not None:
-        return wald(fit.coef[0], fit.covariance[0, 0] ** 2 * sample.variance_of_sum(residuals))
-    return wald(fit.coef[0], fit.covariance[0, 0] * sample.inflation(residuals))
+        return wald(shift, fit.covariance[0, 0] ** 2 * sample.variance_of_sum(residuals))
+    return wald(shift, fit.covariance[0, 0] * sample.inflation(residuals))
 
 
 def calibration_slope(sample: Sample) -> Estimate:

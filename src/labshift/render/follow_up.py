@@ -1,6 +1,6 @@
 """Follow-up by site, and curves of risk over time with their numbers at risk."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 import matplotlib.figure
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.names import site_label
+from labshift.metrics.timed.censoring import LEVEL, OWN_COEFFICIENTS
+from labshift.metrics.timed.likelihoods import LAST_ROWS
 from labshift.metrics.timed.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON, SiteFollowUp
 from labshift.render.document import Figure, ShownTable
 from labshift.render.style import GREY, SERIES, panels
@@ -37,13 +39,46 @@ def risk_words(risk: float, lower: float, upper: float) -> str:
     return f"{percent(risk)} ({percent_span(lower, upper)})"
 
 
-def timed_methods(horizon: float, competing: bool, calibration: bool = True) -> Iterator[str]:
+def censoring_methods(cox_weighted: Collection[bool], sites: bool = True) -> Iterator[str]:
+    """Which weights were used. `cox_weighted` has a flag for each set of rows that had a test."""
+    test = f"a score test at the {LEVEL:.0%} level"
+    curve = "each site's own" if sites else "the"
+    plain = (
+        f"they came from {curve} reverse Kaplan-Meier curve, which assumes that censoring "
+        f"{'within a site ' if sites else ''}is independent of risk."
+    )
+    if not any(cox_weighted):
+        yield f"Since {test} did not find that the predictions foretold censoring, {plain}"
+        return
+    yield (
+        f"{'Since' if all(cox_weighted) else 'Where'} {test} found that the predictions foretold "
+        "censoring, they came from a Cox model of censoring before that time on the predictions "
+        "(for a risk, its complementary log-log), which assumes that censoring depends on risk "
+        "only through them. Its coefficients were taken as known, and the observed risk was the "
+        "weighted share of cases; the description of follow-up stays unweighted."
+    )
+    if sites:
+        yield (
+            f"Each site had its own baseline, and with {OWN_COEFFICIENTS} or more rows censored "
+            "its own coefficients."
+        )
+    if not all(cox_weighted):
+        yield f"Elsewhere {plain}"
+
+
+def timed_methods(
+    horizon: float,
+    competing: bool,
+    calibration: bool = True,
+    cox_weighted: Collection[bool] = (False,),
+    sites: bool = True,
+) -> Iterator[str]:
     """How the measures allow for censoring, for a methods paragraph."""
     yield (
         f"Risks were judged at time {time_words(horizon)}, with inverse probability of censoring "
-        "weights from each site's own reverse Kaplan-Meier curve, which assumes that censoring "
-        "within a site is independent of risk."
+        "weights."
     )
+    yield from censoring_methods(cox_weighted, sites)
     if competing:
         yield (
             "A patient with a competing event by then counted as a control, and in concordance as "
@@ -56,13 +91,29 @@ def timed_methods(horizon: float, competing: bool, calibration: bool = True) -> 
         "Uno's C up to that time, and overall accuracy by the Brier score, with variances from "
         "influence functions."
     )
-    slope = "Fine and Gray's" if competing else "a Cox"
+    observed = "observed" if any(cox_weighted) else estimator(competing)
     yield (
-        f"Calibration was measured by the {estimator(competing)} risk over the mean predicted "
-        "risk (observed/expected), and by an intercept and "
-        f"{slope} slope on the complementary log-log of the risks, with follow-up cut at that time."
+        f"Calibration at that time was measured by the {observed} risk over the mean predicted "
+        "risk (observed/expected), by the shift in the risks' complementary log-log that made the "
+        "two equal (the intercept), and by the slope of a weighted binomial regression with that "
+        "link and a sandwich variance."
     )
-    yield "A site whose follow-up ended earlier gave only its concordance and slope."
+
+
+def hazard_methods(competing: bool) -> str:
+    kind = "Fine and Gray's" if competing else "Cox's"
+    return f"The hazard slope was {kind} on the same scale, with follow-up cut at that time."
+
+
+def short_site_methods(follow_up: SiteFollowUp) -> Iterator[str]:
+    """What became of the sites that do not reach the horizon, if there are any."""
+    if follow_up.sites["risk"].isna().any():
+        yield (
+            "A site whose follow-up ended earlier gave only its concordance and hazard slope. If "
+            f"it fell short by less than the time over which its last {LAST_ROWS} rows left, its "
+            "risk was carried to the horizon at its own mean hazard, and entered the pooled "
+            "observed/expected and intercept."
+        )
 
 
 def site_table(follow_up: SiteFollowUp, name: str, most: int, folded: bool = False) -> ShownTable:
@@ -82,7 +133,7 @@ def site_table(follow_up: SiteFollowUp, name: str, most: int, folded: bool = Fal
     )
     part = "each site" if len(sites) <= most else f"the {most} largest of {len(sites):,} sites"
     note = (
-        f"Beyond: followed past {horizon} with no event by then. Follow-up: the reverse "
+        f"Beyond: followed to {horizon} or later with no event by then. Follow-up: the reverse "
         f"Kaplan-Meier median, to two figures. Risk: by {estimator(follow_up.competing)}."
     )
     return ShownTable(name, f"What had happened by {horizon} at {part}", frame, note, folded)

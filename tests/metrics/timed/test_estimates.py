@@ -53,13 +53,12 @@ def test_each_sites_measures_match_r(reference, kind):
         if kind == "survival":
             wanted["c_index"] = r.harrell_c, r.harrell_c_se
             wanted["uno_c"] = r.uno_c, r.uno_c_se
-            wanted["calibration_slope"] = r.slope_efron, r.slope_efron_se
-            wanted["calibration_intercept"] = (r.offset_breslow,)
+            wanted["hazard_slope"] = r.slope_efron, r.slope_efron_se
             by_horizon = r.harrell_c_horizon, r.harrell_c_horizon_se
             breslow = fit_cox(sample.log_hazards[:, None], sample.cut, efron=False)
             assert breslow.coef[0] == pytest.approx(r.slope_breslow, abs=1e-6)
         else:
-            wanted["calibration_slope"] = (r.slope_fine_gray,)
+            wanted["hazard_slope"] = (r.slope_fine_gray,)
             by_horizon = r.wolbers_c, r.wolbers_c_se
         assert (value, np.linalg.norm(pull)) == pytest.approx(by_horizon, abs=1e-6)
         for name, figures in wanted.items():
@@ -109,7 +108,7 @@ def test_without_censoring_before_the_horizon_the_binary_measures_come_back():
 def test_a_site_with_short_follow_up_keeps_only_its_c_and_slope():
     values = metric_values(timed([1, 2, 3, 3.5, 4], [1, 1, 0, 1, 0], [0.6, 0.2, 0.5, 0.4, 0.1]))
     defined = {name for name, value in values.items() if np.isfinite(value)}
-    assert defined == {"c_index", "uno_c", "calibration_slope"}
+    assert defined == {"c_index", "uno_c", "hazard_slope"}
 
 
 def simulated(rng, size):

@@ -25,7 +25,7 @@ ROWS = st.lists(
     min_size=1,
     max_size=25,
 )
-CALIBRATION = ("oe_ratio", "calibration_intercept", "calibration_slope")
+CALIBRATION = ("oe_ratio", "calibration_intercept", "calibration_slope", "hazard_slope")
 ZPH = [1.302958, 0.206918, 0.002606, 0.096577, 0.311185, 0.006596]
 
 

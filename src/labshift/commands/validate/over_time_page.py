@@ -80,9 +80,9 @@ def proportional_hazards(view: View) -> Iterator[Block]:
     ]
     yield ShownTable(
         "proportional_hazards",
-        f"How the calibration slope of the held-out risks changes from time 0 to {view.horizon}",
+        f"How the hazard slope of the held-out risks changes from time 0 to {view.horizon}",
         pd.DataFrame(rows),
-        "With proportional hazards it is 0. Otherwise the slope is an average over time, and the "
-        "model should be tested again before use at another horizon. The AUC, Brier score, "
-        "observed/expected and net benefit do not assume proportional hazards.",
+        "With proportional hazards it is 0. Otherwise the hazard slope is an average over time, "
+        "and the model should be tested again before use at another horizon. No other measure "
+        "assumes proportional hazards.",
     )

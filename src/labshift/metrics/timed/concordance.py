@@ -6,22 +6,35 @@ import numpy as np
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.follow_up import COMPETING, EVENT, FollowUp, before
+from labshift.metrics.timed.censoring import Censoring, CoxCensoring
+
+_KNOTS = 9
 
 
 def concordance(
-    follow_up: FollowUp, risk: Floats, horizon: float = math.inf, weighted: bool = False
+    follow_up: FollowUp,
+    risk: Floats,
+    horizon: float = math.inf,
+    weighted: bool = False,
+    censoring: Floats | None = None,
 ) -> tuple[float, Floats]:
     """The chance that the earlier event of a pair has the higher risk, and each row's pull on it.
 
-    Only events by the horizon count. `weighted` makes it Uno's, which undoes the censoring. A row
-    with a competing event never has the event, so it outlasts every case (Wolbers and others).
+    Only events by the horizon count. `weighted` makes it Uno's, which undoes the censoring, by a
+    Cox model if its `censoring` scores are given. A row with a competing event never has the
+    event, so it outlasts every case (Wolbers and others).
     """
     place, event = follow_up.place, follow_up.event
     rank = np.unique(risk, return_inverse=True)[1]
     ones = np.ones(len(risk))
-    stands_for = 1 / before(follow_up.uncensored)[place] if weighted else ones
     case = (event == EVENT) & (follow_up.time <= horizon)
-    pairs, agreeing = _pairs(2 * place + (event != EVENT), rank, case * stands_for**2, ones)
+    key, model = 2 * place + (event != EVENT), Censoring.of(follow_up, horizon, censoring)
+    if weighted and isinstance(model, CoxCensoring) and case.any():
+        stands_for = model.inverse_chance(model.baseline)
+        pairs, agreeing = _cox_pairs(key, rank, case * stands_for, model)
+    else:
+        stands_for = 1 / before(follow_up.uncensored)[place] if weighted else ones
+        pairs, agreeing = _pairs(key, rank, case * stands_for**2, ones)
     if (competing := event == COMPETING).any():
         earlier = _pairs(-place, rank, case * stands_for, competing * stands_for)
         pairs, agreeing = pairs + earlier[0], agreeing + earlier[1]
@@ -30,6 +43,19 @@ def concordance(
         return math.nan, 0 * ones
     value = float(np.clip(agreeing.sum() / 2 / total, 0, 1))
     return value, (agreeing - value * pairs) / total
+
+
+def _cox_pairs(key: Ints, rank: Ints, as_first: Floats, model: CoxCensoring) -> Floats:
+    """As `_pairs`, where the second row's weight depends on when the first had its event.
+
+    It is interpolated between a few values of the baseline, so that no pair need be visited.
+    """
+    knots = np.unique(np.linspace(0, model.baseline[as_first > 0].max(), _KNOTS))
+    sums = np.zeros((2, len(key)))
+    for knot in knots:
+        share = np.interp(model.baseline, knots, knots == knot)
+        sums += _pairs(key, rank, as_first * share, model.inverse_chance(knot))
+    return sums
 
 
 def _pairs(key: Ints, rank: Ints, as_first: Floats, as_second: Floats) -> tuple[Floats, Floats]:

@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Bools, Floats
 from labshift.core.follow_up import EVENT
 from labshift.core.roots import zero_between
-from labshift.metrics.calibration import ratio_estimate, varies
-from labshift.metrics.cox import RiskSets, fit_cox
+from labshift.metrics.calibration import ratio_estimate, separates, varies
+from labshift.metrics.cox import fit_cox
 from labshift.metrics.discrimination import rank_estimate
 from labshift.metrics.estimate import Estimate, design_effect, wald
+from labshift.metrics.timed.censoring import SEPARATED_SD
+from labshift.metrics.timed.cloglog import fit_cloglog
 from labshift.metrics.timed.concordance import concordance
 from labshift.metrics.timed.sample import TimedSample
-
-_SEPARATED_SD = 2.5  # Of the prior on the log hazard ratio per SD, where there is no maximum.
+from labshift.metrics.timed.scale import risk_from
 
 
 def harrell_c(sample: TimedSample) -> Estimate:
@@ -26,7 +27,7 @@ def uno_c(sample: TimedSample) -> Estimate:
 
 
 def _concordance(sample: TimedSample, horizon: float, weighted: bool) -> Estimate:
-    value, pull = concordance(sample.follow_up, sample.risk, horizon, weighted)
+    value, pull = concordance(sample.follow_up, sample.risk, horizon, weighted, sample.censoring)
     return rank_estimate(value, pull, *pair_sizes(sample, horizon), sample.patient)
 
 
@@ -51,14 +52,25 @@ def scaled_brier(sample: TimedSample) -> Estimate:
 
 def observed_risk(sample: TimedSample) -> tuple[float, float, float]:
     """The observed and the mean predicted risk by the horizon, and the former's variance."""
-    judged, observed, expected = sum(len(rows) for rows, _ in sample.reaching), 0.0, 0.0
-    pull = np.zeros(len(sample))
-    for rows, follow_up in sample.reaching:
-        risk, pull[rows] = follow_up.risk(sample.horizon)
+    observed, rows, pull = _observed(sample)
+    expected = float(sample.risk[rows].mean()) if rows.any() else 0.0
+    return observed, expected, _variance(sample, pull)
+
+
+def _observed(sample: TimedSample) -> tuple[float, Bools, Floats]:
+    """The risk at the sites that reach the horizon, their rows, and each row's pull on it."""
+    judged, observed = sum(len(rows) for rows, _ in sample.reaching), 0.0
+    pull, reaching = np.zeros(len(sample)), np.zeros(len(sample), bool)
+    for rows, site in sample.reaching:
+        risk, pull[rows] = site.risk()
         pull[rows] *= len(rows) / judged
         observed += risk * len(rows) / judged
-        expected += sample.risk[rows].sum() / judged
-    return observed, expected, float(pull @ pull) * design_effect(pull, sample.patient)
+        reaching[rows] = True
+    return observed, reaching, pull
+
+
+def _variance(sample: TimedSample, pull: Floats) -> float:
+    return float(pull @ pull) * design_effect(pull, sample.patient)
 
 
 def oe_ratio(sample: TimedSample) -> Estimate:
@@ -74,30 +86,28 @@ def oe_ratio(sample: TimedSample) -> Estimate:
     return ratio_estimate(ratio, math.log(observed / expected), variance / observed**2)
 
 
-def calibration_intercept(sample: TimedSample, efron: bool = False) -> Estimate:
-    """The log of the factor by which the hazards are too low.
-
-    Breslow's is the one that is published, but many tied times pull it down. So an update of the
-    risks takes Efron's.
-    """
+def calibration_intercept(sample: TimedSample) -> Estimate:
+    """The shift in the log hazards that makes the mean risk the observed one."""
     if not sample.has_both_classes:
         return Estimate()
-    if sample.competing:
-        return _matching_shift(sample)
-    sets, hazards = RiskSets(sample.cut, efron), np.exp(sample.log_hazards)
-    jumps = 1 / sets.sums(hazards[:, None])[:, 0]
-    pull = -hazards * sets.exposure(jumps**2)
-    pull[sets.events] += jumps
-    variance = jumps @ jumps / jumps.sum() ** 2 * design_effect(pull, sample.patient)
-    return wald(math.log(jumps.sum()), variance)
+    found = matching_shift(sample, sample.log_hazards)
+    _, rows, _ = _observed(sample)
+    if np.isin(sample.risk, (0, 1)).any() and 0 < (expected := sample.risk[rows].mean()) < 1:
+        # Moving those risks inward changed the mean, which is no part of the shift.
+        return wald(found.estimate - shift_to(expected, sample.log_hazards[rows])[0], found.se**2)
+    return found
 
 
-def _matching_shift(sample: TimedSample) -> Estimate:
-    """With competing events, the shift that makes the mean risk the observed one."""
-    observed, _, variance = observed_risk(sample)
-    scores = sample.log_hazards[np.concatenate([rows for rows, _ in sample.reaching])]
-    shift, rise = shift_to(observed, scores)
-    return wald(shift, variance / rise**2)
+def matching_shift(sample: TimedSample, scores: Floats) -> Estimate:
+    """The same for any log hazards of a sample that has both classes."""
+    observed, rows, pull = _observed(sample)
+    shift, rise = shift_to(observed, scores[rows])
+    # A sample that happens to hold more high risks also expects more events.
+    for site, _ in sample.reaching:
+        risks = risk_from(scores[site] + shift)
+        pull[site] -= (risks - risks.mean()) / rows.sum()
+    plain = observed * (1 - observed) / sample.patient_count
+    return wald(shift, (_variance(sample, pull) or plain) / max(rise, 1e-12) ** 2)
 
 
 def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
@@ -112,6 +122,23 @@ def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
 
 
 def calibration_slope(sample: TimedSample) -> Estimate:
+    """The slope of a cloglog regression of being a case on the log hazards, weighted for censoring.
+
+    It needs no proportional hazards. Its variance is the sandwich.
+    """
+    scores, known = sample.log_hazards, sample.weights > 0
+    if not (sample.has_both_classes and varies(scores[known])):
+        return Estimate()
+    spread, separated = scores[known].std(), separates(sample.outcome[known], scores[known])
+    standard, ridge = (scores - scores[known].mean()) / spread, separated / SEPARATED_SD**2
+    fit = fit_cloglog(standard, sample.case, sample.weights, ridge)
+    pull = sample.with_estimated_weights(fit.pulls[:, 1])
+    # A few rows can lie near the line by luck, so it is never less than without censoring.
+    variance = max(pull @ pull, fit.covariance[1, 1]) * design_effect(pull, sample.patient)
+    return wald(fit.coef[1] / spread, variance / spread**2) if variance > 0 else Estimate()
+
+
+def hazard_slope(sample: TimedSample) -> Estimate:
     """Cox's slope on the log hazards up to the horizon; with competing events Fine and Gray's."""
     scores, competing = sample.log_hazards, sample.competing
     if not (sample.case.any() and varies(scores)):
@@ -119,6 +146,6 @@ def calibration_slope(sample: TimedSample) -> Estimate:
     kind = {"efron": not competing, "lingering": competing}
     fit = fit_cox(scores[:, None], sample.cut, None, 0.0, **kind)
     if fit.separated:
-        fit = fit_cox(scores[:, None], sample.cut, None, scores.var() / _SEPARATED_SD**2, **kind)
+        fit = fit_cox(scores[:, None], sample.cut, None, scores.var() / SEPARATED_SD**2, **kind)
     variance = fit.covariance[0, 0] * design_effect(fit.pulls[:, 0], sample.patient)
     return wald(fit.coef[0], variance) if variance > 0 else Estimate()

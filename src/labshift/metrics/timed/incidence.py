@@ -15,13 +15,14 @@ class Incidence:
 
     At one site the weights cancel, which leaves the usual curve. Over several, they keep a site
     with long follow-up from deciding the curve's end. Groups are given as flags on `sample`, which
-    holds only the sites that reach the horizon; there must be one.
+    holds only the sites that reach the horizon; there must be one. Where censoring depends on the
+    risk, a group's risk is instead the weighted share of its cases, and is known up to the horizon.
     """
 
     def __init__(self, sample: TimedSample) -> None:
         self.sample = sample.take(np.concatenate([rows for rows, _ in sample.reaching]))
         # A cell is one site's span from one of its times to the next, in which its weight is fixed.
-        sites = [follow_up for _, follow_up in sample.reaching]
+        sites = [site.follow_up for _, site in sample.reaching]
         cells = [len(site.times) for site in sites]
         ends = np.cumsum(cells)
         self._first, self._past = np.repeat(ends - cells, cells), np.repeat(ends, cells)
@@ -35,6 +36,10 @@ class Incidence:
 
     def curve(self, members: Bools, times: Floats) -> Floats:
         """The risk by each time. Past a group's last row, its curve is carried forward."""
+        if (sample := self.sample).cox_weighted:
+            shares = self._shares(members) * sample.case
+            risks = np.bincount(sample.follow_up.place, shares).cumsum()
+            return sample.follow_up.at(risks, times, 0).clip(0, 1)
         _, of_event, of_any = self._hazards(members)
         risks = (before(np.cumprod(1 - of_any)) * of_event).cumsum()
         return self.sample.follow_up.at(risks, times, 0).clip(0, 1)
@@ -42,6 +47,10 @@ class Incidence:
     def risk(self, members: Bools) -> tuple[float, Floats]:
         """The risk by the horizon and each row's pull on it, as `FollowUp.risk` gives them."""
         sample, follow_up = self.sample, self.sample.follow_up
+        if sample.cox_weighted:
+            shares = self._shares(members)
+            risk = min(float(shares @ sample.case), 1.0)
+            return risk, sample.with_estimated_weights(shares * (sample.case - risk))
         at_risk, of_event, of_any = self._hazards(members)
         free, within = before(np.cumprod(1 - of_any)), follow_up.times <= sample.horizon
         risks = (within * free * of_event).cumsum()
@@ -58,7 +67,7 @@ class Incidence:
     def estimate(self, members: Bools) -> Estimate:
         """The risk by the horizon, with an interval formed on the scale of the log hazard."""
         sample, (risk, pull) = self.sample, self.risk(members)
-        if not sample.follow_up.time[members].max(initial=0) > sample.horizon:
+        if not sample.follow_up.followed(sample.horizon)[members].any():
             last = members & (sample.time == sample.time[members].max(initial=0))
             if not last.any() or (sample.event[last] == CENSORED).any():
                 return Estimate()
@@ -70,6 +79,10 @@ class Incidence:
         hazard = -math.log1p(-risk)
         factor = math.exp(min(Z * se / ((1 - risk) * hazard), 50))
         return Estimate(risk, se, -math.expm1(-hazard / factor), -math.expm1(-hazard * factor))
+
+    def _shares(self, members: Bools) -> Floats:
+        weights = members * self.sample.weights
+        return weights / (weights.sum() or 1)
 
     def _hazards(self, members: Bools) -> tuple[Floats, Floats, Floats]:
         """At each time: the weight at risk, and the hazards of the event and of any event."""

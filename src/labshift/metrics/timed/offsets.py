@@ -5,8 +5,9 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats
 from labshift.metrics.recalibration import fit_recalibration
 from labshift.metrics.sample import Sample
-from labshift.metrics.timed.estimates import calibration_intercept
+from labshift.metrics.timed.estimates import matching_shift
 from labshift.metrics.timed.sample import TimedSample
+from labshift.metrics.timed.scale import log_odds_from
 
 
 def local_log_odds(site: Sample, local: Bools) -> Floats:
@@ -19,6 +20,5 @@ def local_log_odds(site: Sample, local: Bools) -> Floats:
     known = site.take(local)
     if not known.has_both_classes:
         return site.logits
-    offset = calibration_intercept(known, efron=True).estimate
-    hazards = np.exp(np.clip(site.log_hazards + offset, -700, 3.5))
-    return hazards + np.log(-np.expm1(-hazards))
+    offset = matching_shift(known, site.log_hazards[local]).estimate
+    return log_odds_from(np.minimum(site.log_hazards + offset, 3.5))

@@ -13,7 +13,7 @@ FEWEST_CASES = 5
 
 
 def slope_drift(sites: Iterable[TimedSample]) -> Estimate:
-    """The change in the calibration slope from time 0 to the horizon: 0 if proportional.
+    """The change in the hazard slope from time 0 to the horizon: 0 if proportional.
 
     It is one step from Grambsch and Therneau's score test of a linear trend in time. Each site
     keeps its own baseline and slope, so that differences between them cannot pass for a trend.

@@ -1,14 +1,14 @@
 """Update the risks by a horizon from a new site's censored outcomes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.metrics.estimate import Estimate
 from labshift.metrics.recalibration import Recalibration
-from labshift.metrics.timed.estimates import calibration_intercept, calibration_slope
+from labshift.metrics.timed.estimates import calibration_slope, matching_shift
 from labshift.metrics.timed.sample import TimedSample
 from labshift.metrics.timed.scale import log_hazard, risk_from
 
@@ -51,8 +51,4 @@ def fit_hazard_recalibration(sample: TimedSample, slope: bool = False) -> Hazard
 
 
 def _intercept(sample: TimedSample, slope: float) -> tuple[float, float]:
-    """The scores are passed on as risks, so they are first brought to where none rounds to 1."""
-    scores = slope * sample.log_hazards
-    scaled = replace(sample, risk=risk_from(scores - scores.max() + 2))
-    found = calibration_intercept(scaled, efron=True)
-    return float(found.estimate - scores.max() + 2), found.se
+    return matching_shift(sample, slope * sample.log_hazards)[:2]

@@ -1,6 +1,6 @@
 """Risks by a horizon, beside the follow-up that judges them."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -11,7 +11,9 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.follow_up import COMPETING, FollowUp
 from labshift.core.outcome import TimeToEvent
-from labshift.metrics.sample import Sample, Threshold
+from labshift.metrics.logistic import softplus
+from labshift.metrics.sample import Sample, Threshold, safe_logit
+from labshift.metrics.timed.censoring import Censoring, censoring_scores, rows_by
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,6 +23,7 @@ class TimedSample(Sample):
     Attributes:
         event: 0 for censored, 1 for the event and 2 for a competing one.
         site: The censoring is estimated within each.
+        censoring: Each row's log hazard ratio of censoring, if the weights are a Cox model's.
     """
 
     timed: ClassVar[bool] = True
@@ -29,6 +32,11 @@ class TimedSample(Sample):
     event: Ints
     site: Ints
     horizon: float
+    censoring: Floats | None = None
+
+    @property
+    def cox_weighted(self) -> bool:
+        return self.censoring is not None and bool(self.censoring.any())
 
     @cached_property
     def follow_up(self) -> FollowUp:
@@ -47,17 +55,22 @@ class TimedSample(Sample):
 
     @cached_property
     def weights(self) -> Floats:
-        """0 for a row censored by the horizon, and at a site whose follow-up ends before it."""
+        """0 for a row censored before the horizon, and at a site whose follow-up ends earlier."""
         weights = np.zeros(len(self))
-        for rows, follow_up in self.reaching:
-            weights[rows] = follow_up.weights(self.horizon)
+        for rows, site in self.reaching:
+            weights[rows] = site.weights
         weights *= 1 if self.weight is None else self.weight
         return weights / weights.mean() if weights.any() else weights
 
     @cached_property
-    def reaching(self) -> list[tuple[Ints, FollowUp]]:
-        """The rows and follow-up of each site that can tell its risk at the horizon."""
-        return [site for site in self._sites() if site[1].reaches(self.horizon)]
+    def reaching(self) -> list[tuple[Ints, Censoring]]:
+        """The rows and censoring of each site that can tell its risk at the horizon."""
+        sites = []
+        for rows in rows_by(self.site):
+            if (follow_up := self.follow_up.take(rows)).reaches(self.horizon):
+                score = None if self.censoring is None else self.censoring[rows]
+                sites.append((rows, Censoring.of(follow_up, self.horizon, score)))
+        return sites
 
     @cached_property
     def log_hazards(self) -> Floats:
@@ -67,27 +80,43 @@ class TimedSample(Sample):
     def with_estimated_weights(self, pull: Floats) -> Floats:
         """Pulls on a weighted statistic, so that their squares sum to its variance."""
         pull = pull.copy()
-        for rows, follow_up in self.reaching:
-            pull[rows] = follow_up.with_estimated_weights(pull[rows], self.horizon)
+        for rows, site in self.reaching:
+            pull[rows] = site.with_estimated_weights(pull[rows])
         judged = np.concatenate([rows for rows, _ in self.reaching])
         pull[judged] -= pull[judged].mean()
         return pull * np.sqrt(len(judged) / max(len(judged) - 1, 1))
 
-    def _sites(self) -> Iterator[tuple[Ints, FollowUp]]:
-        order = np.argsort(self.site, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(self.site[order])) + 1):
-            if len(rows):
-                yield rows, FollowUp(self.time[rows], self.event[rows])
 
+def sample_of(
+    cohort: Cohort, risk: Floats, threshold: Threshold = 0.5, censoring: Floats | None = None
+) -> Sample:
+    """A cohort's rows with their risks, as the kind of sample that its outcome calls for.
 
-def sample_of(cohort: Cohort, risk: Floats, threshold: Threshold = 0.5) -> Sample:
-    """A cohort's rows with their risks, as the kind of sample that its outcome calls for."""
+    `censoring` is from `censoring_by`. Without it, these risks alone may predict the censoring.
+    """
     if isinstance(cohort.outcome, TimeToEvent):
-        return timed_sample(cohort, risk, threshold)
+        return timed_sample(cohort, risk, threshold, censoring)
     return Sample(cohort.outcome.event, risk, threshold, cohort.patient)
 
 
-def timed_sample(cohort: Cohort, risk: Floats, threshold: Threshold = 0.5) -> TimedSample:
+def censoring_by(cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
+    """Each row's log hazard ratio of censoring, as far as these risks or scores predict it."""
+    if not isinstance(outcome := cohort.outcome, TimeToEvent):
+        return None
+    predictors = np.column_stack([_as_predictor(values) for values in risks])
+    return censoring_scores(predictors, outcome.follow_up, cohort.site, outcome.horizon)
+
+
+def _as_predictor(values: Floats) -> Floats:
+    """Risks as log hazards, and a score that cannot be a risk as it is."""
+    if (values < 0).any() or (values > 1).any():
+        return values
+    return np.log(softplus(safe_logit(values)))
+
+
+def timed_sample(
+    cohort: Cohort, risk: Floats, threshold: Threshold = 0.5, censoring: Floats | None = None
+) -> TimedSample:
     outcome = cohort.outcome
     assert isinstance(outcome, TimeToEvent)
     return TimedSample(
@@ -99,4 +128,5 @@ def timed_sample(cohort: Cohort, risk: Floats, threshold: Threshold = 0.5) -> Ti
         event=outcome.codes,
         site=cohort.site,
         horizon=outcome.horizon,
+        censoring=censoring_by(cohort, [risk]) if censoring is None else censoring,
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.cohort import Cohort
-from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp
+from labshift.core.follow_up import COMPETING, EVENT, FollowUp
 from labshift.core.outcome import TimeToEvent
 from labshift.metrics.estimate import Estimate
 from labshift.metrics.timed.incidence import Incidence
@@ -38,7 +38,8 @@ class SiteFollowUp:
             return None
         steps = np.arange(_MOST_HORIZONS * STEPS_TO_HORIZON + 1)
         grid, sites, curves = outcome.horizon * (steps / STEPS_TO_HORIZON), [], []
-        for code, site in timed_sample(cohort, np.zeros(len(cohort))).by(cohort.site).items():
+        zeros = np.zeros(len(cohort))
+        for code, site in timed_sample(cohort, zeros, censoring=zeros).by(cohort.site).items():
             name, follow_up = cohort.site_names[code], site.follow_up
             sites.append({"site": name} | _outline(site))
             at_risk = np.append(follow_up.at_risk, 0)[follow_up.times.searchsorted(grid)]
@@ -71,8 +72,8 @@ def _outline(site: TimedSample) -> dict[str, float]:
         "all_events": int((site.event == EVENT).sum()),
         "events": int(site.case.sum()),
         "competing": int((by_then & (site.event == COMPETING)).sum()),
-        "censored": int((by_then & (site.event == CENSORED)).sum()),
-        "beyond": int((~by_then).sum()),
+        "censored": int((~site.follow_up.known(site.horizon)).sum()),
+        "beyond": int(site.follow_up.followed(site.horizon).sum()),
         "median_follow_up": median_follow_up(site.follow_up),
         "risk": risk.estimate,
         "lower": risk.lower,
