@@ -16,7 +16,15 @@ from cyclopts import App, CycloptsError, Group, Parameter
 import labshift
 from labshift.commands import COMMANDS, options_of
 from labshift.core.errors import InputError
-from labshift.core.options import Clustered, Options, Running, Training, described, names_of
+from labshift.core.options import (
+    Clustered,
+    Options,
+    Running,
+    Training,
+    described,
+    is_switch,
+    names_of,
+)
 from labshift.core.reading import Reading
 from labshift.engine.failures import MachineFault
 from labshift.engine.startup import own_the_process, quick_imports
@@ -111,7 +119,7 @@ def _command(name: str, options: type[Options]) -> Callable[..., None]:
 
 
 def _parameter(item: Field, shown: bool) -> inspect.Parameter:
-    switch = item.default is False
+    switch = is_switch(item)
     kind = bool if switch else (list[str] if item.default == () else str) | None
     about = Parameter(help=described(item), group=_GROUPS.get(item.name, _OWN), show=shown)
     return inspect.Parameter(

@@ -10,7 +10,7 @@ import pytest
 import labshift
 from labshift import InputError
 from labshift.commands import COMMANDS, options_of
-from labshift.core.options import ANY, TABLE, flag
+from labshift.core.options import ANY, TABLE, flag, is_switch
 
 TABLES = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "option_tables.py"))
 PAGES = [page.read_text("utf-8") for page in TABLES["DOCS"].rglob("*.md")]
@@ -18,9 +18,7 @@ CHECKED = [
     (command, item.name)
     for command in COMMANDS
     for item in options_of(command).offered()
-    if item.metadata["allowed"] not in (ANY, TABLE)
-    and item.default is not False
-    and item.name != "out"
+    if item.metadata["allowed"] not in (ANY, TABLE) and not is_switch(item) and item.name != "out"
 ]
 
 

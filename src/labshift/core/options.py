@@ -164,6 +164,11 @@ def names_of(*groups: type[Options]) -> list[str]:
     return [item.name for group in groups for item in fields(group)]
 
 
+def is_switch(item: Field) -> bool:
+    """Whether the option takes no value on the command line."""
+    return item.metadata["allowed"] is YES_OR_NO
+
+
 def default_of(item: Field) -> str:
     """An option's default, as the help and the manual show it."""
     if item.default is None or item.default is False:
@@ -256,10 +261,29 @@ class Training(Options):
         "Impute each training set this many times, and pool the fits. 0 fills each gap once",
         unset="0; 20 to 50 when fit gives intervals",
     )
-    site_intercepts: bool = setting(False, YES_OR_NO, "Give each training site its own intercept")
+    site_intercepts: bool | None = setting(
+        None,
+        YES_OR_NO,
+        "Give each training site its own intercept, in every model",
+        unset="logistic and cox estimate their coefficients within sites",
+    )
+    no_site_intercepts: bool = setting(
+        False, YES_OR_NO, "Let no regression or test adjust for the site"
+    )
     tune_by_site: bool = setting(
         False, YES_OR_NO, "Tune each model by leaving out whole training sites"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.site_intercepts is False:  # As Python says it.
+            object.__setattr__(self, "site_intercepts", None)
+            object.__setattr__(self, "no_site_intercepts", True)
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.no_site_intercepts:
+            self.refuse(["site_intercepts"], "--no-site-intercepts says the opposite")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,10 +8,7 @@ from numpy.typing import ArrayLike
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp, before
-from labshift.metrics.logistic import pseudo_inverse
-
-_MOST_STEPS = 100
-_LONGEST_MOVE = 10.0  # In log hazards.
+from labshift.metrics.newton import StratifiedFit, maximise, within
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,58 +96,27 @@ class RiskSets:
         return sums
 
 
-@dataclass(frozen=True, eq=False)
-class CoxFit:
-    """As `LogisticFit`. `pulls` has each row's influence on each coefficient."""
-
-    coef: Floats
-    covariance: Floats
-    pulls: Floats
-    log_likelihood: float
-    converged: bool
-    separated: bool
-
-
 def fit_cox(
     design: Floats,
     follow_up: FollowUp,
     strata: Ints | None = None,
     ridge: ArrayLike = 0.0,
     **kind: bool,
-) -> CoxFit:
+) -> StratifiedFit:
     """Maximum partial likelihood by Newton's method. `kind` holds the options of `RiskSets`.
 
     `ridge` is the precision of a normal prior centred on 0, for every coefficient or for each.
     """
-    size = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)
-    columns, precision = (design - design.mean(axis=0)) / size, np.asarray(ridge) / size**2
     codes = np.zeros(len(design), np.int64) if strata is None else strata
     members = [np.flatnonzero(codes == code) for code in np.unique(codes[follow_up.event == EVENT])]
     sets = [RiskSets(FollowUp(follow_up.time[m], follow_up.event[m]), **kind) for m in members]
 
-    def at(coef: Floats) -> tuple[float, Floats, Floats]:
-        value, slopes, information = -precision @ coef**2 / 2, 0 * columns, np.diag(precision)
+    def likelihood(columns: Floats, score: Floats) -> tuple[float, Floats, Floats]:
+        value, slopes, information = 0.0, 0 * columns, np.zeros((columns.shape[1],) * 2)
         for rows, stratum in zip(members, sets, strict=True):
-            part, slopes[rows], curvature = stratum.likelihood(columns[rows], columns[rows] @ coef)
+            part, slopes[rows], curvature = stratum.likelihood(columns[rows], score[rows])
             value, information = value + part, information + curvature
-        return float(value), slopes, information
+        return value, slopes, information
 
-    coef, converged = np.zeros(design.shape[1]), False
-    value, slopes, information = at(coef)
-    for _ in range(_MOST_STEPS):
-        inverse = pseudo_inverse(information)
-        step = inverse @ (slopes.sum(axis=0) - precision * coef)
-        longest = float(np.abs(columns @ step).max())
-        if converged or longest < 1e-10:
-            converged = True
-            break
-        step *= min(1.0, _LONGEST_MOVE / longest)
-        for _ in range(40):
-            if (trial := at(coef + step))[0] >= value - 1e-12 * (1 - value):
-                break
-            step /= 2
-        converged = trial[0] - value < 1e-10 * (0.1 - value)
-        coef, (value, slopes, information) = coef + step, trial
-    value += float(precision @ coef**2 / 2)
-    covariance, pulls = inverse / np.outer(size, size), slopes @ inverse / size
-    return CoxFit(coef / size, covariance, pulls, value, converged, converged and longest > 0.1)
+    telling = np.isin(codes, codes[follow_up.event == EVENT])
+    return maximise(likelihood, within(design, codes) * telling[:, None], ridge)

@@ -9,8 +9,11 @@ from labshift.core.errors import InputError
 from labshift.core.names import NameIndex
 from labshift.core.options import Training
 from labshift.core.outcome import TimeToEvent
+from labshift.metrics.conditional import informative
 from labshift.models.counterparts import suited
+from labshift.models.facts import Facts
 from labshift.models.nested import parts
+from labshift.models.preprocess import FEWEST_OF_A_CLASS, site_indicators
 from labshift.models.recipe import Recipe
 from labshift.models.registry import is_tuned, named_models
 from labshift.models.terms.asked import model_terms
@@ -19,21 +22,28 @@ from labshift.models.transform import AUTO, NONE, OF_SHARES, transformed
 
 
 def recipes(
-    models: Any, training: Training, cohort: Cohort, resampled: bool = False
+    models: Any,
+    training: Training,
+    cohort: Cohort,
+    resampled: bool = False,
+    external: Cohort | None = None,
 ) -> tuple[Recipe, ...]:
-    """One for each model. `resampled` says that they will be fitted to bootstrap samples too."""
+    """One for each model. `resampled` says that they will be fitted to bootstrap samples too.
+
+    `external` holds any separate rows on which they will be tested.
+    """
     transform, harmonise = training.transform, training.harmonise
     clinical = _clinical(training, cohort)
     terms, count = model_terms(training.terms, cohort), training.imputations or 0
     imputations = count if count > 1 and np.isnan(cohort.markers).any() else 0
     as_given = (*clinical, *(name for term in terms for name in term.markers))
-    by_site = {
-        "--site-intercepts": training.site_intercepts,
-        "--tune-by-site": training.tune_by_site,
+    facts = Facts.of(cohort, external)
+    lone = {
+        "--site-intercepts": training.site_intercepts and not facts.sited,
+        "--tune-by-site": training.tune_by_site and len(cohort.sites) < 2,
     }
-    for option, asked in by_site.items():
-        if asked and len(cohort.sites) < 2:
-            raise InputError(f"{option} needs two or more sites. Name their column with --site.")
+    for option in filter(lone.get, lone):
+        raise InputError(f"{option} needs two or more sites. Name their column with --site.")
     if transform in OF_SHARES and cohort.measured(as_given).sum() < 2:
         raise InputError(f"--transform {transform} needs two or more numeric markers.")
     transformed(cohort, transform, as_given)  # Refuses values that the transform cannot take.
@@ -41,14 +51,44 @@ def recipes(
     models = {name: suited(name, model, timed) for name, model in named_models(models).items()}
     if not any(hasattr(part, "cv") for model in models.values() for part in parts(model)):
         training.refuse(["tune_by_site"], "none of the models is tuned")
-    shared = (clinical, harmonise, training.site_intercepts, training.tune_by_site)
+    intercepts = (
+        training.site_intercepts if facts.sited and not training.no_site_intercepts else False
+    )
+    shared = (
+        clinical,
+        harmonise,
+        intercepts,
+        training.tune_by_site,
+        timed,
+        terms,
+        imputations,
+        facts,
+    )
     chosen = tuple(
-        Recipe(name, model, _transform_for(model, transform), *shared, timed, terms, imputations)
+        Recipe(name, model, _transform_for(model, transform), *shared)
         for name, model in models.items()
     )
     for recipe in chosen:
+        _check_sites(recipe, cohort)
         check_recipe(recipe, cohort, resampled)
     return chosen
+
+
+def _check_sites(recipe: Recipe, cohort: Cohort) -> None:
+    """Refuse a model that cannot adjust for these sites as it is meant to."""
+    if recipe.stratified:
+        if not (recipe.timed or informative(cohort.outcome.event, cohort.own_site).any()):
+            raise InputError(
+                f"No site has both outcomes, so {recipe.name} cannot tell a marker's effect from a "
+                "difference between sites. If the sites are known to measure alike, give "
+                "--no-site-intercepts."
+            )
+    elif recipe.site_intercepts and site_indicators(cohort) is None:
+        raise InputError(
+            f"For {recipe.name}, --site-intercepts needs two or more sites with at least "
+            f"{FEWEST_OF_A_CLASS} patients of each outcome. Choose the model "
+            f"{'cox' if recipe.timed else 'logistic'}, which adjusts for sites of any size."
+        )
 
 
 def _transform_for(estimator: Any, asked: str | None) -> str | None:

@@ -30,7 +30,7 @@ def metadata_for(
         "continuous": preparation.made_of(preparation.continuous),
     }
     if recipe.stratified:
-        metadata["strata"] = cohort.site
+        metadata["strata"] = cohort.own_site
     if (groups := group_inner_folds(recipe, estimator, cohort, seed)) is not None:
         metadata["groups"] = groups
     return metadata

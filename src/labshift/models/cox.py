@@ -11,6 +11,7 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError, unknown
 from labshift.core.follow_up import FollowUp
 from labshift.metrics.cox import fit_cox
+from labshift.metrics.newton import spanning, within
 from labshift.metrics.timed.concordance import concordance
 from labshift.models.folds import by_first_appearance
 
@@ -72,7 +73,9 @@ class Cox(HazardModel):
     ) -> Self:
         """Each stratum has its own baseline. Nothing is tuned, so `groups` changes nothing."""
         markers, follow_up, codes = self._training_data(X, y, strata)
-        axes = _spanning(markers) if markers.shape[1] > len(markers) else None
+        axes = None
+        if markers.shape[1] > len(markers):
+            axes = spanning(within(markers, 0 * follow_up.event if codes is None else codes))
         design = markers if axes is None else markers @ axes
         fit = fit_cox(design, follow_up, codes, efron=self.ties == "efron")
         self.coef_ = fit.coef if axes is None else axes @ fit.coef
@@ -88,13 +91,6 @@ class NoEffects(HazardModel):
     def fit(self, X: ArrayLike, y: ArrayLike, *, strata: Any = None, groups: Any = None) -> Self:
         self.coef_ = np.zeros(validate_data(self, X).shape[1])
         return self
-
-
-def _spanning(markers: Floats) -> Floats:
-    """Fewer directions than rows, which give every score that the columns could."""
-    sd = np.where(np.ptp(markers, axis=0) > 0, markers.std(axis=0), np.inf)
-    _, sizes, axes = np.linalg.svd((markers - markers.mean(axis=0)) / sd, full_matrices=False)
-    return (axes[sizes >= 1e-9 * sizes[0]] / sd).T
 
 
 def follow_up_of(y: ArrayLike) -> FollowUp:

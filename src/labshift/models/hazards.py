@@ -33,9 +33,17 @@ class Timing:
 
     @classmethod
     def learn(
-        cls, estimator: Any, design: Floats, outcome: TimeToEvent, metadata: dict[str, Any]
+        cls,
+        estimator: Any,
+        design: Floats,
+        outcome: TimeToEvent,
+        metadata: dict[str, Any],
+        sites: Ints | None = None,
     ) -> Self:
-        """Fit the estimator to the event, and a copy of it to any competing one."""
+        """Fit the estimator to the event, and a copy of it to any competing one.
+
+        With each row's code in `sites`, those that can keep a baseline of their own.
+        """
         causes = [estimator]
         if outcome.competing.any():
             causes.append(_for_competing(estimator, design.shape[1], outcome.competing.sum()))
@@ -44,8 +52,8 @@ class Timing:
                 model.fit(design, outcome.for_estimator(cause), **asked)
         scores = np.array([model.predict(design) for model in causes])
         strata, efron = {}, estimator.ties == "efron"
-        for code in np.unique(metadata.get("strata", ())).tolist():
-            rows = metadata["strata"] == code
+        for code in np.unique(sites).tolist() if sites is not None else ():
+            rows = sites == code
             site = outcome.take(rows)
             if site.cases().sum() >= _FEWEST_FOR_A_BASELINE and site.time.max() >= site.horizon:
                 strata[code] = Baselines.learn(site.follow_up, scores[:, rows], efron)

@@ -12,8 +12,10 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.follow_up import EVENT
 from labshift.core.outcome import TimeToEvent
+from labshift.metrics.conditional import fit_conditional, informative
 from labshift.metrics.cox import fit_cox
 from labshift.metrics.logistic import fit_logistic
+from labshift.metrics.newton import StratifiedFit, within
 from labshift.models.cox import Cox
 from labshift.models.recipe import Recipe
 from labshift.models.weighting import censoring_weights
@@ -65,6 +67,7 @@ class _Fit:
     covariance: Floats
     plain: Floats
     separated: bool
+    log_likelihood: float
 
     def of(self, contrasts: Floats) -> tuple[Floats, Floats, Bools, Bools]:
         """Estimates, and their weights on `coef`; whether each is identified, and is finite."""
@@ -83,11 +86,13 @@ class Inference:
     Attributes:
         freedom: That of complete data.
         clusters: How many patients the errors are robust to, if they are.
+        unit: The noun for one of those.
     """
 
     fits: tuple[_Fit, ...]
     freedom: int
     clusters: int | None
+    unit: str
 
     @classmethod
     def of(cls, recipe: Recipe, designs: Iterable[Floats], cohort: Cohort) -> Self:
@@ -99,7 +104,8 @@ class Inference:
         clusters = None if patient is None else int(patient.max()) + 1
         rows = cohort.outcome.event.sum() if isinstance(recipe.estimator, Cox) else len(cohort)
         freedom = max(int(rows) - len(fits[0].coef), 1)
-        return cls(fits, min(freedom, clusters - 1) if clusters else freedom, clusters)
+        freedom = min(freedom, clusters - 1) if clusters else freedom
+        return cls(fits, freedom, clusters, cohort.unit)
 
     def contrasts(self, contrasts: Floats) -> Contrasts:
         """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
@@ -149,37 +155,61 @@ class Inference:
 
 def _fit(recipe: Recipe, design: Floats, cohort: Cohort, patient: Ints | None) -> _Fit:
     outcome, hazards = cohort.outcome, isinstance(recipe.estimator, Cox)
-    case, weights = outcome.event, np.ones(len(cohort))
+    case, weights, counted = outcome.event, None, np.ones(len(cohort), bool)
     if isinstance(outcome, TimeToEvent) and not hazards:
         case, weights = outcome.cases(), censoring_weights(outcome, cohort.site)[0]
-        patient = np.arange(len(cohort)) if patient is None else patient
+        patient, counted = np.arange(len(cohort)) if patient is None else patient, weights > 0
     varies = np.ptp(design, axis=0) > 0
     mean, sd = design.mean(axis=0), np.where(varies, design.std(axis=0), 1)
     standardise = np.diag(np.append(1, 1 / sd))
     standardise[0, 1:] = -mean / sd
     standard = np.column_stack([np.ones(len(design)), varies * (design - mean) / sd])
-    strata = cohort.site * recipe.stratified
-    for code in np.unique(strata) if hazards else ():  # The baselines absorb these means.
-        standard[strata == code] -= standard[strata == code].mean(axis=0)
-    _, sizes, axes = np.linalg.svd(standard[weights > 0] / len(design) ** 0.5, full_matrices=False)
-    kept = sizes > _RANK_TOLERANCE * max(sizes[0], 1)
+    strata = cohort.own_site * recipe.stratified
+    conditional = not hazards and np.ptp(strata[counted]) > 0
+    if hazards or conditional:  # The strata's baselines absorb their means.
+        counted = (
+            informative(case, strata, weights)
+            if conditional
+            else np.isin(strata, strata[case == 1])
+        )
+        standard[counted] = within(standard[counted], strata[counted])
+    _, sizes, axes = np.linalg.svd(standard[counted] / len(design) ** 0.5, full_matrices=False)
+    kept = sizes > _RANK_TOLERANCE * sizes.max(initial=1)
     sizes, axes = sizes[kept], axes[kept]
     scores = standard @ axes.T / sizes
     if hazards:
         assert isinstance(outcome, TimeToEvent)
         efron = recipe.estimator.ties == "efron"
-        cox = fit_cox(scores, outcome.follow_up.of_cause(EVENT), strata, efron=efron)
-        coef, plain, pulls, separated = cox.coef, cox.covariance, cox.pulls, cox.separated
+        fit = fit_cox(scores, outcome.follow_up.of_cause(EVENT), strata, efron=efron)
+    elif conditional:
+        fit = fit_conditional(scores, case, strata, weights)
     else:
-        fit = fit_logistic(scores, case, weights=weights)
-        coef, plain, separated = fit.coef, fit.covariance, fit.separated
-        pulls = (weights * (case - expit(scores @ coef)))[:, None] * scores @ plain
-    covariance = plain
+        fit = _unconditional(scores, case, weights)
+    covariance = fit.covariance
     if patient is not None:
-        summed = np.zeros((patient.max() + 1, len(coef)))
-        np.add.at(summed, patient, pulls)
+        summed = np.zeros((patient.max() + 1, len(fit.coef)))
+        # A stratum's residuals sum to 0, which costs one of its patients' worth of variance.
+        scale = _bessel(strata, patient, counted)[:, None] if conditional else 1
+        np.add.at(summed, patient, fit.pulls * scale)
         covariance = summed.T @ summed
-    return _Fit(standardise, axes, sizes, coef, covariance, plain, separated)
+    found = fit.coef, covariance, fit.covariance, fit.separated, fit.log_likelihood
+    return _Fit(standardise, axes, sizes, *found)
+
+
+def _unconditional(scores: Floats, case: Ints, weights: Floats | None) -> StratifiedFit:
+    fit = fit_logistic(scores, case, weights=weights)
+    residuals = (case - expit(scores @ fit.coef)) * (1 if weights is None else weights)
+    pulls = residuals[:, None] * scores @ fit.covariance
+    return StratifiedFit(
+        fit.coef, fit.covariance, pulls, -fit.deviance / 2, fit.converged, fit.separated
+    )
+
+
+def _bessel(strata: Ints, patient: Ints, counted: Bools) -> Floats:
+    """For each row, the root of n/(n − 1), where its stratum has n patients."""
+    members = np.unique(np.column_stack([strata, patient])[counted], axis=0)[:, 0]
+    count = np.bincount(members, minlength=strata.max() + 1)[strata]
+    return np.sqrt(count / np.maximum(count - 1, 1))
 
 
 def _variances(loadings: Floats, covariance: Floats) -> Floats:

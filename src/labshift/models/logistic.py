@@ -7,8 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from labshift.core.arrays import Floats
+from labshift.metrics.conditional import fit_conditional, informative
 from labshift.metrics.logistic import LogisticFit, fit_logistic
+from labshift.metrics.newton import spanning, within
 from labshift.models.binary import LinearClassifier, numbers, row_weights
+from labshift.models.shifts import codes_of
 
 _RANK_TOLERANCE = 1e-9
 _SHORTLIST = 4
@@ -42,7 +45,7 @@ class _Unpenalised(LinearClassifier):
 
 
 class Logistic(_Unpenalised):
-    """Logistic regression on every column, as R's `glm` fits it.
+    """Logistic regression on every column, as R's `glm` fits it, or with strata as `clogit` does.
 
     Attributes:
         coef_: The coefficients, with shape (1, p).
@@ -50,7 +53,7 @@ class Logistic(_Unpenalised):
         separated_: Whether the classes separate, so that the likelihood has no maximum.
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"weights": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"weights": True, "strata": True}
 
     def fit(
         self,
@@ -59,9 +62,28 @@ class Logistic(_Unpenalised):
         *,
         groups: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
-        """`weights` multiply the rows' losses. Nothing is tuned, so `groups` changes nothing."""
-        return self._fit(X, y, weights)
+        """`weights` multiply the rows' losses. Nothing is tuned, so `groups` changes nothing.
+
+        With several `strata`, the coefficients are those within a stratum. The one intercept then
+        makes the mean risk of the training rows equal to their share of cases.
+        """
+        if strata is None:
+            return self._fit(X, y, weights)
+        markers, case = self._training_data(X, y)
+        if not (codes := codes_of("strata", strata, len(case))).any():
+            return self._fit(X, y, weights)
+        mass = None if weights is None else row_weights(weights, len(case))
+        telling = informative(case, codes, mass)
+        axes = spanning(within(markers[telling], codes[telling]))
+        fit = fit_conditional(markers @ axes, case, codes, mass)
+        self.coef_ = (axes @ fit.coef)[None]
+        score = markers @ self.coef_[0]
+        overall = fit_logistic(np.ones((len(case), 1)), case, score - score.mean(), mass)
+        self.intercept_ = overall.coef - score.mean()
+        self.converged_, self.separated_ = fit.converged, fit.separated
+        return self
 
 
 class Stepwise(_Unpenalised):

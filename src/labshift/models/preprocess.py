@@ -15,7 +15,7 @@ from labshift.models.adaptation.rescaling import Rescaling, ShareRescaling
 from labshift.models.expansion import Expansion
 from labshift.models.filling import Filling
 from labshift.models.harmonise import Harmoniser
-from labshift.models.indicators import Indicators
+from labshift.models.indicators import Indicators, with_new_as_rare
 from labshift.models.step import Step
 from labshift.models.terms.term import Term
 from labshift.models.transform import Transform
@@ -30,7 +30,7 @@ STEPS: tuple[type[Step], ...] = (Rescaling, Transform, ShareRescaling, Harmonise
 SITE, TERM = -1, -2
 """Stand for the site and for a term in `Preparation.sources`."""
 
-_FEWEST_OF_A_CLASS = 3
+FEWEST_OF_A_CLASS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Preparation:
         filling = Filling.learn(recipe, cohort, seen)
         continuous = recipe.measured(cohort) & seen.three_values
         indicated = recipe.site_intercepts and not recipe.stratified
-        sites = _site_indicators(cohort) if indicated else None
+        sites = site_indicators(cohort) if indicated else None
         expansion = Expansion.learn(recipe.terms, given, filling)
         learned = tuple(steps), filling, continuous, expansion, sites
         return cls(cohort.names, cohort.levels, *learned), cohort
@@ -104,6 +104,7 @@ class Preparation:
         """The markers after the steps, but not yet filled in or encoded."""
         if cohort.names != self.names:
             cohort = cohort.select(self.names)
+        cohort = with_new_as_rare(cohort, self.levels)
         for step in self.steps:
             cohort = step.apply(cohort, same_sites)
         return cohort
@@ -166,11 +167,11 @@ class Preparation:
         return names
 
 
-def _site_indicators(cohort: Cohort) -> Indicators | None:
+def site_indicators(cohort: Cohort) -> Indicators | None:
     """A new site gets the mean intercept. So does one that lacks a class: its own is infinite."""
     sites = len(cohort.site_names)
     counts = np.bincount(2 * cohort.site + cohort.outcome.event, minlength=2 * sites).reshape(
         sites, 2
     )
-    codes = np.flatnonzero(counts.min(axis=1) >= _FEWEST_OF_A_CLASS)
+    codes = np.flatnonzero(counts.min(axis=1) >= FEWEST_OF_A_CLASS)
     return Indicators(codes, np.full(len(codes), 1 / len(codes))) if len(codes) > 1 else None

@@ -11,16 +11,19 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.options import split_names
 from labshift.models.binary import BinaryClassifier
-from labshift.models.blend import CoxBlend
+from labshift.models.blend import Blend, CoxBlend
 from labshift.models.cox import HazardModel
 from labshift.models.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
-from labshift.models.network import WIDE_COLUMNS, WIDE_ROWS, Network
-from labshift.models.robust import LabRobust, made_robust
+from labshift.models.facts import Facts
+from labshift.models.network import Network
+from labshift.models.robust import LabRobust, RobustLasso, made_robust
 
 _UNSEEN_PATH = {"stop_early": True}  # No command shows a path past its best lambda.
+_LASSO = "logistic regression with a lasso penalty"
+_WITHSTANDING = "trained to withstand the shifts seen between the training sites"
 # Name: class, its settings, and its description. Classes are imported when they are first used.
 _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, "logistic regression with a lasso penalty"),
+    "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, _LASSO),
     "network": ("labshift.models.Network", {}, "a feed-forward neural network"),
     "elastic_net": (
         "labshift.models.ElasticNet",
@@ -51,17 +54,12 @@ _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
         {"max_depth": 3, "learning_rate": 0.05, "max_iter": 150, "early_stopping": False},
         "scikit-learn's histogram gradient boosting",
     ),
-    "robust_lasso": (
-        "labshift.models.RobustLasso",
-        _UNSEEN_PATH,
-        "a lasso trained to withstand the shifts seen between the training sites",
-    ),
+    "robust_lasso": ("labshift.models.RobustLasso", _UNSEEN_PATH, _LASSO),
     "blend": (
         "labshift.models.Blend",
         {},
-        "the mean of three linear scores (a lasso trained to withstand the shifts between the "
-        "training sites, a ridge regression and a sum of single-marker effects), flattened for "
-        "the offsets expected at a new site",
+        "the mean of three linear scores (a lasso, a ridge regression and a sum of single-marker "
+        "effects)",
     ),
 }
 MODEL_NAMES = tuple(_MODELS)
@@ -119,56 +117,60 @@ def is_tuned(estimator: Any) -> bool:
     return isinstance(estimator, BinaryClassifier | HazardModel) and hasattr(estimator, "cv")
 
 
-def describe_model(estimator: Any) -> str:
-    """A phrase for a methods paragraph, from the estimator's actual settings."""
+def describe_model(estimator: Any, facts: Facts, by_site: bool = False) -> str:
+    """A phrase for a methods paragraph, from the estimator's settings and what the data hold.
+
+    `by_site` says that tuning leaves out whole sites.
+    """
     if isinstance(estimator, LabRobust):
-        return (
-            f"{describe_model(estimator.estimator)}, trained on {estimator.copies} copies of each "
-            "row with fresh lab offsets of the size seen between the training sites"
+        text = describe_model(estimator.estimator, facts, by_site)
+        shifted = (
+            f"{text}, trained on {estimator.copies} copies of each row with fresh lab offsets of "
+            "the size seen between the training sites"
         )
-    if isinstance(estimator, HazardModel):
-        return _describe_cox(estimator)
-    name = _NAME_OF_CLASS.get(type(estimator).__name__)
-    if name is None:
+        return shifted if facts.sited else text
+    hazards, name = isinstance(estimator, HazardModel), _NAME_OF_CLASS.get(type(estimator).__name__)
+    if name is None and not hazards:
         return f"the classifier {' '.join(repr(estimator).split())}"
-    text = _MODELS[name][2]
+    text = _describe_cox(estimator) if hazards else _MODELS[str(name)][2]
     if name == "network":
-        return f"{text} {_describe_network(estimator)}"
+        return f"{text} {_describe_network(estimator, facts, _folds(estimator, by_site))}"
     if name in ("forest", "boosting"):
         defaults = type(estimator)().get_params()
         changed = (f"{k} = {v}" for k, v in estimator.get_params().items() if v != defaults.get(k))
         return f"{text} ({', '.join(changed) or 'default settings'})"
     if name == "elastic_net":
         text += f" (mixing weight {estimator.l1_ratio:g})"
+    if facts.sited and isinstance(estimator, RobustLasso | RobustCoxLasso):
+        text += f", {_WITHSTANDING}"
+    if facts.sited and isinstance(estimator, Blend | CoxBlend):
+        text += (
+            f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets "
+            "expected at a new site"
+        )
+    details = [f"{estimator.ties.capitalize()}'s method for ties"] if hazards else []
     if hasattr(estimator, "rule"):
-        text += f", with {_tuning(estimator)}"
-    return text
-
-
-def _tuning(estimator: Any) -> str:
-    return f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator)}"
+        details.append(f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator, by_site)}")
+    return f"{text}, with {' and '.join(details)}" if details else text
 
 
 def _describe_cox(model: HazardModel) -> str:
-    ties = f"{model.ties.capitalize()}'s method for ties"
     if isinstance(model, CoxBlend):
-        return f"a Cox model made of {_MODELS['blend'][2]}, with {ties} and {_tuning(model)}"
+        return f"a Cox model made of {_MODELS['blend'][2]}"
     if not isinstance(model, CoxLasso):
-        return f"{_MODELS['cox'][2]}, with {ties}"
+        return _MODELS["cox"][2]
     mixed = f"an elastic-net penalty (mixing weight {model.l1_ratio:g})"
     penalty = {"lasso": "a lasso penalty", "ridge": "a ridge penalty"}.get(_penalty(model), mixed)
     if isinstance(model, AdaptiveCoxLasso):
         penalty += ", weighted by a ridge fit that was repeated in each tuning fold"
-    if isinstance(model, RobustCoxLasso):
-        penalty += ", trained to withstand the shifts seen between the training sites"
-    return f"Cox regression with {penalty}, with {ties} and {_tuning(model)}"
+    return f"Cox regression with {penalty}"
 
 
 def _penalty(model: CoxLasso) -> str:
     return "lasso" if model.l1_ratio == 1 else "ridge" if model.l1_ratio == 0 else "elastic_net"
 
 
-def _describe_network(network: Any) -> str:
+def _describe_network(network: Any, facts: Facts, folds: str) -> str:
     fixed, tuned = [], []
     if network.hidden is None:
         fixed, tuned = ["one hidden layer"], ["its size"]
@@ -185,18 +187,17 @@ def _describe_network(network: Any) -> str:
         f"a {network.output} output",
         f"{network.loss.replace('_', '-')} loss",
         *fixed,
-        *([f"{' and '.join(tuned)} chosen by {_folds(network)}"] if tuned else []),
+        *([f"{' and '.join(tuned)} chosen by {folds}"] if tuned else []),
     ]
     text = f"with {', '.join(parts[:-1])}, and {parts[-1]}"
-    if network.screens:
-        text += (
-            f" (as was, with over {WIDE_COLUMNS} inputs and under {WIDE_ROWS} rows an input, how "
-            "many to keep of those that a stagewise regression took first)"
-        )
+    if network.screens_in(facts.rows, facts.markers):
+        text += " (as was how many inputs to keep, of those that a stagewise regression took first)"
     return text
 
 
-def _folds(estimator: Any) -> str:
+def _folds(estimator: Any, by_site: bool) -> str:
+    if by_site:
+        return "inner cross-validation that left out whole training sites"
     count = f"{estimator.cv}-fold " if isinstance(estimator.cv, int) else ""
     return f"inner {count}cross-validation"
 

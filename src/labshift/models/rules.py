@@ -93,7 +93,7 @@ def _fit_jointly(recipe: Recipe, training: Cohort, seed: int) -> Rule:
 
     def risks(cohort: Cohort, same_sites: bool) -> Floats:
         design, arms = preparation.design(cohort, same_sites), np.arange(2) - share
-        if isinstance(model.estimator, LinearClassifier) and model.preparation.sites is None:
+        if isinstance(model.estimator, LinearClassifier) and not recipe.site_intercepts:
             # A wide table's products would take longer to write out than the model took to fit.
             (effect,), main, modifying = np.split(model.estimator.coef_[0], [1, len(terms) + 1])
             effects = effect + design @ modifying - centre @ modifying

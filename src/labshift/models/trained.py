@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from sklearn.utils import get_tags
 
 from labshift.core.arrays import Floats, Ints
@@ -13,6 +15,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
+from labshift.metrics.conditional import random_intercepts
 from labshift.models import outside, separation
 from labshift.models.averaging import mean_estimator, mean_timing
 from labshift.models.binary import BinaryClassifier, LinearClassifier
@@ -46,6 +49,7 @@ class Trained:
         one_outcome: Short of that, the categories that left an unpenalised fit with no optimum.
         timing: For a Cox model, what turns its scores into risks.
         short_sites: Whether a classifier had to do without sites that fell short of the horizon.
+        site_intercepts: After a conditional fit, those that training sites keep, by their codes.
         imputations: What the gaps in the training rows were, in each of the fits that were pooled.
         others: The fits to the later imputations, if they are not linear. Risks are their mean.
         term_effects: The `effects` of the markers that terms name, by position.
@@ -61,6 +65,7 @@ class Trained:
     one_outcome: tuple[str, ...] = ()
     timing: Timing | None = None
     short_sites: bool = False
+    site_intercepts: Mapping[int, float] = field(default_factory=dict)
     imputations: Imputations | None = None
     others: tuple["Trained", ...] = ()
     term_effects: Mapping[int, float] = field(default_factory=dict)
@@ -90,6 +95,10 @@ class Trained:
     def _risk(self, inputs: Any, cohort: Cohort, same_sites: bool) -> Floats:
         if self.timing is not None:
             return self.timing.risk(inputs, site=cohort.site if same_sites else None)
+        if same_sites and self.site_intercepts:
+            usual = self.estimator.intercept_[0]
+            own = [self.site_intercepts.get(code, usual) for code in cohort.site.tolist()]
+            return expit(inputs @ self.estimator.coef_[0] + own)
         site = cohort.site if same_sites else -1 - cohort.site
         with outside.routed(self.estimator, "predict_proba", {"site": site}) as metadata:
             risk = np.asarray(self.estimator.predict_proba(inputs, **metadata), np.float64)[:, 1]
@@ -182,7 +191,9 @@ def _pooled(fits: Sequence[Trained]) -> Trained:
         timing = mean_timing(timings)
         return replace(first, estimator=timing.causes[0], timing=timing)
     if isinstance(first.estimator, LinearClassifier):
-        return replace(first, estimator=mean_estimator([fit.estimator for fit in fits]))
+        estimator = mean_estimator([fit.estimator for fit in fits])
+        own = {k: fmean(fit.site_intercepts[k] for fit in fits) for k in first.site_intercepts}
+        return replace(first, estimator=estimator, site_intercepts=own)
     return replace(first, others=tuple(fits[1:]))
 
 
@@ -208,10 +219,12 @@ def _fitted(
     estimator = configured(recipe, preparation, len(cohort), seed)
     outcome, timing, separated, short = cohort.outcome, None, False, False
     rows: Ints | slice = slice(None)
+    own: dict[int, float] = {}
     if isinstance(estimator, HazardModel):
         assert isinstance(outcome, TimeToEvent)
         metadata = metadata_for(recipe, estimator, preparation, cohort, seed)
-        timing, case = Timing.learn(estimator, design, outcome, metadata), outcome.event
+        sites = cohort.site if recipe.site_intercepts else None
+        timing, case = Timing.learn(estimator, design, outcome, metadata, sites), outcome.event
         converged = all(map(all_converged, timing.causes))
     else:
         ours = isinstance(estimator, BinaryClassifier)
@@ -231,6 +244,8 @@ def _fitted(
             fit_weighted(estimator, inputs, case, metadata, weights)
         converged = not warned and all_converged(estimator)
         separated = separation.is_separated(estimator, design[rows], case)
+        if recipe.stratified and recipe.site_intercepts:
+            own = random_intercepts(inputs @ estimator.coef_[0], case, known.site, weights)
     one_outcome: tuple[str, ...] = ()
     if getattr(estimator, "separated_", False) and not separated:
         one_outcome = separation.one_outcome_categories(
@@ -242,7 +257,7 @@ def _fitted(
         _spread(recipe, estimator, design),
         outcome.default_threshold(),
     )
-    return Trained(recipe, *learned, separated, converged, one_outcome, timing, short)
+    return Trained(recipe, *learned, separated, converged, one_outcome, timing, short, own)
 
 
 def _spread(recipe: Recipe, estimator: Any, design: Floats) -> Floats:

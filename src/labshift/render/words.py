@@ -112,3 +112,9 @@ def share(value: float) -> str:
 
 def variance(tau2: float) -> str:
     return number(tau2, 3 if 0 < tau2 < 0.02 else 2)
+
+
+def p_value(p: float) -> str:
+    if math.isnan(p):
+        return UNDEFINED
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"

@@ -15,6 +15,7 @@ from labshift.commands.next_step import LOCAL, saved_model
 from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import Claim, plain
 from labshift.core.errors import counted, listed
+from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.intake import Intake
 from labshift.metrics.target import Target
 from labshift.models.portable import PortableModel
@@ -59,7 +60,7 @@ def document(
         tables["tests"] = regression.tests
         headline = regression_page.ratio_table(model, regression)
         sections.insert(0, Section("Tests", [regression_page.test_table(regression)]))
-        methods.append(regression_page.method(model, regression.inference))
+        methods.append(regression_page.method(model, regression.inference, regression.tests))
     told = list(_verdict(fitting, options.threshold))
     report = Document(
         title="A model to take to a new lab",
@@ -74,7 +75,7 @@ def document(
     return with_paper(
         report,
         data,
-        methods=[*methods, rule(model)],
+        methods=[*methods, " ".join([rule(model), *_choice(options.threshold)])],
         results=[data.results(), " ".join(_results(fitting, headline))],
         seed=options.seed,
         topics=["training"],
@@ -97,7 +98,7 @@ def _results(fitting: FitReport, ratios: ShownTable | None) -> Iterator[str]:
     names = f": {listed(used, _MOST_DRAWN)}" * bool(used)
     yield f"The model used {f'{len(used):,}' if used else 'none'} of {among}{names}."
     if ratios and fitting.regression:
-        yield regression_page.claim(fitting.model, fitting.regression, advising=False)
+        yield regression_page.claim(fitting.model, fitting.regression)
         yield from regression_page.ratio_sentence(fitting.model, ratios)
 
 
@@ -139,6 +140,14 @@ def _verdict(fitting: FitReport, threshold: float | Target | None) -> Iterator[s
         )
     else:
         yield rule(model)
+
+
+def _choice(threshold: float | Target | None) -> Iterator[str]:
+    if isinstance(threshold, Target):
+        yield (
+            f"That threshold was chosen to reach a {threshold.metric} of "
+            f"{percent(threshold.value)} in {THRESHOLD_FOLDS}-fold cross-validation."
+        )
 
 
 def _knots(model: PortableModel) -> Iterator[str]:

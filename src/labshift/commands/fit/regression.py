@@ -10,10 +10,11 @@ import pandas as pd
 from labshift.commands.fit.coefficients import INTERCEPT
 from labshift.commands.fit.contrasts import comparisons, hypotheses, of_coefficients
 from labshift.core.cohort import Cohort
+from labshift.core.errors import counted
 from labshift.core.finding import Finding
 from labshift.models.guessing import MOST_MARKERS
 from labshift.models.inference import Contrasts, Inference
-from labshift.models.preprocess import SITE, Preparation
+from labshift.models.preprocess import Preparation
 from labshift.models.recipe import Recipe
 from labshift.models.trained import Trained
 
@@ -30,7 +31,7 @@ class Regression:
     Attributes:
         ratios: For reading: a `term`, a `comparison`, and its `ratio`, `lower`, `upper` and `p`.
         incomplete: The share of rows with a gap.
-        unadjusted: Whether there are sites that the model does not allow for.
+        within_sites: Whether the model adjusts for the site, or None if there is only one.
     """
 
     coefficients: pd.DataFrame
@@ -39,14 +40,15 @@ class Regression:
     inference: Inference | None = None
     ratios: pd.DataFrame = field(default_factory=pd.DataFrame)
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
-    unadjusted: bool = False
+    within_sites: bool | None = None
 
     @property
     def findings(self) -> Iterator[Finding]:
         if self.inference and (count := self.inference.clusters) and count < _FEW_CLUSTERS:
             yield Finding(
                 "few_clusters",
-                f"Cluster-robust errors from only {count} patients tend to be too small.",
+                f"Cluster-robust errors from only {counted(count, self.inference.unit)} tend to "
+                "be too small.",
                 "Take the intervals as optimistic.",
                 urgent=True,
             )
@@ -103,8 +105,8 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
         [(*label, *inference.test(rows)) for *label, rows in hypotheses(preparation, contrasts)],
         columns=["term", "part", "statistic", "df", "denominator_df", "p"],
     ).replace(np.inf, np.nan)
-    unadjusted = len(cohort.sites) > 1 and not trained.recipe.site_intercepts
-    return Regression(table, incomplete, None, inference, ratios, tests, unadjusted)
+    within_sites = trained.recipe.stratified if trained.recipe.facts.sited else None
+    return Regression(table, incomplete, None, inference, ratios, tests, within_sites)
 
 
 def inference_of(trained: Trained, cohort: Cohort) -> Inference:
@@ -128,5 +130,5 @@ def _incomplete(preparation: Preparation, cohort: Cohort) -> float:
 
 def _too_wide(preparation: Preparation, cohort: Cohort) -> bool:
     varies = preparation.filling.varies
-    width = preparation.made_of(varies).sum() + (preparation.sources == SITE).sum()
+    width = preparation.made_of(varies).sum()
     return bool(varies.sum() > MOST_MARKERS or width >= min(_MOST_COLUMNS, len(cohort) - 1))

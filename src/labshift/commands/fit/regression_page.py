@@ -9,12 +9,12 @@ import pandas as pd
 
 from labshift.commands.fit.contrasts import WHOLE
 from labshift.commands.fit.regression import NOT_IMPUTED, Regression
-from labshift.core.errors import counted
+from labshift.core.errors import counted, listed
 from labshift.metrics.splines import written_basis
 from labshift.models.inference import Inference
 from labshift.models.portable import PortableModel
 from labshift.render.document import Block, Bullets, ShownTable
-from labshift.render.words import UNDEFINED, number, share
+from labshift.render.words import number, p_value, share
 
 _MOST_WRITTEN = 200
 _MOST_TOLD = 12
@@ -24,19 +24,24 @@ def ratio_name(model: PortableModel) -> str:
     return "hazard ratio" if model.baseline else "odds ratio"
 
 
-def claim(model: PortableModel, regression: Regression, advising: bool = True) -> str:
+def claim(model: PortableModel, regression: Regression) -> str:
     inference, gaps = regression.inference, f"{share(regression.incomplete)} of the rows have a gap"
     if inference is None:
         if regression.obstacle == NOT_IMPUTED:
             return f"No intervals are given: {gaps}, and filled in once they would be too narrow."
         return "No intervals are given, since the model has too many coefficients."
-    said = f"Each {ratio_name(model)} is adjusted for any other marker"
-    if regression.unadjusted:
-        said += ", but not for the site" + " (--site-intercepts does that)" * advising
+    adjusted = ["the other terms"] if regression.ratios.term.nunique() > 1 else []
+    adjusted += ["the site"] if regression.within_sites else []
+    said = f"Each {ratio_name(model)} is " + (
+        f"adjusted for {listed(adjusted)}" if adjusted else "unadjusted"
+    )
+    if regression.within_sites is False:
+        said += ", but not for the site" if adjusted else ", even for the site"
     if len(inference.fits) > 1:
         said += f". The fit pools {len(inference.fits)} imputations, since {gaps}"
     if inference.clusters:
-        said += f". The errors allow for the repeated rows of {inference.clusters:,} patients"
+        repeated = counted(inference.clusters, inference.unit)
+        said += f". The errors allow for the repeated rows of {repeated}"
     return f"{said}."
 
 
@@ -66,7 +71,10 @@ def ratio_table(model: PortableModel, regression: Regression) -> ShownTable:
     if (ratios.comparison == "interaction").any():
         notes.append("An interaction multiplies one factor's ratio, for each unit of the other.")
     if "not estimable" in cells:
-        notes.append("Not estimable: the term repeats others, or its rows have one outcome only.")
+        constant = ", does not vary within a site" if regression.within_sites else ""
+        notes.append(
+            f"Not estimable: the term repeats others{constant}, or has rows of one outcome only."
+        )
     return ShownTable("ratios", f"{name}s", frame, " ".join(notes))
 
 
@@ -101,19 +109,20 @@ def test_table(regression: Regression) -> ShownTable:
     return ShownTable("tests", "A test for each whole term", frame, note, folded=len(frame) > 30)
 
 
-def method(model: PortableModel, inference: Inference) -> str:
+def method(model: PortableModel, inference: Inference, tests: pd.DataFrame) -> str:
     said = "Intervals and tests are Wald's."
     if model.baseline and len(model.baseline.hazards) > 1:
         said += " They are of the event's cause-specific hazard."
     if inference.clusters:
-        said += " The errors are sandwich estimates, clustered by patient."
+        said += f" The errors are sandwich estimates, clustered by {inference.unit}."
     elif model.time and not model.baseline:
         said += " The errors are sandwich estimates, which take the censoring weights as known."
     if len(inference.fits) > 1:
+        joint = ", and tests of several coefficients by Li, Raghunathan and Rubin's D1"
         said += (
             f" They were pooled over {counted(len(inference.fits), 'imputation')} by Rubin's "
-            "rules, with Barnard and Rubin's degrees of freedom, and tests of several coefficients "
-            "by Li, Raghunathan and Rubin's D1. This takes the values to be missing at random."
+            f"rules, with Barnard and Rubin's degrees of freedom"
+            f"{joint if tests.df.max() > 1 else ''}. This takes the values to be missing at random."
         )
     return said
 
@@ -150,12 +159,6 @@ def equation(model: PortableModel, coefficients: pd.DataFrame) -> list[Block]:
     opening = "The equation, in which a comparison counts 1 if it is true and 0 if not"
     opening += ", and the markers are harmonised" * bool(model.harmonise)
     return [f"{opening}:", Bullets(lines)]
-
-
-def p_value(p: float) -> str:
-    if math.isnan(p):
-        return UNDEFINED
-    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
 def _with_interval(*ratios: float) -> str:

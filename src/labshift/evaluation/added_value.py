@@ -1,0 +1,203 @@
+"""Whether the markers add information to the clinical covariates.
+
+Few markers are tested as a block in one regression. Many are first made into one score. Ordinary
+cross-validation will not do for that: each fold trains the model of every other, so two rows that
+happen to look alike flatter each other, and a test of the scores is too often significant. Here the
+folds are put in order, and each is scored by a lasso of the earlier ones alone. No outcome then
+shapes its own fold's score or an earlier one, and the usual test holds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.follow_up import EVENT
+from labshift.engine.seeds import stream
+from labshift.engine.workers import Stage, Workers
+from labshift.evaluation.design import patients
+from labshift.evaluation.risks import FitRecord, fit_split
+from labshift.evaluation.splits import Split
+from labshift.metrics.conditional import informative
+from labshift.metrics.newton import within
+from labshift.models.counterparts import suited
+from labshift.models.cox import Cox
+from labshift.models.imputation import impute
+from labshift.models.inference import Inference
+from labshift.models.logistic import Logistic
+from labshift.models.preprocess import Preparation
+from labshift.models.recipe import Recipe
+from labshift.models.registry import make_model
+from labshift.models.trained import train
+
+LIKELIHOOD_RATIO, ROBUST_WALD, POOLED_WALD = "likelihood ratio", "robust Wald", "pooled Wald"
+ALL_MARKERS, HELD_OUT_SCORE = "markers", "held-out score"
+FOLDS = 10
+
+_FEWEST_TOGETHER = 20  # A site's share of a fold is a stratum, which costs one patient's worth.
+_EVENTS_NEEDED = 4
+
+
+class AddedValue(NamedTuple):
+    """A chi-square on `df`, by this `test`, of the markers or of their held-out score.
+
+    `p` is one-sided for a score, since one that points the wrong way is no evidence.
+    """
+
+    statistic: float
+    df: int
+    p: float
+    test: str
+    of: str
+
+
+def added_value(
+    recipes: Sequence[Recipe], cohort: Cohort, seed: int, workers: Workers | None = None
+) -> pd.DataFrame:
+    """A row for each model with clinical covariates. Those that transform alike share a test."""
+    tested = [recipe for recipe in recipes if recipe.clinical]
+    found = {
+        transform: markers_tested(recipe, cohort, seed, workers)
+        for transform, recipe in {recipe.transform: recipe for recipe in tested}.items()
+    }
+    rows = [(recipe.name, *found[recipe.transform]) for recipe in tested]
+    return pd.DataFrame(rows, columns=["model", *AddedValue._fields])
+
+
+def markers_tested(
+    recipe: Recipe, cohort: Cohort, seed: int, workers: Workers | None = None
+) -> AddedValue:
+    """The markers are prepared as the recipe says. Its estimator plays no part."""
+    plain = replace(
+        recipe,
+        estimator=Cox() if recipe.timed else Logistic(),
+        site_intercepts=False if recipe.site_intercepts is False else None,
+        tune_by_site=False,
+    )
+    if (block := _block_test(plain, cohort, seed)) and not np.isnan(block[0].p):
+        return block[0]
+    fold, strata = _ordered_folds(cohort, plain.stratified, seed)
+    score = _held_out_score(plain, cohort, fold, seed, workers)
+    clinical, name = cohort.select(recipe.clinical), " ".join(["score", *recipe.clinical])
+    scored = replace(
+        clinical,
+        markers=np.column_stack([clinical.markers, score]),
+        names=(*clinical.names, name),
+        unmerged=strata,
+    )
+    block = _block_test(replace(plain.clinical_only(), site_intercepts=None), scored, seed)
+    assert block is not None
+    found, sign = block
+    p = found.p / 2 if sign > 0 else 1 - found.p / 2 if sign else 1.0
+    return found._replace(df=1, p=p, of=HELD_OUT_SCORE)
+
+
+def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, float] | None:
+    """With the sign of the first added coefficient. None if the markers are too many."""
+    preparation, adjusted = Preparation.learn_and_adjust(recipe, cohort)
+    strata, events = cohort.own_site * recipe.stratified, _events(recipe, cohort)
+    clinical = preparation.made_of(np.isin(cohort.names, recipe.clinical))
+    offered = ~clinical & preparation.made_of(preparation.filling.varies)
+    if offered.sum() > max(events, 1):
+        return None
+    design = preparation.encoded(adjusted, same_sites=True)
+    added = np.flatnonzero(offered)[_new(design[:, offered], design[:, clinical], strata)]
+    # The chi-square's error grows as the coefficients times the root of the df, over the events.
+    if (
+        len(added) > 1
+        and (clinical.sum() + len(added)) * len(added) ** 0.5 > events / _EVENTS_NEEDED
+    ):
+        return None
+    if not len(added):
+        return AddedValue(0.0, 0, 1.0, LIKELIHOOD_RATIO, ALL_MARKERS), 0.0
+    designs, columns = [design], np.append(np.flatnonzero(clinical), added)
+    rng = stream(seed, "added value", "imputation")
+    if recipe.imputations and (drawn := impute(preparation, adjusted, recipe.imputations, rng)):
+        designs = [preparation.encoded(each, same_sites=True) for each in drawn.completed(adjusted)]
+    full = Inference.of(recipe, (each[:, columns] for each in designs), cohort)
+    contrasts = np.eye(1 + len(columns))[-len(added) :]
+    sign = float(np.sign(full.contrasts(contrasts).estimate[0]))
+    if len(designs) > 1 or full.clusters:
+        statistic, df, _, p = full.test(contrasts)
+        if len(designs) == 1 and full.clusters and df:
+            # Hotelling's correction, since the covariance is itself estimated from the patients.
+            spare = max(min(full.clusters, 2 * events) - df, 1)
+            p = scipy.stats.f.sf(statistic / df * spare / (spare + df), df, spare)
+        test = POOLED_WALD if len(designs) > 1 else ROBUST_WALD
+        return AddedValue(float(statistic), df, float(p), test, ALL_MARKERS), sign
+    (larger,), (smaller,) = full.fits, Inference.of(recipe, [design[:, clinical]], cohort).fits
+    df = len(larger.coef) - len(smaller.coef)
+    statistic = max(2 * (larger.log_likelihood - smaller.log_likelihood), 0.0)
+    p = float(scipy.stats.chi2.sf(statistic, df)) if df else 1.0
+    return AddedValue(statistic, df, p, LIKELIHOOD_RATIO, ALL_MARKERS), sign
+
+
+def _events(recipe: Recipe, cohort: Cohort) -> int:
+    """The patients with an event, or with the rarer outcome at the sites that have both."""
+    patient, event = patients(cohort), cohort.outcome.event
+    if recipe.timed:
+        return len(np.unique(patient[event == EVENT]))
+    telling = informative(event, cohort.own_site * recipe.stratified)
+    return min(len(np.unique(patient[telling & (event == label)])) for label in (0, 1))
+
+
+def _new(offered: Floats, known: Floats, strata: Ints) -> Ints:
+    """The offered columns that repeat neither the known ones, the strata nor each other."""
+    offered, known = (within(columns, strata) for columns in (offered, known))
+    offered, known = (c / np.maximum(np.linalg.norm(c, axis=0), 1e-300) for c in (offered, known))
+    left = offered - known @ np.linalg.lstsq(known, offered, rcond=1e-9)[0]
+    triangle, order = scipy.linalg.qr(left, mode="r", pivoting=True)
+    return np.sort(order[: (np.abs(np.diag(triangle)) > 1e-7).sum()])
+
+
+def _ordered_folds(cohort: Cohort, stratified: bool, seed: int) -> tuple[Ints, Ints]:
+    """Each row's fold, and its stratum: the part of its site in that fold. No outcome is read.
+
+    A patient seen at several sites goes with the first. A small site is not divided.
+    """
+    rng, site = stream(seed, "added value", "folds"), cohort.own_site * stratified
+    _, first, patient = np.unique(patients(cohort), return_index=True, return_inverse=True)
+    fold, dealt = np.zeros(len(first), np.int64), 0
+    several = len(np.unique(site)) >= FOLDS
+    for code in rng.permutation(np.unique(site[first])):
+        members = rng.permutation(np.flatnonzero(site[first] == code))
+        parts = int(np.clip(len(members) // _FEWEST_TOGETHER, 1 if several else 2, FOLDS))
+        fold[members] = (dealt + np.arange(len(members)) % parts) % FOLDS
+        dealt += parts
+    fold = np.unique(fold, return_inverse=True)[1][patient]
+    return fold, np.unique(site * FOLDS + fold, return_inverse=True)[1]
+
+
+def _held_out_score(
+    plain: Recipe, cohort: Cohort, fold: Ints, seed: int, workers: Workers | None
+) -> Floats:
+    """The markers' part of each row's score. It is 0 where there was nothing to learn from."""
+    lasso = replace(
+        plain,
+        estimator=suited("lasso", make_model("lasso"), plain.timed),
+        # Centred at each site, the markers cannot stand in for a site's prevalence.
+        harmonise=plain.harmonise or ("centre" if plain.stratified else None),
+        imputations=0,
+    )
+    splits = [
+        Split(f"added value {k}", np.flatnonzero(fold < k), np.flatnonzero(fold == k))
+        for k in range(1, fold.max() + 1)
+    ]
+
+    def scored(split: Split, training: Cohort, seed: int) -> tuple[FitRecord, Floats]:
+        trained = train(lasso, training, seed)
+        clinical = trained.preparation.made_of(np.isin(cohort.names, plain.clinical))
+        design = trained.preparation.design(cohort.take(split.test), same_sites=True)
+        return FitRecord(split), design @ (np.ravel(trained.estimator.coef_) * ~clinical)
+
+    score = np.zeros(len(cohort))
+    stage = Stage(partial(fit_split, scored, cohort, seed), splits, list)
+    for fit, part in stage.alone(workers, "Testing the markers' added value"):
+        score[fit.split.test] = 0 if part is None else part
+    return score

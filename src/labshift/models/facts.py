@@ -1,0 +1,68 @@
+"""What a run's data give the steps of training to do, so that the methods describe no idle one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Ints
+from labshift.core.cohort import Cohort
+
+FEWEST_SHARE, FEWEST_VALUES = 0.05, 50
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The defaults are those of simulated labs.
+
+    Attributes:
+        sited: Whether there are several sites to train on.
+        rows: How many training rows there are, and `markers` how many markers.
+        categories: Whether any marker is categorical.
+        gaps: Whether a training row lacks a value.
+        gaps_in_tests: Whether a row that is held out lacks one, or has an unseen category.
+        sparse: Whether a marker has too few values to be learned from.
+        sparse_in_tests: Whether one has, once a site is held out.
+    """
+
+    sited: bool = True
+    rows: int = 0
+    markers: int = 0
+    categories: bool = False
+    gaps: bool = False
+    gaps_in_tests: bool = False
+    sparse: bool = False
+    sparse_in_tests: bool = False
+
+    @classmethod
+    def of(cls, training: Cohort, external: Cohort | None = None) -> Self:
+        seen, rows = ~np.isnan(training.markers), len(training)
+        count, sited = seen.sum(axis=0), len(np.unique(training.own_site)) > 1
+        kept = enough_values(count, rows)
+        gaps, lost = not seen[:, kept].all(), not kept.all()
+        groups = [np.arange(rows) if training.patient is None else training.patient]
+        if len(training.sites) > 1 and external is None:
+            groups.append(training.site)
+            for site in (training.site == code for code in training.sites if gaps):
+                lost |= not enough_values(count - seen[site].sum(axis=0), rows - site.sum()).all()
+        unknown = any(_has_lone_category(training, group) for group in groups)
+        if external is not None:
+            new = external.select(training.names)
+            unknown |= bool(np.isnan(new.markers[:, kept]).any()) or new.levels != training.levels
+        shape = rows, len(training.names), bool(training.levels)
+        return cls(sited, *shape, gaps, gaps or unknown, not kept.all(), lost)
+
+
+def enough_values(count: Ints, rows: int) -> Bools:
+    """Whether markers with so many values in so many rows can be learned from."""
+    return count >= min(FEWEST_SHARE * rows, FEWEST_VALUES)
+
+
+def _has_lone_category(cohort: Cohort, group: Ints) -> bool:
+    """Whether all the rows of some category are in one group, and so are held out together."""
+    for values in cohort.markers[:, ~cohort.numeric].T:
+        seen = ~np.isnan(values)
+        pairs = np.unique(values[seen].astype(np.int64) * (group.max() + 1) + group[seen])
+        if (np.bincount(pairs // (group.max() + 1)) == 1).any():
+            return True
+    return False
