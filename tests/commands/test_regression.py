@@ -72,13 +72,14 @@ def agree(found, expected, columns=("coefficient", "se", "p")):
     [
         ("", {}),
         ("clustered_", {"patient": "patient"}),
-        ("site_", {"site": "site", "site_intercepts": True}),
+        ("site_", {"site": "site"}),
+        ("", {"site": "site", "no_site_intercepts": True}),
     ],
 )
 def test_coefficients_and_errors_are_those_of_r(patients, r, model, case, options):
     result = fit(patients, model, **options)
     found = estimated(result)
-    assert len(found) == 6 + (model == "logistic")
+    assert len(found) == 6 + (model == "logistic" and case != "site_")
     agree(found, r[case + model])
     assert (found.upper - found.coefficient).tolist() == pytest.approx(1.959964 * found.se.values)
     assert found.ratio_lower["stageIII"] == pytest.approx(np.exp(found.lower["stageIII"]))
@@ -219,7 +220,7 @@ def test_no_p_values_where_they_would_be_wrong(gaps, model, options):
 
 def test_what_the_data_cannot_tell_gets_no_interval(patients):
     table = patients.assign(tmb=2 * patients.age)
-    table.loc[table.index[table.y == 1][:4], "stage"] = "IV"
+    table.loc[table.index[table.y == 1][:8], "stage"] = "IV"
     result = fit(table, patient="patient")
     assert [*estimated(result).index] == ["(intercept)", "crp", "sexmale", "stageII", "stageIII"]
     assert [row[2] for row in result.document.headline.rows].count("not estimable") == 3

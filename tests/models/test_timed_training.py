@@ -127,13 +127,14 @@ def test_weights_come_from_each_site_and_a_short_site_has_none():
 @pytest.mark.parametrize("name", ["lasso", "cox"])
 def test_site_intercepts_are_strata(name):
     cohort, truth = followed(baselines=(0.15, 1, 6))
-    plain, stratified = trained(name, cohort), trained(name, cohort, site_intercepts=True)
+    plain = trained(name, cohort, no_site_intercepts=True)
+    stratified = trained(name, cohort, site_intercepts=True)
     assert plain.estimator.coef_[0] < 0.7
     assert stratified.estimator.coef_ == pytest.approx([1, 0, 0], abs=0.1)
     assert np.abs(stratified.risk(cohort, same_sites=True) - truth).mean() < 0.03
     at_new_sites = [stratified.risk(cohort)[cohort.site == site].mean() for site in range(3)]
     assert np.ptp(at_new_sites) < 0.05
-    assert "stratified by training site" in stratified.recipe.describe()
+    assert "stratified by site" in stratified.recipe.describe()
 
 
 def test_yearly_times_do_not_shrink_the_lasso():

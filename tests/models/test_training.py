@@ -57,13 +57,13 @@ def test_clinical_covariates_are_never_dropped(name):
     assert train(recipe, labs(), 0).effects()[3:].all()
 
 
-def test_a_new_site_gets_the_mean_of_the_site_intercepts():
+def test_a_new_site_gets_the_intercept_that_suits_all_the_training_rows():
     cohort = labs(3000, offsets=(-2, 0, 1))
     trained = train(Recipe("m", Logistic(), site_intercepts=True), cohort, 0)
     blank = Cohort.from_arrays(np.zeros((3, 5)), np.zeros(3), np.arange(3))
     own = logit(trained.risk(blank, same_sites=True))
     assert own == pytest.approx([-2, 0, 1], abs=0.25)
-    assert logit(trained.risk(blank)) == pytest.approx(own.mean())
+    assert trained.risk(cohort).mean() == pytest.approx(cohort.outcome.event.mean())
 
 
 def test_a_one_class_site_does_not_drag_the_mean_intercept_to_infinity():

@@ -33,7 +33,7 @@ out <- list(
   cox = c(table_of(cox), list(p = unname(coef(summary(cox))[, 5]))),
   clustered_logistic = table_of(robcov(lrm(plain, d, x = TRUE, y = TRUE, eps = 1e-10), d$patient)),
   clustered_cox = table_of(coxph(timed, d, cluster = patient)),
-  site_logistic = table_of(glm(update(plain, ~ . + C(factor(site), sum)), binomial, d, control = exact)),
+  site_logistic = table_of(clogit(update(plain, ~ . + strata(site)), d)),
   site_cox = table_of(coxph(update(timed, ~ . + strata(site)), d)),
   curved_logistic = c(table_of(curved), list(tests = tests_of(curved))),
   curved_cox = c(table_of(curved_cox), list(tests = tests_of(curved_cox))))

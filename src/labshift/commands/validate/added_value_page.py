@@ -60,8 +60,8 @@ def methods(found: pd.DataFrame, recipes: Sequence[Recipe]) -> Iterator[str]:
         yield (
             "The score stood in for markers that could not be tested together. The rows were dealt "
             f"at random into up to {tests.FOLDS} folds, and each was scored by the markers' part "
-            f"of a lasso that was fitted to the earlier folds alone{centred}. The test was one-sided, "
-            "and stratified by fold."
+            f"of a lasso that was fitted to the earlier folds alone{centred}. The test was "
+            "one-sided, and stratified by fold."
         )
     yield from _comparators(recipes)
 
