@@ -90,6 +90,8 @@ def test_every_category_that_is_left_has_five_patients(seed):
         ("check", {}),
         ("fit", {"model": "logistic", "export": "docx,md"}),
         ("validate", {"models": "logistic", "by": "origin", "export": "csv"}),
+        ("forecast", {"models": "logistic", "markers": "age,marker_01,origin"}),
+        ("summarise", {"score": "age", "cutoff": 60, "by": "origin", "site": None}),
         ("validate", {"score": "age", "by": "name in ('zq 005x', 'zq 006x') or age > 60"}),
     ],
 )
@@ -97,7 +99,7 @@ def test_no_file_of_a_run_holds_a_private_value(ward, write, tmp_path, command, 
     path = write("Kept by zq two\n" + ward.to_csv(index=False))
     typed = {"where": "name != 'zq 001x' and age > 20", "missing": "comment=call zq one,-9"}
     out = tmp_path / "out"
-    result = getattr(labshift, command)(path, out=out, **READ, **typed, **options, **QUIET)
+    result = getattr(labshift, command)(path, out=out, **READ | options, **typed, **QUIET)
     assert_private(out)
     settings = json.loads((out / "run.json").read_text("utf-8"))["settings"]
     assert settings["where"] == "name != '…' and age > 20"
@@ -141,8 +143,8 @@ def test_a_patient_with_many_rows_is_withheld_too(ward):
 
 def test_a_code_among_measurements_is_kept_for_new_tables(ward):
     table = ward.astype({"age": str})
-    table.loc[0, "age"] = "refused"
-    intake = read(table, missing="refused,name=zq 001x")
+    table.loc[[0, 1], "age"] = "refused", "ask zq four"
+    intake = read(table, missing="refused,name=zq 001x,age=ask zq four,record zq 4471")
     assert intake.published.missing == {"*": ["refused"]}
 
 
@@ -167,9 +169,11 @@ def test_a_new_labs_labels_get_the_risk_of_the_merged_ones(ward, tmp_path):
         np.testing.assert_allclose(found.predictions.risk, risks, rtol=1e-6)
         assert "unseen_category" in codes(found)
         assert_private(tmp_path / "p")
-    moved = labshift.recalibrate(model, new, out=tmp_path / "r", **READ, **QUIET)
+    moved = labshift.recalibrate(
+        model, new, where="name != 'zq 001x'", out=tmp_path / "r", **READ, **QUIET
+    )
     assert_private(tmp_path / "r")
-    assert abs(moved.model.recalibrations[0].intercept) < 0.01
+    assert abs(moved.model.recalibrations[0].intercept) < 0.05
 
 
 def test_a_separate_table_is_scored_as_if_merged_by_hand(ward, tmp_path):

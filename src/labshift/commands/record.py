@@ -32,7 +32,7 @@ def _plain(value: Any, stand_in: Callable[[Any], Any]) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item, stand_in) for item in value]
     if is_dataclass(value) and not isinstance(value, type):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {item.name: getattr(value, item.name) for item in fields(value) if item.compare}
     if isinstance(value, Mapping):
         return {_key(_plain(key, stand_in)): _plain(value[key], stand_in) for key in value}
     return stand_in(value)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow.compute as pc
 
 from labshift.core.arrays import Ints
 from labshift.core.names import category_key
@@ -11,14 +12,15 @@ from labshift.intake.headers import is_number
 from labshift.intake.kinds import ID_NAME, MOST_CATEGORIES, PERSONAL_NAME
 from labshift.intake.labels import Labels
 from labshift.intake.missing import BLANKS, EVERY_COLUMN
-from labshift.intake.numbers import matches
 from labshift.intake.rare import holders
 from labshift.intake.table import SAMPLE_ID, TEXT, Table
+from labshift.intake.totals import is_text
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.models.terms.parser import with_constants_replaced
 from labshift.models.terms.term import COMPARISONS, Term
 
 WITHHELD = "…"
+_EDGE = 100  # of a wide table, the columns at each end that may describe its patients
 
 
 @dataclass(frozen=True)
@@ -90,42 +92,47 @@ class Privacy:
                 ):
                     yield constant.text
 
-    def _is_rare(self, column: int, value: str) -> bool:
-        """Whether few patients have a label, or a value is one of a column's very many."""
+    def _holders(self, column: int, value: str) -> tuple[int, Ints]:
+        """How many patients have this value, and how many have each of the column's."""
         labels = Labels.read(self.table.text(column), BLANKS, category_key)
         counts = holders(labels.codes, len(labels.names), self.patients(self.table))
-        keys = [*map(category_key, labels.names)]
-        count = counts[keys.index(key)] if (key := category_key(value)) in keys else 0
-        varied = len(counts) > min(counts.sum() / FEWEST, MOST_CATEGORIES)
-        if varied and column != self.role.get("site"):
+        keys, key = [*map(category_key, labels.names)], category_key(value)
+        return int(counts[keys.index(key)]) if key in keys else 0, counts
+
+    def _is_rare(self, column: int, value: str) -> bool:
+        """Whether few patients have a label, or a value is one of a column's very many."""
+        count, counts = self._holders(column, value)
+        is_site = column == self.role.get("site")
+        if len(counts) > min(counts.sum() / FEWEST, MOST_CATEGORIES) and not is_site:
             return bool(count < max(FEWEST, counts.sum() / MOST_CATEGORIES))
-        if not count:
-            return self.second and column != self.role.get("site") and not is_number(value)
-        return bool(count < FEWEST) and not is_number(value)
+        could_be_held = count > 0 or (self.second and not is_site)
+        return could_be_held and count < FEWEST and not is_number(value)
 
     def _is_private_code(self, name: str, code: str) -> bool:
-        """A code among measurements, such as -9 or `haemolysed`, is needed to read new tables."""
-        table, key = self.table, category_key(code)
+        """A number or a word among measurements, such as `haemolysed`, helps to read new tables.
+
+        Several words in a few cells are a remark.
+        """
         if name != EVERY_COLUMN:
-            columns = [table.index.find(name)]
-        elif is_number(code):
+            columns = [self.table.index.find(name)]
+            if self.is_named_as_identifier(columns[0]):
+                return True
+        if is_number(code):
             return False
-        else:
-            columns = [j for j in range(len(table.names)) if self._holds(j, key)]
-        return (self.second or bool(columns)) and all(
-            self.is_named_as_identifier(j) or (self._is_text(j) and self._is_rare(j, code))
-            for j in columns
+        if name == EVERY_COLUMN:
+            every = range(len(self.table.names))
+            columns = [j for j in {*every[:_EDGE], *every[-_EDGE:]} if self._holds(j, code)]
+        if not (count := sum(self._holders(column, code)[0] for column in columns)):
+            return self.second and " " in code
+        if any(map(self.is_named_as_identifier, columns)):
+            return count < len(self.table) / MOST_CATEGORIES or count < FEWEST
+        return count < FEWEST and (" " in code or all(map(self._is_text, columns)))
+
+    def _holds(self, column: int, code: str) -> bool:
+        cells = self.table.cells(column)
+        return cells.type == TEXT and bool(
+            pc.any(pc.starts_with(cells, code, ignore_case=True)).as_py()
         )
 
-    def _holds(self, column: int, key: str) -> bool:
-        cells = self.table.cells(column)
-        if cells.type != TEXT:
-            return False
-        words = cells.filter(~matches(cells, r"^[-+.,\deE]*$")).unique().to_pylist()
-        return key in map(category_key, words)
-
     def _is_text(self, column: int) -> bool:
-        if column in self.role.values():
-            return False
-        cells = [cell for cell in self.table.text(column).unique()[:100].to_pylist() if cell]
-        return sum(map(is_number, cells)) < len(cells) / 2
+        return column not in self.role.values() and is_text(self.table, column)

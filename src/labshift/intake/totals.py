@@ -29,7 +29,7 @@ def refuse_totals(reader: NumberReader, site: int | None, source: str) -> None:
     found = np.zeros(len(table), bool)
     for column in {0, site or 0}:
         found |= _labelled(table, column, is_site=column == site)
-    texts = [column for column in seen if _is_text(table, column)]
+    texts = [column for column in seen if is_text(table, column)]
     values = _varied_numbers(reader, [column for column in seen if column not in texts])
     if values.shape[1] > 1 and len(table) > _FEWEST_SUMMED:
         blocks = [np.zeros(len(table), np.int64), *_blocks(table, texts)]
@@ -57,11 +57,11 @@ def _labelled(table: Table, column: int, *, is_site: bool) -> Bools:
     return labelled & (named and labelled.mean() <= 0.5)
 
 
-def _is_text(table: Table, column: int) -> bool:
+def is_text(table: Table, column: int) -> bool:
     cells = table.cells(column)
     if cells.type != TEXT:
         return False
-    filled = [cell for cell in cells[:20].to_pylist() if cell]
+    filled = cells.filter(pc.not_equal(cells, ""))[:20].to_pylist()
     return sum(map(is_number, filled)) < len(filled) / 2
 
 
@@ -106,10 +106,22 @@ def _summing_rows(values: Floats, blocks: list[Ints]) -> Iterator[tuple[int, boo
             agrees = (
                 (np.abs(values - expected) <= slack) & (count >= _FEWEST_SUMMED) & (values != 0)
             )
-            for row in np.flatnonzero(2 * agrees.sum(axis=1) > (known & (values != 0)).sum(axis=1)):
-                near = np.abs(values - values[row])[:, agrees[row]] <= slack[row, agrees[row]]
-                if near.all(axis=1).sum() == 1 and near.mean(axis=0).prod() * size < _CHANCE:
-                    yield int(row), expected is total
+            most = 2 * agrees.sum(axis=1) > (known & (values != 0)).sum(axis=1)
+            for row in _beyond_chance(values, slack, agrees, np.flatnonzero(most)):
+                yield row, expected is total
+
+
+def _beyond_chance(values: Floats, slack: Floats, agrees: Bools, rows: Ints) -> Iterator[int]:
+    """Of these rows, those that agree in values that few others come as near to."""
+    chance = np.full(len(rows), float(len(values)))
+    for j in range(values.shape[1] if len(rows) else 0):
+        ordered, own, within = np.sort(values[:, j]), values[rows, j], slack[rows, j]
+        near = ordered.searchsorted(own + within, "right") - ordered.searchsorted(own - within)
+        chance *= np.where(agrees[rows, j], near / len(values), 1)
+    for row in rows[chance < _CHANCE].tolist():
+        alike = (np.abs(values - values[row]) <= slack[row])[:, agrees[row]].all(axis=1)
+        if alike.sum() == 1:  # columns that go together agree together
+            yield row
 
 
 def _rounding(values: Floats) -> Floats:
