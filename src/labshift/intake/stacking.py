@@ -40,8 +40,8 @@ def stacked(parts: Mapping[str, Table], reading: Reading, wanted: Set[str], name
         return None if typed is None else next(keys, None)
 
     for role in ("outcome", "time", "treatment"):
-        if key := key_of(getattr(reading, role, None)):
-            _refuse_lacking(role, key, spelling[key], parts, places)
+        if needed := key_of(getattr(reading, role, None)):
+            _refuse_lacking(role, needed, spelling[needed], parts, places)
     keys, sizes = list(spelling), [len(table) for table in tables]
     refuse_shape(sum(sizes), len(keys), name)
     readers = [NumberReader(table, reading, MissingCodes({})) for table in tables]

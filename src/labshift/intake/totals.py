@@ -38,11 +38,12 @@ def refuse_totals(reader: NumberReader, site: int | None, source: str) -> None:
     if not found.any():
         return
     rows = np.flatnonzero(found)
-    fault = "a total or a mean of other rows, and not a patient"
-    more = f" So {'is row' if len(rows) == 2 else 'are rows'} {listed(table.rows[rows[1:]])}."
+    opening = table.text(0)[int(rows[0])].as_py()
+    first = f"{table.cite(0, rows[0])}, and" if opening else f"Row {table.rows[rows[0]]}"
+    more = f" Others like it: row {listed(table.rows[rows[1:]])}." if len(rows) > 1 else ""
     raise InputError(
-        f"{table.cite(0, rows[0])}, and is {fault}.{more if len(rows) > 1 else ''} Delete every "
-        f"such row from {source}, or leave them out with --where."
+        f"{first} is a total or a mean of other rows, not a patient.{more} Delete every such row "
+        f"from {source}, or leave them out with --where."
     )
 
 
