@@ -23,7 +23,7 @@ from labshift.intake.times import (
     read_status,
     read_times,
     refuse_other_codes,
-    with_times,
+    with_follow_up,
 )
 from labshift.models.formula import Formula
 from labshift.models.transform import often_zero
@@ -88,7 +88,7 @@ def read_like(
     lone_site = "new" if rows.source == "DataFrame" else site_name(rows.source)
     cohort, findings = rows.cohort(markers, lone_site, outcome), list[Finding]()
     if outcome is not None and time is not None:
-        cohort, findings = with_times(cohort, time[rows.kept], reading.horizon)
+        cohort = with_follow_up(cohort, time[rows.kept], reading.horizon)
         findings += outcome.findings
     intake = intake_of(rows, markers, cohort, findings, wanted=wanted, scored=scored)
     unmarked = set(rows.role.values()) <= {rows.table.origin}
