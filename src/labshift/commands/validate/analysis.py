@@ -15,6 +15,8 @@ from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation import design
+from labshift.evaluation.added_value import added_value
+from labshift.evaluation.censoring import sharing_censoring
 from labshift.evaluation.gaps import gap_table
 from labshift.evaluation.leading import leading_markers
 from labshift.evaluation.net_benefit import acting_risk
@@ -48,6 +50,8 @@ class Validation:
         existing: The models that were made elsewhere, by name.
         by: The column or condition of the subgroups, if any.
         leading: The markers that carry each model, where it has any.
+        cox_weighted: For each test or site, whether a Cox model of censoring gave the weights.
+        saved_filled: Whether a saved model met any missing value.
         from_summaries: Whether the sites sent summaries, and no rows.
     """
 
@@ -63,6 +67,8 @@ class Validation:
     existing: Mapping[str, Existing] = field(default_factory=dict)
     by: str = ""
     leading: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    cox_weighted: tuple[bool, ...] = (False,)
+    saved_filled: bool = False
     from_summaries: bool = False
 
 
@@ -96,13 +102,15 @@ def validate_models(
     made = {name: given_risks(scored, options.seed) for name, scored in existing.items()}
     trained = [evaluated(recipe, whole) for recipe in recipes]
     _refuse_total_failure(trained)
-    by_name = made | {model.name: model for model in trained}
-    models = [by_name[model.name] for model in given]
-    comparators = {
+    plain = {
         recipe.name: evaluated(recipe.clinical_only(), whole.select(recipe.clinical))
         for recipe in recipes
         if recipe.clinical
     }
+    weighted = sharing_censoring([*made.values(), *trained, *plain.values()])
+    by_name = {model.name: model for model in weighted}
+    models = [by_name[model.name] for model in given]
+    comparators = {name: by_name[comparator.name] for name, comparator in plain.items()}
     pairs = [(model, models[0]) for model in models[1:]]
     pairs += [(by_name[name], comparator) for name, comparator in comparators.items()]
     everything, check = [*models, *comparators.values()], check_cohort(whole)
@@ -116,12 +124,13 @@ def validate_models(
         ),
         "contrasts": contrasts(pairs, options.prevalence, acting),
         "cohorts": _cohorts(whole, check, len(cohort.site_names) if recipes else 0),
-        **_existing_tables(existing, made, options),
+        **_existing_tables(existing, by_name, options),
         **(_subgroup_tables(models, subgroups, options.prevalence) if subgroups else {}),
     }
     if recipes:
         tables["selection"], tables["missing"] = markers.selection(trained), _missing(check)
         tables["fits"] = notes.fits_table(everything)
+        tables["added_value"] = added_value(recipes, cohort, options.seed, workers)
     if recipes and len(whole.sites) > 1:
         tables["markers"] = markers.site_differences(whole, recipes[0])
     findings = (
@@ -143,6 +152,8 @@ def validate_models(
         follow_up=check.follow_up,
         existing=abouts,
         by=subgroups.by if subgroups else "",
+        cox_weighted=tuple(risks.cox_weighted for risks in first.risks.values()),
+        saved_filled=any(np.isnan(one.cohort.markers).any() for one in existing.values()),
         leading={
             model.name: leading_markers(model.risks.get("internal") or model.risks["external"])
             for model in models

@@ -8,7 +8,7 @@ from labshift.commands.validate.view import View
 from labshift.evaluation.gaps import ANY_MARKER
 from labshift.render.document import Block, ShownTable
 from labshift.render.metrics import worded
-from labshift.render.words import number, shortened
+from labshift.render.words import p_value, shortened
 
 
 def section(view: View) -> Iterator[Block]:
@@ -24,7 +24,7 @@ def section(view: View) -> Iterator[Block]:
                 "Rows": f"{missing['n']:,}",
                 "In those rows": worded(missing),
                 "In the rest": worded(other),
-                "p": "<0.001" if missing["p"] < 0.001 else number(missing["p"], 3),
+                "p": p_value(missing["p"]),
             }
         )
     yield ShownTable(

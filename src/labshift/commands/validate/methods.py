@@ -12,7 +12,14 @@ from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
 from labshift.models.registry import is_tuned
-from labshift.render.follow_up import BY_CAUSE, estimator, timed_methods
+from labshift.render import added_value
+from labshift.render.follow_up import (
+    BY_CAUSE,
+    estimator,
+    hazard_methods,
+    short_site_methods,
+    timed_methods,
+)
 from labshift.render.pooling import pooling_methods
 
 
@@ -47,9 +54,12 @@ def _given(view: View) -> Iterator[str]:
         )
     yield from (about.description for about in view.existing.values())
     if view.existing:
-        yield "Existing predictors were tested as they stand, and all on the same samples."
+        together = ", and all models on the same samples" if len(view.models) > 1 else ""
+        yield f"Existing predictors were tested as they stand{together}."
     if any(about.kind == "formula" for about in view.existing.values()):
         yield "No missing value was filled in for a formula."
+    if view.validation.saved_filled:
+        yield "A saved model filled in missing values by the rules that it had learned in training."
     if any(map(view.is_score, view.existing)):
         yield "A raw score is no probability, so only its ranking and its calls were assessed."
 
@@ -62,11 +72,7 @@ def _models(view: View) -> Iterator[str]:
         yield BY_CAUSE
     yield from describe_preparation(recipes)
     if view.validation.comparators:
-        yield (
-            "For the markers' added value, each model was compared with one of the clinical "
-            f"covariates alone: plain {'Cox' if view.timed else 'logistic'} regression for a "
-            "penalised model, and otherwise a model of the same kind."
-        )
+        yield from added_value.methods(view.tables["added_value"], recipes)
 
 
 def _schemes(view: View) -> Iterator[str]:
@@ -148,26 +154,34 @@ def _threshold(view: View) -> Iterator[str]:
 
 
 def _metrics(view: View) -> Iterator[str]:
-    followed = view.validation.follow_up
-    if view.is_score(view.lead):
-        yield from timed_methods(followed.horizon, followed.competing, False) if followed else ()
+    followed, by_cox = view.validation.follow_up, view.validation.cox_weighted
+    is_score, several = view.is_score(view.lead), len(view.tables["cohorts"]) > 1
+    if followed:
+        yield from timed_methods(
+            followed.horizon, followed.competing, not is_score, by_cox, several
+        )
+        if any(by_cox) and view.options.bootstrap:
+            yield "The bootstrap's optimism was found with Kaplan-Meier weights."
+    if is_score:
         yield (
             "We report the area under the ROC curve (AUC)"
             + (", Uno's and Harrell's C" if followed else " with DeLong's variance")
             + ", and classification with Wilson intervals."
         )
     elif followed:
-        yield from timed_methods(followed.horizon, followed.competing)
+        yield hazard_methods(followed.competing)
+        yield from short_site_methods(followed)
+        observed = "weighted" if any(by_cox) else estimator(followed.competing)
         yield (
             "We also report Harrell's C, for description only; log loss; sensitivity and "
             "specificity, with Wilson intervals at the weights' effective size; weighted spline "
-            "curves of calibration; and decision curves, from the "
-            f"{estimator(followed.competing)} risk among those called positive."
+            f"curves of calibration; and decision curves, from the {observed} risk among those "
+            "called positive."
         )
         if "proportional_hazards" in view.tables:
             yield (
                 "Proportional hazards were checked by a score test for a linear trend over time in "
-                "the calibration slope, with a baseline and a slope for each site."
+                "the hazard slope, with a baseline and a slope for each site."
             )
     else:
         yield (

@@ -25,6 +25,7 @@ from labshift.intake import Intake
 from labshift.metrics.catalogue import METRICS
 from labshift.paper.appendix import with_paper
 from labshift.paper.data import Data
+from labshift.render import added_value
 from labshift.render.document import Block, Document, Figure, Section
 from labshift.render.words import shortened
 
@@ -180,8 +181,9 @@ def _comparisons(view: View) -> Iterator[Block]:
         pairs = [(model, first) for model in others]
         yield tables.contrasts(view, pairs, "contrasts", f"Paired differences {where}")
     if comparators := view.validation.comparators:
+        yield added_value.table(view.tables["added_value"])
         caption = f"What the markers add to the clinical covariates {where}"
-        yield tables.contrasts(view, comparators.items(), "added_value", caption)
+        yield tables.contrasts(view, comparators.items(), "added_gain", caption)
 
 
 def _markers(view: View) -> Iterator[Block]:

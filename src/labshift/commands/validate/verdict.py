@@ -13,7 +13,7 @@ from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
 from labshift.metrics.grading import graded
 from labshift.render.leading import leading_claim
-from labshift.render.words import capitalised, number
+from labshift.render.words import capitalised, number, p_value
 
 _ROUNDING = 1e-9
 _COMPARED = ("auc", "log_loss")
@@ -36,7 +36,7 @@ def verdict(view: View, outcome: str, left_out: int) -> list[Claim]:
     text = "Cases are the rows where {outcome} is '{positive}' (positive)"
     if followed := view.validation.follow_up:
         text = "Cases are the rows where {outcome} is '{positive}' by time {horizon}, and controls "
-        text += "those followed beyond it" + " or with a competing event" * followed.competing
+        text += "those followed to it" + " or with a competing event" * followed.competing
         text += "; weights make up for those censored earlier"
     text += "; we left out {left_out:counted row} with no {needed}." if left_out else "."
     positive = view.validation.labels[1]
@@ -224,13 +224,31 @@ def _way(gap: pd.Series) -> str:
 
 
 def _added_value(view: View) -> Iterator[Claim]:
-    if reference := view.validation.comparators.get(view.lead):
-        judged, gaps = _judged(view, view.lead, reference), _gaps(view, view.lead, reference)
-        text = "Adding the markers to the clinical covariates "
-        text += ("gives {judged}" if judged else "shows no clear gain") + " (difference {gaps:; })."
-        yield Claim(
-            "markers_matter" if judged else "no_added_value", text, judged=judged, gaps=gaps
+    """Whether the markers add information, and then how much that gains in held-out rows."""
+    if not (reference := view.validation.comparators.get(view.lead)):
+        return
+    test = view.rows("added_value", model=view.lead).iloc[0]
+    code, text = "no_added_value", "It is not shown that the markers add information"
+    if test["p"] < 0.05:
+        code, text = "markers_matter", "The markers add information"
+    text += " to the clinical covariates"
+    if view.validation.separate:
+        text += " in the development data"
+    if not np.isnan(test["p"]):
+        text += " ({test[test]} test, p {test[p]:stated})"
+    judged, gaps = _judged(view, view.lead, reference), _gaps(view, view.lead, reference)
+    if gaps:
+        text += (
+            ". In held-out rows they give {judged}" if judged else ". Their gain in held-out rows"
         )
+        text += (
+            " (difference {gaps:; })" if judged else " is small or uncertain (difference {gaps:; })"
+        )
+    yield Claim(code, text + ".", test=test, judged=judged, gaps=gaps, stated=_stated)
+
+
+def _stated(p: float) -> str:
+    return text.replace("<", "< ") if (text := p_value(p)).startswith("<") else f"= {text}"
 
 
 def _comparison(view: View) -> Iterator[Claim]:
