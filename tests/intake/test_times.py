@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from intake.advice import advised
 from intake.forms import codes, read
 
 from labshift import InputError
@@ -53,7 +54,7 @@ def test_the_time_is_no_marker_and_zero_is_a_time():
         (
             lambda t: t.assign(disease=t.disease * (t.months < 7)),
             {"horizon": 36},
-            "Nobody is followed past 36",
+            "Nobody is followed to 36",
         ),
     ],
 )
@@ -76,10 +77,6 @@ def test_a_competing_event_is_neither_the_event_nor_censored():
             lambda b: b.assign(months=b.months.clip(upper=2), disease=b.disease * (b.months < 2)),
             "short_follow_up",
         ),
-        (
-            lambda b: b.assign(months=b.months.clip(upper=3), disease=b.disease * (b.months < 3)),
-            "cut_at_horizon",
-        ),
     ],
 )
 def test_a_site_whose_follow_up_is_odd_is_named(change, code):
@@ -87,7 +84,7 @@ def test_a_site_whose_follow_up_is_odd_is_named(change, code):
     (finding,) = timed(
         pd.concat([table[table.lab == "a"], change(table[table.lab == "b"])])
     ).findings
-    assert (finding.code, " at b" in finding.explanation) == (code, code != "cut_at_horizon")
+    assert (finding.code, " at b" in finding.explanation) == (code, True)
 
 
 def test_times_that_differ_by_rounding_error_are_equal():
@@ -108,3 +105,49 @@ def test_a_second_table_is_held_to_the_codes_and_the_unit_of_the_first():
     assert "outcome_merged" in codes(beside(table.assign(disease=table.index % 3)))
     with pytest.raises(InputError, match="Code the status alike"):
         beside(table.assign(disease=table.disease + 1))
+
+
+@pytest.mark.parametrize("code", [99, 999, 9999, 999.9])
+@pytest.mark.parametrize("count", [1, 9])
+@pytest.mark.parametrize("digits", [0, 1])
+def test_a_code_among_the_times_is_a_spike(code, count, digits):
+    table = study().round({"months": digits})
+    table.loc[: count - 1, "months"] = code
+    for intake in timed(table), beside(table):
+        (spike,) = intake.findings
+        assert spike.code == "spike" and spike.urgent
+    mended = timed(table, **advised(spike, "missing"))
+    assert (codes(mended), mended.dropped) == (["rows_left_out"], count)
+
+
+def test_the_end_of_a_study_and_a_real_999_are_no_spikes():
+    table = study()
+    assert not codes(timed(table.assign(months=table.months.where(table.disease == 1, 60))))
+    days = (table.months * 100).mask(table.index < 3, 999)
+    assert not codes(timed(table.assign(months=days), horizon=300))
+
+
+def test_a_status_that_is_not_available_is_not_censored(other):
+    path = other / "cbio_status_na.txt"
+    roles = {"outcome": "OS_STATUS", "positive": "1:DECEASED", "site": "CENTER"}
+    roles |= {"time": "OS_MONTHS", "horizon": 24}
+    with pytest.raises(InputError, match="in 15 rows, which would count as censored") as refusal:
+        read(path, **roles)
+    intake = read(path, **roles, **advised(refusal.value, "missing"))
+    assert (intake.dropped, intake.cohort.labels[0]) == (15, "0:LIVING")
+
+
+@pytest.mark.parametrize("word", ["[Discrepancy]", "Unknown", "not reported", "'--", "Missing"])
+@pytest.mark.parametrize("options", [{"time": "months", "horizon": 3}, {"markers": "x"}])
+def test_an_unknown_outcome_is_never_negative(word, options):
+    table = study()
+    table["disease"] = table.disease.map({0: "Alive", 1: "Dead"}).mask(table.index < 6, word)
+    with pytest.raises(InputError, match="would count as") as refusal:
+        read(table, positive="Dead", **options)
+    assert read(table, positive="Dead", **options, **advised(refusal.value, "missing")).dropped == 6
+
+
+def test_a_patient_who_was_lost_is_censored():
+    table = study()
+    table["disease"] = table.disease.map({0: "Alive", 1: "Dead"}).mask(table.index < 6, "Lost")
+    assert codes(timed(table, positive="Dead")) == ["outcome_merged"]

@@ -43,7 +43,7 @@ class Reading(Options):
     clustered: bool = setting(
         False,
         YES_OR_NO,
-        "With --time, a patient's rows each have their own time and status, as two eyes do",
+        "With --time and --patient, a patient's rows each have their own time and status, as two eyes do",
     )
     site: str | None = setting(
         None,
@@ -105,6 +105,8 @@ class Reading(Options):
     def check_together(self) -> None:
         super().check_together()
         self.check_times()
+        if self.patient is None:
+            self.refuse(["clustered"], "no --patient names the column of patients")
 
     def check_times(self) -> None:
         if self.time is None:

@@ -23,7 +23,7 @@ from labshift.intake.sources import Source
 from labshift.intake.spikes import find_spikes, find_time_spikes
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
-from labshift.intake.times import follow_up_findings, read_status, read_times, with_times
+from labshift.intake.times import follow_up_findings, read_status, read_times, with_follow_up
 from labshift.models.predictor import Predictor, Scored
 
 
@@ -167,8 +167,7 @@ def read_cohort(
     cohort = rows.cohort(markers, "all", outcome, arm)
     findings, classes = list(outcome.findings), cohort.outcome.event if time is None else None
     if time is not None:
-        cohort, about_times = with_times(cohort, time[rows.kept], reading.horizon)
-        findings += about_times
+        cohort = with_follow_up(cohort, time[rows.kept], reading.horizon)
     for role, codes in ("outcome", classes), ("treatment", cohort.arm):
         if codes is not None and codes.min() == codes.max():
             raise InputError(
@@ -228,7 +227,7 @@ def intake_of(
     scored: Sequence[Scored] = (),
 ) -> Intake:
     patients = settle_patients(rows, markers, cohort, wanted.inferred)
-    visits.refuse_several_times(rows, markers, patients)
+    visits.refuse_several_times(rows, markers.table, patients)
     unmerged = patients.cohort
     if not (rows.second or markers.borrowed):
         unmerged = without_rare_labels(markers, unmerged, rows.source)

@@ -11,7 +11,7 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
-from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp
+from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp, before
 from labshift.core.names import quoted, site_label, split_typed
 from labshift.core.outcome import TimeToEvent
 from labshift.intake import roles
@@ -100,39 +100,27 @@ def read_times(rows: Rows) -> Floats:
 
 
 def with_times(cohort: Cohort, time: Floats, horizon: float | None) -> tuple[Cohort, list[Finding]]:
+    return with_follow_up(cohort, time, horizon), []
+
+
+def with_follow_up(cohort: Cohort, time: Floats, horizon: float | None) -> Cohort:
     """The cohort, whose outcome holds the status codes so far, with a time-to-event outcome."""
-    codes, findings = cohort.outcome.event, []
+    codes = cohort.outcome.event
     sites = [FollowUp(time[cohort.site == k], codes[cohort.site == k]) for k in cohort.sites]
     if horizon is None:
         raise InputError(
             "Give the time by which to predict the event with --horizon, in the unit of --time. "
             f"The follow-up would suit --horizon {suggested_horizon(sites):g}."
         )
-    cut = [
-        k for k, site in enumerate(sites) if site.times[-1] == horizon and not site.reaches(horizon)
-    ]
-    if cut:
-        ended = np.isin(cohort.site, cohort.sites[cut]) & (time == horizon) & (codes == CENSORED)
-        time = np.where(ended, np.nextafter(horizon, np.inf), time)
-        explanation = (
-            f"Follow-up was cut at exactly {horizon:g}, so the rows censored then "
-            "count as free of the event."
-        )
-        findings.append(Finding("cut_at_horizon", explanation))
     outcome = TimeToEvent((codes == EVENT) * 1, time, codes == COMPETING, horizon)
-    sites = _by_site(cohort, outcome)
     reached = any(site.reaches(horizon) for site in sites)
     if not reached or not outcome.cases().any():
-        lack = "Nobody has the event by" if reached else "Nobody is followed past"
+        lack = "Nobody has the event by" if reached else "Nobody is followed to"
         raise InputError(
             f"{lack} {horizon:g}. Check the unit of --time; "
             f"--horizon {suggested_horizon(sites):g} would suit it."
         )
-    return replace(cohort, outcome=outcome), findings
-
-
-def _by_site(cohort: Cohort, outcome: TimeToEvent) -> list[FollowUp]:
-    return [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
+    return replace(cohort, outcome=outcome)
 
 
 def suggested_horizon(sites: list[FollowUp]) -> float:
@@ -146,7 +134,7 @@ def suggested_horizon(sites: list[FollowUp]) -> float:
 
 
 def _well_followed(site: FollowUp) -> float:
-    return float(site.times[site.uncensored >= FEW_FOLLOWED].max(initial=0))
+    return float(site.times[before(site.uncensored) >= FEW_FOLLOWED].max(initial=0))
 
 
 def _at(cohort: Cohort, places: list[int] | Ints) -> str:
@@ -157,17 +145,20 @@ def _at(cohort: Cohort, places: list[int] | Ints) -> str:
 def follow_up_findings(cohort: Cohort, same_unit: bool) -> Iterator[Finding]:
     if not isinstance(outcome := cohort.outcome, TimeToEvent):
         return
-    horizon, sites = outcome.horizon, _by_site(cohort, outcome)
+    horizon = outcome.horizon
+    sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
     short = [k for k, site in enumerate(sites) if not site.reaches(horizon)]
     if short:
         yield Finding(
             "short_follow_up",
-            f"Nobody is followed past {horizon:g}{_at(cohort, short)}. Only the C and the "
-            "calibration slope can be measured there.",
+            f"Nobody is followed to {horizon:g}{_at(cohort, short)}. Only the C and the "
+            "hazard slope can be measured there.",
             f"A horizon under {min(sites[k].times[-1] for k in short):g} would suit every site.",
         )
     large = np.array([k for k, site in enumerate(sites) if len(site.time) >= _FEWEST_TO_JUDGE], int)
-    followed = np.array([sites[k].at(sites[k].uncensored, horizon, 1) for k in large])
+    followed = np.array(
+        [sites[k].at(sites[k].uncensored, np.nextafter(horizon, 0), 1) for k in large]
+    )
     if len(thin := large[(followed > 0) & (followed < FEW_FOLLOWED)]):
         yield Finding(
             "few_followed",

@@ -12,7 +12,6 @@ from labshift.core.errors import InputError, counted
 from labshift.core.outcome import TimeToEvent
 from labshift.intake.kinds import ID_NAME, MOST_CATEGORIES, PATIENT_NAME, are_dates, numbering
 from labshift.intake.labels import Labels
-from labshift.intake.markers import Markers
 from labshift.intake.missing import BLANKS
 from labshift.intake.patients import Patients
 from labshift.intake.rows import Rows
@@ -83,15 +82,16 @@ def _parting_column(rows: Rows, among: Bools) -> int | None:
     return None
 
 
-def refuse_several_times(rows: Rows, markers: Markers, patients: Patients) -> None:
+def refuse_several_times(rows: Rows, table: Table, patients: Patients) -> None:
     """Each row is taken to be followed from the start, for the one event."""
-    cohort, table = patients.cohort, markers.table
+    cohort = patients.cohort
     if not isinstance(outcome := cohort.outcome, TimeToEvent):
         return
     # A patient's visits need not be alike, so an ID counts even where nothing else bears it out.
-    for column in markers.identifiers if patients.column is None else ():
-        if ID_NAME.fullmatch(name := table.names[column]) and PATIENT_NAME.search(name):
-            ids = Labels.read(table.text(column), BLANKS).codes
+    for column in _describing(rows) if patients.column is None else ():
+        if not (ID_NAME.fullmatch(name := table.names[column]) and PATIENT_NAME.search(name)):
+            continue
+        if (ids := Labels.read(table.text(column), BLANKS).codes).max() >= _FEWEST:
             own = np.where(ids < 0, -1 - np.arange(len(ids)), ids * len(table) + cohort.site)
             _refuse_differing(rows, table, outcome, own, name)
     if cohort.patient is not None:
@@ -141,9 +141,10 @@ def _refuse_differing(
         remedy = "Keep one row for each patient."
     if not {"site", "patient"} & rows.role.keys():
         remedy += " If the IDs start anew at each site, give --site."
+    ids = shlex.quote(id_column) if id_column else "COLUMN"
     raise InputError(
         f"{fault}. {remedy} If each row was followed by itself from the start, as two eyes or two "
-        "kidneys are, give --clustered."
+        f"kidneys are, give --patient {ids} --clustered."
     )
 
 
