@@ -4,7 +4,8 @@ Few markers are tested as a block in one regression. Many are first made into on
 cross-validation will not do for that: each fold trains the model of every other, so two rows that
 happen to look alike flatter each other, and a test of the scores is too often significant. Here the
 folds are put in order, and each is scored by a lasso of the earlier ones alone. No outcome then
-shapes its own fold's score or an earlier one, and the usual test holds.
+shapes its own fold's score or an earlier one, and the usual test holds. The early folds have little
+to learn from, so one good marker among hundreds is sought by a second test, of the strongest.
 """
 
 from collections.abc import Sequence
@@ -16,15 +17,17 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.follow_up import EVENT
+from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Split
 from labshift.metrics.conditional import informative
+from labshift.metrics.cox import RiskSets
 from labshift.metrics.newton import within
 from labshift.models.counterparts import suited
 from labshift.models.cox import Cox
@@ -37,17 +40,19 @@ from labshift.models.registry import make_model
 from labshift.models.trained import train
 
 LIKELIHOOD_RATIO, ROBUST_WALD, POOLED_WALD = "likelihood ratio", "robust Wald", "pooled Wald"
-ALL_MARKERS, HELD_OUT_SCORE = "markers", "held-out score"
+ALL_MARKERS, HELD_OUT_SCORE, STRONGEST = "markers", "held-out score", "strongest marker"
 FOLDS = 10
 
 _FEWEST_TOGETHER = 20  # A site's share of a fold is a stratum, which costs one patient's worth.
 _EVENTS_NEEDED = 4
+_SPENT = 1e-7  # A column with no more of its length left repeats others.
 
 
 class AddedValue(NamedTuple):
-    """A chi-square on `df`, by this `test`, of the markers or of their held-out score.
+    """A chi-square on `df`, by this `test`.
 
-    `p` is one-sided for a score, since one that points the wrong way is no evidence.
+    It is `of` all the markers, or else of the more significant of their held-out score and their
+    strongest. `p` then allows for that choice.
     """
 
     statistic: float
@@ -82,32 +87,77 @@ def markers_tested(
     )
     if (block := _block_test(plain, cohort, seed)) and not np.isnan(block[0].p):
         return block[0]
+    both = _of_held_out_score(plain, cohort, seed, workers), _of_strongest(plain, cohort, seed)
+    better = min(both, key=lambda found: (np.isnan(found.p), found.p))
+    return better._replace(p=float(np.minimum(2 * better.p, 1)))
+
+
+def _of_held_out_score(
+    plain: Recipe, cohort: Cohort, seed: int, workers: Workers | None
+) -> AddedValue:
+    """One-sided, since a score that points the wrong way is no evidence."""
     fold, strata = _ordered_folds(cohort, plain.stratified, seed)
     score = _held_out_score(plain, cohort, fold, seed, workers)
-    clinical, name = cohort.select(recipe.clinical), " ".join(["score", *recipe.clinical])
-    scored = replace(
-        clinical,
-        markers=np.column_stack([clinical.markers, score]),
-        names=(*clinical.names, name),
-        unmerged=strata,
-    )
-    block = _block_test(replace(plain.clinical_only(), site_intercepts=None), scored, seed)
-    assert block is not None
-    found, sign = block
+    in_folds = replace(plain, site_intercepts=None), replace(cohort, unmerged=strata)
+    found, sign = _column_test(*in_folds, score, seed)
     p = found.p / 2 if sign > 0 else 1 - found.p / 2 if sign else 1.0
-    return found._replace(df=1, p=p, of=HELD_OUT_SCORE)
+    return found._replace(p=p, of=HELD_OUT_SCORE)
+
+
+def _of_strongest(plain: Recipe, cohort: Cohort, seed: int) -> AddedValue:
+    """With Bonferroni's correction. Ranks keep a skewed marker's test true far into its tail."""
+    preparation, adjusted = Preparation.learn_and_adjust(plain, cohort)
+    design, strata = preparation.encoded(adjusted, True), cohort.own_site * plain.stratified
+    clinical, offered = _columns(plain, preparation)
+    ranks = scipy.stats.rankdata(design[:, offered], axis=0)
+    outcome = cohort.outcome
+    excess = outcome.event.astype(np.float64)
+    if isinstance(outcome, TimeToEvent):
+        excess -= RiskSets(outcome.follow_up).baseline(0 * excess)[outcome.follow_up.place]
+    left = _beyond(ranks, design[:, clinical], strata)
+    strength = np.abs(excess @ left) / np.maximum(np.linalg.norm(left, axis=0), _SPENT)
+    strongest = ranks[:, strength.argmax()]
+    found, _ = _column_test(plain, cohort, strongest, seed)
+    if found.test != LIKELIHOOD_RATIO and cohort.patient is not None:
+        # Of many sandwich variances, some are far too small by chance.
+        found = found._replace(
+            p=np.maximum(
+                found.p, _column_test(plain, replace(cohort, patient=None), strongest, seed)[0].p
+            )
+        )
+    return found._replace(p=found.p * offered.sum(), of=STRONGEST)
+
+
+def _column_test(
+    plain: Recipe, cohort: Cohort, column: Floats, seed: int
+) -> tuple[AddedValue, float]:
+    """As `_block_test`, with one column in place of the markers."""
+    clinical, name = cohort.select(plain.clinical), " ".join(["besides", *plain.clinical])
+    markers, names = np.column_stack([clinical.markers, column]), (*clinical.names, name)
+    found = _block_test(
+        plain.clinical_only(), replace(clinical, markers=markers, names=names), seed
+    )
+    assert found is not None
+    return found
+
+
+def _columns(recipe: Recipe, preparation: Preparation) -> tuple[Bools, Bools]:
+    """Those of the design that are the clinical covariates', and those that markers add."""
+    clinical = preparation.made_of(np.isin(preparation.names, recipe.clinical))
+    return clinical, ~clinical & preparation.made_of(preparation.filling.varies)
 
 
 def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, float] | None:
     """With the sign of the first added coefficient. None if the markers are too many."""
     preparation, adjusted = Preparation.learn_and_adjust(recipe, cohort)
     strata, events = cohort.own_site * recipe.stratified, _events(recipe, cohort)
-    clinical = preparation.made_of(np.isin(cohort.names, recipe.clinical))
-    offered = ~clinical & preparation.made_of(preparation.filling.varies)
+    clinical, offered = _columns(recipe, preparation)
     if offered.sum() > max(events, 1):
         return None
     design = preparation.encoded(adjusted, same_sites=True)
-    added = np.flatnonzero(offered)[_new(design[:, offered], design[:, clinical], strata)]
+    added = np.flatnonzero(offered)[
+        _independent(_beyond(design[:, offered], design[:, clinical], strata))
+    ]
     # The chi-square's error grows as the coefficients times the root of the df, over the events.
     if (
         len(added) > 1
@@ -147,13 +197,16 @@ def _events(recipe: Recipe, cohort: Cohort) -> int:
     return min(len(np.unique(patient[telling & (event == label)])) for label in (0, 1))
 
 
-def _new(offered: Floats, known: Floats, strata: Ints) -> Ints:
-    """The offered columns that repeat neither the known ones, the strata nor each other."""
+def _beyond(offered: Floats, known: Floats, strata: Ints) -> Floats:
+    """What the known columns and the strata leave of each offered one, which had a length of 1."""
     offered, known = (within(columns, strata) for columns in (offered, known))
     offered, known = (c / np.maximum(np.linalg.norm(c, axis=0), 1e-300) for c in (offered, known))
-    left = offered - known @ np.linalg.lstsq(known, offered, rcond=1e-9)[0]
-    triangle, order = scipy.linalg.qr(left, mode="r", pivoting=True)
-    return np.sort(order[: (np.abs(np.diag(triangle)) > 1e-7).sum()])
+    return offered - known @ (np.linalg.pinv(known, 1e-9) @ offered)
+
+
+def _independent(columns: Floats) -> Ints:
+    triangle, order = scipy.linalg.qr(columns, mode="r", pivoting=True)
+    return np.sort(order[: (np.abs(np.diag(triangle)) > _SPENT).sum()])
 
 
 def _ordered_folds(cohort: Cohort, stratified: bool, seed: int) -> tuple[Ints, Ints]:
@@ -192,9 +245,9 @@ def _held_out_score(
 
     def scored(split: Split, training: Cohort, seed: int) -> tuple[FitRecord, Floats]:
         trained = train(lasso, training, seed)
-        clinical = trained.preparation.made_of(np.isin(cohort.names, plain.clinical))
+        _, offered = _columns(plain, trained.preparation)
         design = trained.preparation.design(cohort.take(split.test), same_sites=True)
-        return FitRecord(split), design @ (np.ravel(trained.estimator.coef_) * ~clinical)
+        return FitRecord(split), design @ (np.ravel(trained.estimator.coef_) * offered)
 
     score = np.zeros(len(cohort))
     stage = Stage(partial(fit_split, scored, cohort, seed), splits, list)

@@ -57,7 +57,10 @@ class Timing:
             site = outcome.take(rows)
             if site.cases().sum() >= _FEWEST_FOR_A_BASELINE and site.time.max() >= site.horizon:
                 strata[code] = Baselines.learn(site.follow_up, scores[:, rows], efron)
-        baselines = Baselines.learn(outcome.follow_up, scores, efron)
+        if len(np.unique(metadata.get("strata", ()))) > 1:
+            baselines = Baselines.over_sites(outcome.follow_up, scores, metadata["strata"], efron)
+        else:
+            baselines = Baselines.learn(outcome.follow_up, scores, efron)
         return cls(tuple(causes), baselines, outcome.horizon, strata)
 
     @property

@@ -139,8 +139,8 @@ class Recipe:
         keeps = self.site_intercepts and tested
         if isinstance(self.estimator, HazardModel):
             yield (
-                "It was stratified by site, and its risks took one baseline from all the "
-                "training rows."
+                "It was stratified by site, and its risks took the one baseline that gave the "
+                "training rows the same mean survival as a level for each site did."
             )
             if keeps:
                 yield (

@@ -29,8 +29,11 @@ def table(found: pd.DataFrame) -> ShownTable:
         }
     )
     note = "A small p says that the markers add information, and not how much."
-    if (found.of == tests.HELD_OUT_SCORE).any():
-        note += " The test of a held-out score is one-sided."
+    if (found.of != tests.ALL_MARKERS).any():
+        note += (
+            " Markers that could not be tested together were tested by their held-out score and by "
+            "their strongest. The more significant is shown, and p allows for both choices."
+        )
     caption = "Whether the markers add information to the clinical covariates"
     return ShownTable("added_value_test", caption, frame, note)
 
@@ -44,26 +47,34 @@ def methods(found: pd.DataFrame, recipes: Sequence[Recipe]) -> Iterator[str]:
         regression = (
             f"{regression if first.timed else f'conditional {regression}'} stratified by site"
         )
-    kinds = found.groupby(["test", "of"], sort=False).model
-    for (test, of), models in kinds:
-        whose = (
-            f"For {listed(map(repr, models), most=20)}, whether" if len(kinds) > 1 else "Whether"
-        )
+    together = found.of == tests.ALL_MARKERS
+    kinds = found.groupby([found.test, together], sort=False).model
+    for (test, whole), models in kinds:
+        named = f"For {listed(map(repr, models), most=20)}, whether"
         yield (
-            f"{whose} the markers add information to the clinical covariates was judged by "
-            f"{_TESTS[test]} of the {of} in a {regression}."
+            f"{named if len(kinds) > 1 else 'Whether'} the markers add information to the clinical "
+            f"covariates was judged by {_TESTS[test]} in a {regression}."
         )
-    if (found.of == tests.HELD_OUT_SCORE).any():
-        centred = (
-            ", with the markers centred at each site" if within and not first.harmonise else ""
-        )
-        yield (
-            "The score stood in for markers that could not be tested together. The rows were dealt "
-            f"at random into up to {tests.FOLDS} folds, and each was scored by the markers' part "
-            f"of a lasso that was fitted to the earlier folds alone{centred}. The test was "
-            "one-sided, and stratified by fold."
-        )
+        if not whole:
+            yield from _in_two_ways(centred=within and not first.harmonise)
     yield from _comparators(recipes)
+
+
+def _in_two_ways(centred: bool) -> Iterator[str]:
+    yield (
+        "Since the markers could not be tested together, two columns were tested in their place, "
+        "and the smaller p was doubled."
+    )
+    how = " centred at each site," if centred else ""
+    yield (
+        "One was a held-out score, tested one-sided and within folds: the patients were dealt at "
+        f"random into up to {tests.FOLDS} folds, and each fold was scored by the markers' part of "
+        f"a lasso,{how} fitted to the earlier folds alone."
+    )
+    yield (
+        "The other was the ranks of the strongest single marker, with Bonferroni's correction for "
+        "choosing it."
+    )
 
 
 def _comparators(recipes: Sequence[Recipe]) -> Iterator[str]:
