@@ -89,3 +89,15 @@ def test_a_category_with_no_known_outcome_in_an_arm_is_left_out(trial, run):
     result = run(table, markers="kind", **TIMED)
     assert sorted(result.curves["level"]) == ["high", "low"]
     assert np.isfinite(result.curves["effect_lower"]).all()
+
+
+def test_an_inert_drug_gains_nothing_from_losing_its_high_risk_patients(run):
+    rng, arm = np.random.default_rng(0), np.arange(6000) % 2
+    x = rng.normal(size=len(arm))
+    time, end = rng.exponential(np.exp([0.8 - 0.9 * x, 0.5 - x * arm]))
+    table = pd.DataFrame({"x": x, "arm": arm, "time": np.minimum(time, end), "event": time < end})
+    result = run(table, **TIMED)
+    gain, lower, upper = claim(result, "average_effect").facts["gain"]
+    assert lower < 0 < upper
+    assert gain == pytest.approx(np.mean((time <= 1) * (2 - 4 * arm)), abs=0.02)
+    assert "The markers predict that in the treated arm" in result.verdict

@@ -14,6 +14,7 @@ from labshift.core.outcome import TimeToEvent
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.cox import fit_cox
 from labshift.metrics.sample import Sample
+from labshift.metrics.summary import summarise
 from labshift.metrics.timed.concordance import concordance
 from labshift.metrics.timed.sample import sample_of
 from labshift.pooling.labs import Labs
@@ -26,29 +27,24 @@ ROWS = st.lists(
 )
 
 
-def timed(time, event, risk, horizon=5):
+def timed(time, event, risk, horizon=5, censoring=None):
     time, event, risk = np.asarray(time, float), np.asarray(event), np.asarray(risk, float)
     outcome = TimeToEvent((event == 1) * 1, time, event == 2, horizon)
-    return sample_of(replace(Cohort.from_arrays(risk[:, None], event), outcome=outcome), risk)
+    cohort = replace(Cohort.from_arrays(risk[:, None], event), outcome=outcome)
+    return sample_of(cohort, risk, censoring=censoring)
 
 
 def sites(reference, kind):
     rows = pd.read_csv(reference / "survival" / f"{kind}_risks.csv")
     for expected in pd.read_csv(reference / "survival" / f"{kind}_sites.csv").itertuples():
         site = rows[rows.site == expected.site]
-        yield timed(site.time, site.event, site.risk), expected
+        yield timed(site.time, site.event, site.risk, censoring=np.zeros(len(site))), expected
 
 
 @pytest.mark.parametrize("kind", ["survival", "competing"])
 def test_each_sites_measures_match_r(reference, kind):
     for sample, r in sites(reference, kind):
-        wanted = {
-            "auc": (r.auc, r.auc_se),
-            "brier": (r.brier, r.brier_se),
-            "oe_ratio": (r.oe_ratio, r.oe_ratio * r.log_oe_se),
-        }
-        observed = r.oe_ratio * sample.risk.mean()
-        wanted["scaled_brier"] = (1 - r.brier / (observed * (1 - observed)),)
+        wanted = {"oe_ratio": (r.oe_ratio, r.oe_ratio * r.log_oe_se)}
         value, pull = concordance(sample.follow_up, sample.risk, 5)
         if kind == "survival":
             wanted["c_index"] = r.harrell_c, r.harrell_c_se
@@ -64,6 +60,46 @@ def test_each_sites_measures_match_r(reference, kind):
         for name, figures in wanted.items():
             found = METRICS[name].of(sample)[: len(figures)]
             assert found == pytest.approx(figures, abs=1e-6), (r.site, name)
+
+
+@pytest.mark.parametrize("kind", ["survival", "competing", "leaving"])
+def test_the_weighted_measures_match_r(reference, kind):
+    rows, cox = pd.read_csv(reference / "survival" / f"{kind}_risks.csv"), kind == "leaving"
+    expected = pd.read_csv(reference / "survival" / "at_horizon.csv")
+    for r in expected[expected.kind == kind].itertuples():
+        site = rows[rows.site == r.site]
+        sample = timed(site.time, site.event, site.risk, 5, None if cox else np.zeros(len(site)))
+        brier = r.brier / r.mean_weight  # R's Cox weights are not scaled to a mean of 1.
+        wanted = {
+            "auc": r.auc,
+            "brier": brier,
+            "scaled_brier": 1 - brier / (r.observed * (1 - r.observed)),
+            "oe_ratio": r.observed / site.risk.mean(),
+            "calibration_intercept": r.intercept,
+            "calibration_slope": r.slope,
+        }
+        assert metric_values(sample, wanted) == pytest.approx(wanted, abs=1e-6), r.site
+        errors = [METRICS[name].of(sample).se for name in ("auc", "brier")]
+        assert errors == pytest.approx([r.auc_se, r.brier_se], abs=1e-4 if cox else 1e-6)
+        if cox:
+            assert METRICS["uno_c"].value(sample) == pytest.approx(r.uno_c, abs=1e-3)
+
+
+@given(ROWS, st.booleans())
+def test_the_intercept_has_the_sign_of_observed_over_expected(rows, binary):
+    sample = timed(*zip(*rows, strict=True))
+    sample = Sample(sample.outcome, sample.risk) if binary else sample
+    shift, ratio = metric_values(sample, ["calibration_intercept", "oe_ratio"]).values()
+    assert not shift * (ratio - 1) < -1e-9
+
+
+@given(ROWS)
+def test_a_row_censored_at_the_horizon_counts_as_one_censored_just_after(rows):
+    time, event, risk = map(np.array, zip(*rows, strict=True))
+    later = time + 0.5 * ((time == 5) & (event == 0))
+    assert metric_values(timed(time, event, risk)) == pytest.approx(
+        metric_values(timed(later, event, risk)), nan_ok=True, abs=1e-6
+    )
 
 
 @given(ROWS)
@@ -85,9 +121,11 @@ def test_the_weights_give_back_the_size_and_the_observed_risk(rows):
         assert np.mean(weights * (event == 1) * (time <= 5)) == pytest.approx(follow_up.risk(5)[0])
 
 
-@given(ROWS)
-def test_any_rows_give_finite_or_undefined_estimates_inside_their_intervals(rows):
-    sample = timed(*zip(*rows, strict=True))
+@given(ROWS, st.sampled_from([0, 2, -50]))
+def test_any_rows_give_finite_or_undefined_estimates_inside_their_intervals(rows, dependence):
+    time, event, risk = map(np.array, zip(*rows, strict=True))
+    sample = timed(time, event, risk, censoring=dependence * risk)
+    summarise(sample)
     for name, metric in METRICS.items():
         found = metric.of(sample)
         assert not np.isinf(found).any(), name

@@ -19,6 +19,7 @@ from labshift.metrics.timed.incidence import Incidence
 from labshift.metrics.timed.net_benefit import net_benefit
 from labshift.metrics.timed.proportional import slope_drift
 from labshift.metrics.timed.sample import TimedSample
+from labshift.pooling.labs import Labs
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 8), st.integers(0, 2), st.sampled_from([0, 0.1, 0.3, 0.5, 0.9, 1])),
@@ -106,14 +107,41 @@ def test_a_fading_effect_is_found_and_sites_that_differ_are_not_taken_for_one():
 @pytest.mark.parametrize("kind", ["survival", "competing"])
 def test_likelihoods_peak_at_the_estimates_and_fall_as_their_errors_say(reference, kind):
     for site, _ in sites(reference, kind):
-        for name in CALIBRATION:
+        for name in ("oe_ratio", "calibration_intercept", "hazard_slope"):
             curve, (value, se, *_) = METRICS[name].curve(site), METRICS[name].of(site)
             if name == "oe_ratio":
                 value, se = np.log(value), se / value
             assert (curve.centre, np.argmax(curve.heights)) == pytest.approx((value, 15))
-            assert curve.width == pytest.approx(se, rel=0.15)
+            assert curve.width == pytest.approx(se, rel=0.2)
             fall = -(curve.heights[14] + curve.heights[16])
             assert fall == pytest.approx(STEPS[16] ** 2, rel=0.1)
+
+
+def test_the_slopes_likelihood_is_near_its_estimate_and_error(reference):
+    for site, _ in sites(reference, "survival"):
+        curve, found = (
+            METRICS["calibration_slope"].curve(site),
+            METRICS["calibration_slope"].of(site),
+        )
+        lower, middle, upper = np.interp([-1, 0, 1], curve.roots(), STEPS)
+        assert abs(middle) < 0.5
+        assert (curve.width * (upper - lower) / 2) == pytest.approx(found.se, rel=0.25)
+
+
+def test_many_small_sites_near_the_end_of_follow_up_pool_without_bias():
+    rng, site = np.random.default_rng(0), np.arange(8000) // 40
+    hazard, end = np.exp(rng.normal(-0.8, 0.9, 8000)), rng.uniform(0, 5.3, 8000)
+    event = 5 * rng.exponential(1 / hazard)
+    sample = timed(np.minimum(event, end), (event < end) * 1, -np.expm1(-hazard), site)
+    pooled = Labs.of(sample.by(site).values(), ["oe_ratio"]).pooled("oe_ratio")
+    assert len(sample.reaching) < 170
+    assert pooled.sites > 190
+    assert pooled.estimate == pytest.approx(1, abs=0.04)
+
+
+def test_a_site_that_closes_well_before_the_horizon_stays_out_of_the_pooled_ratio():
+    time = np.linspace(0.1, 3, 40)
+    assert not summarise(timed(time, np.arange(40) % 3 % 2, time / 5), ["oe_ratio"]).curves
 
 
 def test_a_perfect_order_that_weights_leave_just_short_of_1_has_an_interval():

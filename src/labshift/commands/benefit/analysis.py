@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.benefit import design, gains, notes, single_markers
+from labshift.commands.benefit.balance import check_baseline
 from labshift.commands.benefit.bootstrap import bootstrap
 from labshift.commands.benefit.design import DETAILED_MARKERS, MOST_SITE_FOLDS
 from labshift.commands.benefit.gains import Row
@@ -103,7 +104,7 @@ class Analysis:
         self.cohort, self.trial, self.findings = design.randomised_part(
             cohort, options.event_is_bad
         )
-        self.findings += design.check_baseline(self.cohort, self.trial, options.markers is not None)
+        self.findings += check_baseline(self.cohort, self.trial, options)
         self.options, self.workers = options, workers
         self.policy = Policy(options.treat_all, options.least_benefit)
         clinical = split_names(options.clinical)

@@ -10,8 +10,6 @@ from labshift.commands.benefit.selection.censoring import (
     followed,
     smaller_arm,
 )
-from labshift.commands.benefit.selection.diagnostics import balance_p
-from labshift.commands.benefit.selection.ranks import blocks_of
 from labshift.commands.benefit.selection.trial import LARGE_ARM, Trial, with_both_arms
 from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
@@ -28,8 +26,6 @@ REPEATS = 10
 """A single marker is cheap to refit, so its folds are drawn this many times."""
 MOST_CATEGORIES = 100
 MOST_SITE_FOLDS = 40
-
-_BEYOND_CHANCE = 1e-6
 
 
 def randomised_part(cohort: Cohort, event_is_bad: bool) -> tuple[Cohort, Trial, list[Finding]]:
@@ -52,11 +48,11 @@ def randomised_part(cohort: Cohort, event_is_bad: bool) -> tuple[Cohort, Trial, 
     patient = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
     site = np.unique(cohort.site, return_inverse=True)[1]
     if isinstance(cohort.outcome, TimeToEvent):
-        censoring = Censoring.of(cohort.outcome, bad, arm, site)
+        censoring = Censoring.of(cohort, bad, arm, site)
     else:
         cohort = replace(cohort, outcome=Outcome(bad))
     trial = Trial(bad, arm, site, np.unique(patient, return_inverse=True)[1], censoring)
-    _check_size(trial)
+    _check_size(trial, cohort.unit)
     return cohort, trial, findings
 
 
@@ -69,7 +65,7 @@ def _followed_in_both_arms(outcome: TimeToEvent, arm: Ints, site: Ints) -> Bools
         longest = min(outcome.time[arm == each].max() for each in (0, 1))
         raise InputError(
             f"The arms cannot be compared at {outcome.horizon:g}: no site follows both of them "
-            f"past it. Give an earlier --horizon; one arm's follow-up ends at {longest:g}."
+            f"to it. Give an earlier --horizon; one arm's follow-up ends at {longest:g}."
         )
     return kept
 
@@ -78,7 +74,7 @@ def _short_sites(cohort: Cohort) -> Finding:
     names = [f"'{cohort.site_names[code]}'" for code in cohort.sites]
     return Finding(
         "site_lacks_follow_up",
-        f"In at least one arm, nobody is followed past the horizon at {counted(len(names), 'site')}"
+        f"In at least one arm, nobody is followed to the horizon at {counted(len(names), 'site')}"
         f" ({listed(names)}): {counted(len(cohort), 'row')} left out.",
         "An earlier --horizon would keep them.",
     )
@@ -93,12 +89,12 @@ def _one_arm_sites(cohort: Cohort) -> Finding:
     )
 
 
-def _check_size(trial: Trial) -> None:
+def _check_size(trial: Trial, unit: str) -> None:
     for arm, name in enumerate(("untreated", "treated")):
         patients = len(np.unique(trial.patient[(trial.arm == arm) & trial.known]))
         if patients < LARGE_ARM:
             raise InputError(
-                f"The {name} arm has {counted(patients, 'patient')} who can be compared with the "
+                f"The {name} arm has {counted(patients, unit)} who can be compared with the "
                 f"other arm. At least {LARGE_ARM} are needed. Check --treatment and --treated."
                 + " Those censored before --horizon do not count."
                 * bool(trial.censoring)
@@ -108,33 +104,6 @@ def _check_size(trial: Trial) -> None:
             "Every patient at the sites that have both arms has the same outcome, so there is "
             "nothing to compare. Check --outcome and --site."
         )
-
-
-def check_baseline(cohort: Cohort, trial: Trial, markers_named: bool) -> list[Finding]:
-    """Refuse a marker that betrays the arm, unless it was asked for by name."""
-    p_values, markers = np.ones(len(cohort.names)), cohort.markers.T
-    plain = cohort.numeric & ~np.isnan(markers).any(axis=1)
-    for block in blocks_of(np.flatnonzero(plain), len(trial)):
-        p_values[block] = balance_p(trial, markers[block], False)
-    for column in np.flatnonzero(~plain):
-        if len(known := np.flatnonzero(~np.isnan(markers[column]))):
-            categorical = cohort.names[column] in cohort.levels
-            p_values[column] = balance_p(trial.take(known), markers[column, known], categorical)
-    beyond = p_values * len(p_values) < _BEYOND_CHANCE
-    unbalanced = [f"'{cohort.names[column]}'" for column in np.flatnonzero(beyond)]
-    if not unbalanced:
-        return []
-    explanation = (
-        f"The arms differ in {listed(unbalanced, most=5)} far more than randomisation allows, so "
-        "a gain could be false."
-    )
-    remedy = (
-        "Leave out anything measured after randomisation with --exclude. If the share treated "
-        "differs between centres or strata, name their column with --site."
-    )
-    if not markers_named:
-        raise InputError(f"{explanation} {remedy} To go on regardless, list the --markers.")
-    return [Finding("arms_differ", explanation, remedy, urgent=True)]
 
 
 def patient_splits(trial: Trial, folds: int, seed: int) -> list[list[Split]]:

@@ -6,6 +6,7 @@ from labshift.commands.benefit.selection.censoring import OWN_CURVE
 from labshift.commands.benefit.selection.rule import BEND_LEVEL
 from labshift.commands.benefit.verdict import negligible_gain
 from labshift.commands.benefit.view import View
+from labshift.metrics.timed.censoring import LEVEL
 from labshift.models.recipe import describe_preparation
 from labshift.models.rules import fits_arms_jointly
 from labshift.models.transform import OF_SHARES, TRANSFORMS
@@ -25,13 +26,30 @@ def _censoring(view: View) -> str:
     text += " A competing event counted as no event." * (options.competing is not None)
     if trial.censoring is None:
         return f"{text} Nobody was censored before then."
-    sites = f", at each site with {OWN_CURVE} rows in each arm and at any others together"
-    return (
-        f"{text} Rows whose outcome was known were weighted by the inverse of Kaplan-Meier's "
-        f"chance of not being censored, estimated within each arm{sites * (len(trial.sizes) > 1)}. "
-        "This assumes that censoring was there unrelated to risk and to the markers. Variances "
-        "and the bootstrap took the weights as known, which errs toward wide intervals."
-    )
+    text += " Rows whose outcome was known were weighted by the inverse of their chance of not "
+    text += "being censored, estimated within each arm"
+    if len(trial.sizes) > 1:
+        text += f", at each site with {OWN_CURVE} rows in each arm and at any others together"
+    tried = "each marker (a number by the normal scores of its ranks)"
+    if len(view.intake.cohort.names) > 1:
+        tried += " and a leave-one-out prognostic index of them all"
+    sentences = [
+        f"{text}.",
+        f"Score tests at the {LEVEL:.0%} level, with Bonferroni's correction, tried {tried} as a "
+        "predictor of censoring.",
+    ]
+    if cox := view.arms_weighted(by_cox=True):
+        sentences.append(
+            f"In {cox} the chance came from a Cox model on those that entered in turn, which "
+            "assumes that censoring there depends on risk only through them."
+        )
+    if plain := view.arms_weighted(by_cox=False):
+        sentences.append(
+            f"In {plain} none passed and the chance was Kaplan-Meier's, which assumes that "
+            "censoring there is unrelated to risk."
+        )
+    known = "Variances and the bootstrap took the weights as known."
+    return " ".join([*sentences, known])
 
 
 def _single_markers(view: View) -> str:
@@ -46,8 +64,8 @@ def _single_markers(view: View) -> str:
         f"{options.least_benefit:g}. The interaction was tested by "
         f"{'the likelihood ratio' if plain else 'a score test with a sandwich variance'}. The "
         f"model and its rule were refitted to {options.bootstrap:,} bootstrap samples of "
-        "patients. The optimism, a rule's mean advantage on its own sample over the trial, was "
-        "taken off each measure and off its percentile interval."
+        f"{view.intake.cohort.unit}s. The optimism, a rule's mean advantage on its own sample over "
+        "the trial, was taken off each measure and off its percentile interval."
     )
 
 
@@ -90,8 +108,9 @@ def _held_out(view: View) -> str:
     return (
         f"Each rule's gain over treating everyone and over treating no one was estimated by "
         f"{options.folds}-fold cross-fitting, repeated {REPEATS} times for single markers, with "
-        f"augmented inverse-probability weighting.{cost} The variance was clustered by patient, "
-        "and widened because folds share training data. A rule was said to beat both policies "
+        f"augmented inverse-probability weighting.{cost} The variance was clustered by "
+        f"{view.intake.cohort.unit}, and widened because folds share training data. A rule was "
+        "said to beat both policies "
         "only if both gains were above zero at the one-sided 2.5% level, after Bonferroni's "
         "correction, with that level split equally between single markers and models where both "
         "were tried. Evidence of no gain required every rule's upper 95% limit to be under "

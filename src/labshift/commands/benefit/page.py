@@ -40,7 +40,9 @@ def document(result: Benefit, intake: Intake) -> Document:
         "Data": list(data.section(_event_rates(view)).blocks),
     }
     counts = [
-        counted(result.trial.patients, "patient"),
+        counted(len(result.trial), "sample")
+        if intake.cohort.inferred
+        else counted(result.trial.patients, "patient"),
         counted(len(intake.cohort.names), "marker"),
     ]
     if len(result.trial.sizes) > 1:

@@ -178,7 +178,11 @@ def _horizon(view: View) -> list[Claim]:
         text += ", and nobody was censored before then."
     else:
         text += "; {treated:percent} of the treated and {untreated:percent} of the untreated were "
-        text += "censored before then, which is taken to be unrelated to their risk."
+        text += "censored before then"
+        if cox := view.arms_weighted(by_cox=True):
+            text += f". The markers predict that in {cox}, and the weights allow for it."
+        else:
+            text += ", which is taken to be unrelated to their risk."
     facts = {"horizon": outcome.horizon, "time": view.result.options.time}
     return [Claim("horizon", text, untreated=censored[0], treated=censored[1], **facts)]
 

@@ -24,6 +24,15 @@ class View:
     result: Benefit
     intake: Intake
 
+    def arms_weighted(self, by_cox: bool) -> str:
+        """The arms whose censoring weights are, or are not, a Cox model's. Empty if neither."""
+        censoring = self.result.trial.censoring
+        flags = enumerate(censoring.cox_weighted if censoring else ())
+        arms = [
+            ("the untreated arm", "the treated arm")[arm] for arm, cox in flags if cox == by_cox
+        ]
+        return "both arms" if len(arms) == 2 else "".join(arms)
+
     def table(self, name: str, **equal: object) -> pd.DataFrame:
         """The rows of one of the result's tables that have these values."""
         return matching(self.result.tables[name], **equal)

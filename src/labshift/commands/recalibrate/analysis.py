@@ -18,7 +18,7 @@ from labshift.metrics.sample import Sample, called_positive
 from labshift.metrics.target import Target, threshold_target
 from labshift.metrics.thresholds import threshold_for
 from labshift.metrics.timed.recalibration import fit_hazard_recalibration
-from labshift.metrics.timed.sample import TimedSample, sample_of
+from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
 from labshift.models.formula import Formula
 from labshift.models.guard.adapting import adapted
 from labshift.models.guard.applying import applied
@@ -72,7 +72,8 @@ def recalibrate(
     odd = judge(local, cohort).odd
     usable = cohort.take(~odd) if odd.mean() < 0.5 else cohort
     before = applied(model, usable)
-    change = _change(sample_of(usable, local.risk(usable)), slope, prevalence)
+    censoring = censoring_by(usable, [risk := local.risk(usable)])
+    change = _change(sample_of(usable, risk, censoring=censoring), slope, prevalence)
     events = int(usable.outcome.at()[0].sum())
     update = Update(
         intercept=change.intercept, slope=change.slope, samples=len(usable), events=events
@@ -91,7 +92,8 @@ def recalibrate(
         *_other_unit(model, usable),
         *_thin_samples(usable, slope),
     )
-    return Updating(sample_of(usable, before.risk), updated, change, prevalence, kept, findings)
+    sample = sample_of(usable, before.risk, censoring=censoring)
+    return Updating(sample, updated, change, prevalence, kept, findings)
 
 
 def recalibrate_formula(
@@ -150,7 +152,8 @@ def _at_local_prevalence(
     cannot tell an offset from a prevalence, so there every patient keeps their label.
     """
     if cohort.outcome.can_teach:
-        share = model.prevalence or cohort.outcome.default_threshold()
+        seen = sample_of(cohort, model.risk(cohort))
+        share = model.prevalence or seen.prevalence
     else:
         share = float(change.apply(np.array([model.threshold]))[0])
     return model.deciding_at_prevalence(share, cohort)

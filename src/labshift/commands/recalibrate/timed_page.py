@@ -11,6 +11,7 @@ from labshift.metrics.timed.estimates import observed_risk
 from labshift.metrics.timed.recalibration import HazardRecalibration
 from labshift.metrics.timed.sample import TimedSample
 from labshift.models.portable import PortableModel
+from labshift.render.follow_up import censoring_methods, estimator
 from labshift.render.words import percent, percent_span
 
 EQUATION = "New log hazard = intercept + slope × old log hazard"
@@ -36,16 +37,19 @@ def verdict(updating: Updating, change: HazardRecalibration) -> Iterator[str]:
 
 
 def method(updating: Updating) -> str:
-    competing, slope = _sample(updating).competing, bool(updating.change.slope_se)
-    sentences = ["The log hazard is log(−log(1 − risk)), for the risk by the horizon."]
-    if slope:
-        kind = "Fine and Gray's" if competing else "Cox's"
-        sentences.append(f"The slope is that of {kind} regression on it, up to the horizon.")
-    sentences.append(
-        "The intercept makes the mean risk equal the lab's Aalen-Johansen risk."
-        if competing
-        else "The intercept is the log of the lab's baseline hazard at the horizon (Efron's)."
-    )
+    sample = _sample(updating)
+    sentences = [
+        "The log hazard is log(−log(1 − risk)), for the risk by the horizon.",
+        "Rows were given inverse probability of censoring weights.",
+        *censoring_methods([sample.cox_weighted], sites=bool(np.ptp(sample.site))),
+    ]
+    if updating.change.slope_se:
+        sentences.append(
+            "The slope is that of a weighted binomial regression, with a complementary log-log "
+            "link, of the outcome at the horizon on the log hazard."
+        )
+    observed = "observed" if sample.cox_weighted else estimator(sample.competing)
+    sentences.append(f"The intercept makes the mean risk equal the lab's {observed} risk.")
     if isinstance(updating.model, PortableModel) and updating.model.baseline:
         sentences.append("At other horizons, the training baseline's shape is taken to carry over.")
     return " ".join(sentences)

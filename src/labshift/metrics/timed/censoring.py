@@ -104,7 +104,7 @@ def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizo
     leaving, score = _reversed(follow_up, horizon), np.zeros(len(site))
     if not leaving.event.any():
         return score
-    columns, site = _standardised(predictors), np.unique(site, return_inverse=True)[1]
+    columns, site = standardised(predictors), np.unique(site, return_inverse=True)[1]
     large = np.bincount(site, leaving.event) >= OWN_COEFFICIENTS
     group = np.where(large[site], site + 1, 0)
     own = [
@@ -138,7 +138,8 @@ def _reversed(follow_up: FollowUp, horizon: float) -> FollowUp:
     return FollowUp(turn, 1 * ~follow_up.known(horizon))
 
 
-def _standardised(columns: Floats) -> Floats:
+def standardised(columns: Floats) -> Floats:
+    """Gaps, and columns that do not vary, become 0."""
     there = np.isfinite(columns)
     filled = np.where(there, columns, 0.0)
     centred = there * (filled - filled.sum(axis=0) / np.maximum(there.sum(axis=0), 1))
@@ -168,15 +169,16 @@ def _score_tests(
             expected[rows] = ratio * sets.exposure(1 / sets.sums(ratio[:, None])[:, 0])
             residual[rows] = sets.follow_up.event - expected[rows]
             centred[rows] = columns[rows] - np.average(columns[rows], 0, expected[rows])
-    sums = []
+    sums, own = [], []
     for rows in rows_by(group):
         new, weight = centred[rows], expected[rows]
         weighted = new[:, chosen].T * weight
         new = new - new[:, chosen] @ np.linalg.lstsq(weighted @ new[:, chosen], weighted @ new)[0]
         sums.append([residual[rows] @ new, weight @ new**2])
+        own.append(round(weight.sum()) >= OWN_COEFFICIENTS)
     slopes, variances = np.transpose(sums, (1, 0, 2))
     slopes, variances = slopes * (variances > 1e-9), np.maximum(variances, 1e-9)
     common = chdtrc(1, slopes.sum(axis=0) ** 2 / variances.sum(axis=0))
-    if len(sums) == 1:
+    if len(own) == 1 or not any(own):
         return common
-    return 2 * np.minimum(common, chdtrc(len(sums), (slopes**2 / variances).sum(axis=0)))
+    return 2 * np.minimum(common, chdtrc(sum(own), (slopes**2 / variances)[own].sum(axis=0)))

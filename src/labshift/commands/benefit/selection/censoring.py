@@ -1,11 +1,16 @@
-"""Weights that undo censoring before the horizon. Arms never share a censoring curve."""
+"""Weights that undo censoring before the horizon. Arms never share a model of censoring."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.follow_up import EVENT, FollowUp
 from labshift.core.outcome import TimeToEvent
+from labshift.metrics.timed import censoring
 
 OWN_CURVE = 30
 """A site with this many rows in each arm has its own curves. Smaller sites share theirs."""
@@ -18,30 +23,65 @@ class Censoring:
     Attributes:
         weight: How many rows it stands for, which is 0 if it was censored before the horizon.
         typical: By arm and outcome, the mean weight that a patient at the row's site would get.
+        cox_weighted: For each arm, whether the markers predict its censoring.
     """
 
     weight: Floats
     typical: Floats
+    cox_weighted: tuple[bool, ...] = (False, False)
 
     @classmethod
-    def of(cls, outcome: TimeToEvent, bad: Ints, arm: Ints, site: Ints) -> "Censoring | None":
+    def of(cls, cohort: Cohort, bad: Ints, arm: Ints, site: Ints) -> "Censoring | None":
         """None if every row's outcome at the horizon is known."""
-        group, weight = curve_groups(arm, site), np.zeros(len(arm))
+        outcome = cohort.outcome
+        if not isinstance(outcome, TimeToEvent) or outcome.known().all():
+            return None
+        follow_up, horizon, predictors = outcome.follow_up, outcome.horizon, _predictors(cohort)
+        group, (weight, score) = curve_groups(arm, site), np.zeros((2, len(arm)))
+        for rows in (arm == 0, arm == 1):
+            score[rows] = censoring.censoring_scores(
+                predictors[rows], follow_up.take(rows), group[rows], horizon
+            )
         typical = np.ones((group.max() + 1, 2, 2))
         for code in np.unique(2 * group + arm):
             rows = 2 * group + arm == code
-            weight[rows] = found = outcome.take(rows).follow_up.weights(outcome.horizon)
+            found = censoring.Censoring.of(follow_up.take(rows), horizon, score[rows]).weights
             sums, squares = (np.bincount(bad[rows], found**power, 2) for power in (1, 2))
-            unseen = np.full(2, found.max())
+            weight[rows], unseen = found, np.full(2, found.max())
             typical[divmod(code, 2)] = np.divide(squares, sums, out=unseen, where=sums > 0)
-        return None if weight.all() else cls(weight, typical[group])
+        return cls(weight, typical[group], tuple(bool(score[arm == one].any()) for one in (0, 1)))
 
     def take(self, rows: Ints) -> "Censoring":
-        return Censoring(self.weight[rows], self.typical[rows])
+        return Censoring(self.weight[rows], self.typical[rows], self.cox_weighted)
 
     def inflation(self, arm: int, risk: Floats | float) -> Floats:
         """How many times larger a weighted residual's variance is than the binomial one."""
         return risk * self.typical[:, arm, 0] + (1 - risk) * self.typical[:, arm, 1]
+
+
+def _predictors(cohort: Cohort) -> Floats:
+    """What may predict censoring: each marker's normal scores or categories, and their index.
+
+    Many weak markers can together predict it, where none does alone.
+    """
+    ranks = pd.DataFrame(cohort.markers[:, cohort.numeric]).rank()
+    columns = [ndtri((ranks - 0.5) / ranks.count()).fillna(0).to_numpy()]
+    for name, levels in cohort.levels.items():
+        columns.append(cohort.markers[:, [cohort.position[name]]] == np.arange(len(levels)))
+    markers = censoring.standardised(np.column_stack(columns))
+    if len(cohort.names) == 1:
+        return markers
+    return np.column_stack([markers, _prognostic_index(markers, cohort)])
+
+
+def _prognostic_index(markers: Floats, cohort: Cohort) -> Floats:
+    """The markers summed with their log-rank scores as weights, from the other patients alone."""
+    assert isinstance(cohort.outcome, TimeToEvent)
+    events = FollowUp(cohort.outcome.time, cohort.outcome.cases())
+    residuals = (events.event == EVENT) - events.hazard.cumsum()[events.place]
+    scores = pd.DataFrame(markers * residuals[:, None])
+    own = scores if cohort.patient is None else scores.groupby(cohort.patient).transform("sum")
+    return np.vecdot(markers, scores.sum().to_numpy() - own.to_numpy())
 
 
 def curve_groups(arm: Ints, site: Ints) -> Ints:

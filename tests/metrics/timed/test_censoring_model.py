@@ -1,0 +1,62 @@
+"""Censoring that depends on risk, and hazards that are not proportional, in the commands."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import labshift
+from labshift.core.follow_up import FollowUp
+from labshift.metrics.timed.censoring import censoring_scores
+
+TIMED = {"outcome": "event", "time": "time", "horizon": 1, "jobs": 1}
+
+
+def patients(size, leaving, seed=0):
+    """`leaving` is the log hazard ratio of censoring per SD of x. `whole` is uncensored."""
+    rng = np.random.default_rng(seed)
+    x, noise = rng.normal(size=(2, size))
+    whole, end = rng.exponential(np.exp([0.8 - 0.9 * x, 0.7 - leaving * x]))
+    risk, rough = (-np.expm1(-np.exp(0.9 * score - 0.8)) for score in (x, 0.5 * x + 0.8 * noise))
+    columns = {"time": np.minimum(whole, end), "event": 1 * (whole < end), "whole": whole}
+    return pd.DataFrame(columns | {"x": x, "noise": noise, "risk": risk, "rough": rough})
+
+
+def scores(table, columns, site=0):
+    follow_up = FollowUp(table.time.to_numpy(), table.event.to_numpy())
+    return censoring_scores(table[columns].to_numpy(), follow_up, site + 0 * follow_up.event, 1)
+
+
+def test_unrelated_censoring_seldom_gets_a_model():
+    used = [scores(patients(300, 0, seed), ["x", "noise"]).any() for seed in range(200)]
+    assert np.mean(used) <= 0.03
+
+
+def test_only_the_column_that_predicts_censoring_enters_though_it_has_gaps_and_a_copy():
+    table = patients(4000, 0.7).assign(copy=lambda table: table.x, same=1.0)
+    table.loc[:20, "noise"] = np.nan
+    found = scores(table, ["noise", "x", "copy", "same"])
+    assert np.corrcoef(found, table.x)[0, 1] == pytest.approx(1)
+    assert found.std() == pytest.approx(0.7, abs=0.07)
+
+
+def test_sites_where_censoring_runs_opposite_ways_have_their_own_coefficients():
+    table = pd.concat([patients(1500, 0.7), patients(1500, -0.7, 1)])
+    site = np.arange(3000) // 1500
+    found = scores(table, ["x"], site)
+    slopes = [np.polyfit(table.x[site == k], found[site == k], 1)[0] for k in (0, 1)]
+    assert slopes == pytest.approx([0.7, -0.7], abs=0.1)
+
+
+@pytest.mark.parametrize("leaving", [0.7, -0.7])
+def test_validate_finds_what_uncensored_rows_show_even_for_the_weaker_model(leaving, tmp_path):
+    table = patients(8000, leaving)
+    found = []
+    for number, rows in enumerate((table, table.assign(time=table.whole, event=1))):
+        rows = rows[["time", "event", "risk", "rough"]]
+        rows = rows.assign(event=rows.event * (rows.time < 3), time=rows.time.clip(upper=3))
+        result = labshift.validate(rows, risk="risk,rough", out=tmp_path / str(number), **TIMED)
+        summary = result.summary.query("metric in ['auc', 'uno_c', 'oe_ratio']")
+        groups = result.risk_groups.observed
+        found.append((summary.estimate.to_numpy(), groups.to_numpy()))
+    assert found[0][0] == pytest.approx(found[1][0], abs=0.02)
+    assert found[0][1] == pytest.approx(found[1][1], abs=0.035)
