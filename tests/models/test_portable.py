@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -118,10 +119,11 @@ def test_codes_for_missing_values_travel_with_the_model(saved):
     new = table(20, seed=1)
     coded, blank = new.copy(), new.copy()
     coded.loc[1, "a"], blank.loc[1, "a"] = -9, None
-    assert (risks(saved, coded) == risks(saved, blank)).all()
+    given = partial(risks, saved, extrapolate=True)
+    assert (given(coded) == given(blank)).all()
     coded.loc[2, "a"], blank.loc[2, "a"] = 999, None
     for more in ("999", {"a": 999}):
-        assert (risks(saved, coded, missing=more) == risks(saved, blank)).all()
+        assert (given(coded, missing=more) == given(blank)).all()
 
 
 def test_an_empty_row_never_shifts_risks_onto_other_patients(saved, tmp_path):
@@ -170,7 +172,7 @@ def test_a_threshold_for_a_sensitivity_holds_on_new_rows():
     ("damage", "message"),
     [
         (lambda text: text[:400], "not valid JSON"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "newer labshift"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "newer labshift"),
         (lambda text: text.replace('"threshold": 0.', '"threshold": 0.1'), "checksum"),
         (lambda text: text.replace('"intercept"', '"offset"'), "damaged"),
         (lambda text: "[1, 2]", "not a labshift model"),

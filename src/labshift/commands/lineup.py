@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
+from labshift.commands.doubts import doubts_about
+from labshift.commands.next_step import SameTable
 from labshift.core.comparing import Comparing
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
@@ -32,12 +32,14 @@ class Entrants(Generic[Kind]):
 
     Attributes:
         options: With the horizon filled in from the models, if it was not given.
+        table: For the command that the report suggests.
         intakes: The table, and then any separate one. The last holds the existing predictors'
             values and the subgroups.
     """
 
     options: Kind
     lineup: Lineup
+    table: SameTable
     intakes: tuple[Intake, ...]
 
     def models(self, resampled: bool = False) -> list[Recipe | Scored]:
@@ -45,7 +47,8 @@ class Entrants(Generic[Kind]):
         found: dict[str, Recipe | Scored] = {one.name: one for one in self.intakes[-1].scored}
         if to_train := self.lineup.to_train:
             assert isinstance(self.options, Training)
-            chosen = recipes(to_train, self.options, self.intakes[0].cohort, resampled)
+            cohort, *external = (intake.cohort for intake in self.intakes)
+            chosen = recipes(to_train, self.options, cohort, resampled, *external)
             found |= {recipe.name: recipe for recipe in chosen}
         return [found[name] for name in dict.fromkeys([*self.lineup.order, *found])]
 
@@ -73,14 +76,21 @@ def read_entrants(data: Source, options: Kind) -> Entrants[Kind]:
         raise InputError(f"The column '{by}' identifies patients. Give another to --by.")
     columns = (one.name for one in tested.scored if one.predictor.model is None)
     refuse_twice([*named.order, *columns])
-    doubts = (finding for one in tested.scored for finding in _saved_findings(one))
-    intakes[-1] = replace(tested, findings=(*tested.findings, *doubts))
-    return Entrants(options, named, tuple(intakes))
+    of_models = [finding for one in tested.scored for finding in _saved_findings(one)]
+    doubts = (
+        finding
+        for one in tested.scored
+        if one.predictor.model
+        for finding in doubts_about(one.predictor.model, tested, options, one)
+    )
+    intakes[-1] = replace(tested, findings=(*doubts, *tested.findings, *of_models))
+    return Entrants(options, named, SameTable.of(data, options, intakes[0]), tuple(intakes))
 
 
 def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:
     reading = replace(options, missing=development.missing, patient=development.patient_column)
     as_given, known = development.resolve(named_markers(options)), development.cohort
+    wanted = replace(wanted, inferred=known.inferred)
     intake = read_beside(options.external, reading, known, options.transform, as_given, wanted)
     refuse_overlap(development, intake)
     return intake
@@ -101,18 +111,10 @@ def _saved_findings(scored: Scored) -> Iterator[Finding]:
     judgement = judge(model, cohort)
     for finding in (*judgement.objections, *applied(model, cohort).findings):
         yield replace(finding, explanation=f"For {scored.name}: {finding.explanation}")
-    if odd := int(judgement.odd.sum()):
+    if odd := int((judgement.odd | judgement.sparse).sum()):
         yield Finding(
             "rows_extrapolated",
             f"For {scored.name}, labshift predict would withhold the risk of "
-            f"{counted(odd, 'row')} as unlike the training data. Here they were scored.",
-        )
-    seen = len(cohort), int(np.sum(cohort.outcome.event))
-    if seen == (model.training.rows, model.training.events):
-        yield Finding(
-            "training_rows",
-            f"{scored.name} was trained on just as many rows and events, so these may be its own "
-            "training data, which flatter it.",
-            "Test it on other patients.",
-            urgent=True,
+            f"{counted(odd, 'row')} as too incomplete or too unlike the training data. Here they "
+            "were scored.",
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from labshift.commands.doubts import doubts_about
 from labshift.commands.result import Result, text_writer
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
@@ -98,6 +99,13 @@ def _all_codes(reading: Reading, model: PortableModel) -> Any:
 
 
 def read_for(data: Source, reading: Reading, model: Saved, *, labelled: bool) -> Intake:
+    """Read the samples for an update. Their outcomes must be fit to learn from."""
+    intake = read_as_model(data, reading, model, labelled=labelled)
+    doubts = doubts_about(model, intake, reading, updating=True) if labelled else ()
+    return replace(intake, findings=(*doubts, *intake.findings))
+
+
+def read_as_model(data: Source, reading: Reading, model: Saved, *, labelled: bool) -> Intake:
     if isinstance(model, Formula):
         return _read_for_formula(data, reading, model, labelled)
     timeline = model.time if labelled else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints, by_columns, read_only, sorted_quantile
 from labshift.core.cohort import Cohort
+from labshift.models.facts import enough_values
 from labshift.models.guess import Guess
 from labshift.models.guessing import Guesser
 from labshift.models.indicators import Indicators
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from labshift.models.kernels.moments import Extent
     from labshift.models.portable import PortableModel
     from labshift.models.recipe import Recipe
-
-_FEWEST_SHARE, _FEWEST_VALUES = 0.05, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ class Filling:
         markers, (count, least, most, _) = cohort.markers, extent
         # A column of nearly all filled-in values has a tiny SD. Standardising would blow it up,
         # and a site that does measure the marker would get wild risks from a handful of rows.
-        varies = (least < most) & (count >= min(_FEWEST_SHARE * len(markers), _FEWEST_VALUES))
+        varies = (least < most) & enough_values(count, len(markers))
         categories = {
             column: Indicators.learn(markers[:, column] if varies[column] else np.zeros(0))
             for column in np.flatnonzero(~cohort.numeric).tolist()
@@ -106,14 +105,13 @@ class Filling:
         guesses = {column: self.guesses.get(self.names[column]) for column in gaps}
         plain = np.array([j for j in gaps if guesses[j] is None and j not in shares], np.int64)
         markers[:, plain] = np.where(missing[:, plain], self.fill[plain], markers[:, plain])
-        position = cohort.position
         for column, guess in guesses.items():
             if guess is None:
                 if column in shares:
                     shares[column][missing[:, column]] = self.categories[column].shares
                 continue
             rows = np.flatnonzero(missing[:, column])
-            guessed = guess.of(_helpers(guess, cohort, position, rows, missing))
+            guessed = guess.of(helper_values(guess, cohort, rows, missing))
             if column in shares:
                 shares[column][rows] = guessed
             else:
@@ -131,9 +129,8 @@ class Filling:
         return np.array([name in helpers for name in self.names])
 
 
-def _helpers(
-    guess: Guess, cohort: Cohort, position: Mapping[str, int], rows: Ints, missing: Bools
-) -> Floats:
+def helper_values(guess: Guess, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
+    position = cohort.position
     block = np.ix_(rows, np.array([position[helper.name] for helper in guess.helpers], np.int64))
     values = cohort.markers[block]
     for place, helper in enumerate(guess.helpers):

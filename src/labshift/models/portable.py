@@ -14,6 +14,7 @@ from labshift.metrics.timed.scale import risk_from
 from labshift.models.adaptation.parts import Adaptation, KnownControls, Line
 from labshift.models.adaptation.rescaling import Rescaling, ShareRescaling
 from labshift.models.expansion import Expansion
+from labshift.models.fingerprint import Fingerprint
 from labshift.models.guard.profile import Part, Profile
 from labshift.models.guess import Guess
 from labshift.models.indicators import Indicators
@@ -84,6 +85,7 @@ class Update(Part):
     slope: float
     samples: int
     events: int
+    fingerprint: Fingerprint | None = None
 
 
 class OutcomeLabels(Part):
@@ -101,6 +103,7 @@ class Origin(Part):
     site_column: str | None = None
     missing: dict[str, list[str]] = Field(default={})
     detection_limits: str | None = None
+    fingerprint: Fingerprint | None = None
 
 
 class PortableModel(Part):
@@ -151,6 +154,10 @@ class PortableModel(Part):
                 or any((part.name, part.category) not in known for part in marker.guess.helpers)
             ):
                 raise ValueError("a guess does not fit its markers")
+        prints = self.training.fingerprint, *(one.fingerprint for one in self.recalibrations)
+        sketches = (one.sketch for one in prints if one and one.sketch)
+        if any(sketch.steps.keys() - set(self.names) for sketch in sketches):
+            raise ValueError("a fingerprint does not fit its markers")
         return self
 
     @property
@@ -278,8 +285,13 @@ class PortableModel(Part):
         return signal[:, 0]
 
     def first_layer(self, cohort: Cohort) -> Floats:
-        first = np.reshape(self._first_weights, (-1, np.size(self.intercept)))
-        return Preparation.restore(self).design(cohort, same_sites=False) @ first + self.intercept
+        design = Preparation.restore(self).design(cohort, same_sites=False)
+        return design @ self.first_weights + self.intercept
+
+    @property
+    def first_weights(self) -> Floats:
+        """By the design's columns and the first layer's units."""
+        return np.reshape(self._first_weights, (-1, np.size(self.intercept)))
 
     def adjusted(self, cohort: Cohort) -> Floats:
         """The markers transformed and harmonised, which is the scale of the profile."""

@@ -13,7 +13,7 @@ from labshift.storage.envelope import checksum, unwrapped, wrapped
 from labshift.storage.formula_file import read_formula
 
 FORMAT = "labshift-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "model.json"
 MOST_BYTES = 500 * 2**20
 

@@ -155,12 +155,10 @@ def test_outcomes_are_carried_along_with_their_times(competing, new):
     assert (rows.outcome.tolist(), rows.time.tolist()) == (new.status.tolist(), new.time.tolist())
 
 
-def test_thin_samples_and_other_units_are_named(cox, new):
+def test_thin_samples_are_named(cox, new):
     table = one_cause(new)
     assert not codes(labshift.recalibrate(cox, table, **QUIET))
     assert "few_events" in codes(labshift.recalibrate(cox, table.head(12), **QUIET))
-    months = labshift.recalibrate(cox, table.assign(time=12 * table.time), **QUIET)
-    assert "mixed_time_units" in codes(months)
 
 
 def test_refusals(cox, new, reference):

@@ -15,7 +15,8 @@ from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, known_controls
-from labshift.evaluation.risks import Procedure, one_fit
+from labshift.evaluation.leading import leading_markers
+from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
 from labshift.metrics.target import Target
 from labshift.models.packing import pack
@@ -43,6 +44,7 @@ class FitReport:
     coefficients: pd.DataFrame | None
     curves: pd.DataFrame | None
     regression: Regression | None
+    leading: tuple[str, ...]
 
 
 def fit(
@@ -57,11 +59,11 @@ def fit(
 ) -> FitReport:
     """Train on every row. `procedure` must keep its models."""
     rows, workers = np.arange(len(cohort)), workers or Workers()
-    stages = (
+    stages = (  # The key is that of validate's fit to all rows, so the seed and the model are too.
         one_fit(recipe, cohort, procedure, Split("all", rows, rows)),
         Overfit.stage(replace(recipe, imputations=0), cohort, procedure.seed),
     )
-    (made, _), overfit = workers.together(stages, f"Fitting {recipe.name}")
+    (made, risk), overfit = workers.together(stages, f"Fitting {recipe.name}")
     if made.trained is None:
         raise InputError(f"The model '{recipe.name}' could not be fitted: {made.failure}.")
     shift = float(logit(prevalence) - logit(made.trained.default_threshold)) if prevalence else 0.0
@@ -89,7 +91,16 @@ def fit(
     curves = effect_curves(made.trained, cohort, regression.inference if regression else None)
     findings = (*made.findings, *(regression.findings if regression else ()))
     return FitReport(
-        model, len(cohort.names), used, effects, findings, shift, coefficients, curves, regression
+        model,
+        len(cohort.names),
+        used,
+        effects,
+        findings,
+        shift,
+        coefficients,
+        curves,
+        regression,
+        leading_markers(Risks(cohort, risk, risk, (made,))),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from labshift.commands.doubts import remembering
 from labshift.commands.fit import analysis, page
 from labshift.commands.fit.options import FitOptions
 from labshift.commands.fit.regression import usual_imputations
@@ -18,6 +19,7 @@ from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
 from labshift.intake import Intake, Source, read_cohort
 from labshift.models.choosing import recipes
+from labshift.models.guard.outcomes import followed
 from labshift.models.packing import check_portable
 from labshift.models.portable import Origin, OutcomeLabels
 from labshift.models.terms.asked import named_markers
@@ -44,6 +46,7 @@ def fit(data: Source, **keywords: Any) -> ModelResult:
             made = analysis.fit(
                 recipe, intake.cohort, procedure, options.prevalence, *about, run.workers
             )
+        made = replace(made, model=remembering(made.model, intake, options))
         document = page.document(made, options, intake, recipe.clinical)
         return run.finish_as(partial(ModelResult, model=made.model), document)
 
@@ -58,7 +61,7 @@ def _timeline(outcome: Outcome, reading: Reading) -> Timeline | None:
     return Timeline(
         column=str(reading.time),
         horizon=outcome.horizon,
-        followed=float(f"{np.quantile(outcome.time, 0.9):.1g}"),
+        followed=float(f"{followed(outcome):.1g}"),
         events=events,
         competing=competing,
     )
@@ -72,7 +75,7 @@ def _origin(intake: Intake, reading: Reading) -> tuple[OutcomeLabels, Origin]:
         events=int(cohort.outcome.event.sum()),
         sites=len(cohort.sites),
         site_column=None if reading.site is None else str(reading.site),
-        missing=intake.missing,
+        missing=intake.published.missing,
         detection_limits=reading.detection_limits,
     )
     return OutcomeLabels(column=str(reading.outcome), negative=negative, positive=positive), origin

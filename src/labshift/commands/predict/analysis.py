@@ -31,9 +31,11 @@ def predict(model: PortableModel, cohort: Cohort, extrapolate: bool = False) -> 
         if odd.any():  # A harmoniser must not learn a site's shift from the odd rows.
             prediction = applied(model, cohort.take(~odd))
         risk[~odd] = prediction.risk
+    if not extrapolate:
+        risk[judgement.sparse] = np.nan
     findings = (
         *judgement.objections,
-        *_odd_rows(cohort, odd, extrapolate),
+        *_odd_rows(cohort, odd | judgement.sparse, extrapolate),
         *(() if odd.all() else prediction.findings),
     )
     return Prediction(model, cohort, risk, prediction.medians, findings, judgement.notes)
@@ -59,7 +61,8 @@ def _odd_rows(cohort: Cohort, odd: Bools, extrapolate: bool) -> Iterator[Finding
         yield Finding(
             "rows_withheld",
             f"No risk is given for {rows}.",
-            "Correct the values, give a code for unknown with --missing, or give --extrapolate.",
+            "Correct or measure the values, give a code for unknown with --missing, or give "
+            "--extrapolate.",
         )
 
 

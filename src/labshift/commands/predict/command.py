@@ -1,12 +1,14 @@
 """`labshift.predict`: a saved model's risks at a new lab."""
 
+from dataclasses import replace
 from typing import Any
 
+from labshift.commands.doubts import doubts_about
 from labshift.commands.predict import analysis, formula, page
 from labshift.commands.predict.options import PredictOptions
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.commands.saved import Model, opened, read_for
+from labshift.commands.saved import Model, opened, read_as_model
 from labshift.intake.sources import Source
 from labshift.models.formula import Formula
 from labshift.storage.envelope import checksum
@@ -22,10 +24,12 @@ def predict(model: Model, data: Source, **keywords: Any) -> Result:
     options = PredictOptions.of(keywords)
     with Run("predict", options, model, data) as run:
         saved = opened(model, options, options.threshold)
-        intake = run.understood(read_for(data, options, saved, labelled=False))
-        known = None
+        intake, known = read_as_model(data, options, saved, labelled=False), None
         if options.outcome is not None:
-            known = read_for(data, options, saved, labelled=True).cohort
+            labelled = read_as_model(data, options, saved, labelled=True)
+            known, doubts = labelled.cohort, doubts_about(saved, labelled, options)
+            intake = replace(intake, findings=(*doubts, *intake.findings))
+        run.understood(intake)
         settings = options.recorded() | {"model": checksum(saved)}
         if isinstance(saved, Formula):
             options.refuse(["extrapolate"], "a formula has no training data to stay near")

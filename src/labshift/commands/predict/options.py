@@ -34,10 +34,14 @@ class PredictOptions(Applying, Running):
         unset="the model's own",
     )
     extrapolate: bool = setting(
-        False, YES_OR_NO, "Give risks even to sites and rows that are unlike the training data"
+        False,
+        YES_OR_NO,
+        "Give risks even to sites and rows that are unlike the training data or mostly unmeasured",
     )
 
     def check_together(self) -> None:
         super().check_together()
         if self.outcome is None:
-            self.refuse(["positive", "time", "competing"], "no --outcome is carried along")
+            self.refuse(
+                ["positive", "time", "competing", "same_time_unit"], "no --outcome is carried along"
+            )

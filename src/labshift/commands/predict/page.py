@@ -40,8 +40,8 @@ def document(prediction: Prediction, rows: pd.DataFrame, account: Sequence[str])
     verdict = [count(model, prediction.risk)]
     if withheld := int((~given).sum()):
         verdict.append(
-            f"{counted(withheld, 'row is', 'rows are')} too unlike the training data for a risk, "
-            "and the note column says why."
+            f"{counted(withheld, 'row is', 'rows are')} too incomplete or too unlike the training "
+            "data for a risk, and the note column says why."
         )
     sections = [Section("Data", [Bullets(account)])]
     for sentence in summary(model, prediction.risk):

@@ -4,7 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from labshift.commands.next_step import NEW, Words, led_by_verdict, saved_model
+from labshift.commands.doubts import remembering
+from labshift.commands.next_step import at_new_lab, led_by_verdict, saved_model
 from labshift.commands.recalibrate import analysis, page
 from labshift.commands.recalibrate.adapting import adapt
 from labshift.commands.recalibrate.options import RecalibrateOptions
@@ -45,6 +46,8 @@ def recalibrate(model: Model, data: Source, **keywords: Any) -> ModelResult:
         intake = run.understood(read_for(data, reading, saved, labelled=True))
         run.begin(options.recorded() | {"model": checksum(saved)})
         done = update(intake.cohort, options.slope, options.prevalence, target)
+        if not isinstance(done.model, Formula):
+            done = replace(done, model=remembering(done.model, intake, options))
         document = page.document(done, intake.account)
         return run.finish_as(partial(ModelResult, model=done.model), _led(document, options, 2))
 
@@ -52,5 +55,5 @@ def recalibrate(model: Model, data: Source, **keywords: Any) -> ModelResult:
 def _led(document: Document, options: RecalibrateOptions, sentences: int) -> Document:
     if document.verdict[0].code in ("lab_unusable", "lab_unsure"):
         return led_by_verdict(document, "Do not use the model there yet.")
-    words: Words = ["labshift", "predict", saved_model(options.out), NEW]
+    words = at_new_lab("predict", saved_model(options.out), options)
     return led_by_verdict(document, "Apply the new model to this lab's patients:", words, sentences)

@@ -9,6 +9,8 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
+from labshift.models.guard.mirrors import swapped_codes
+from labshift.models.guard.view import View
 from labshift.models.portable import NumericMarker, PortableModel
 
 _FEWEST_TO_HARMONISE = 20
@@ -22,7 +24,7 @@ class Prediction:
     Attributes:
         risk: NaN where it is withheld.
         medians: Each numeric marker's median at the new lab, on the model's scale.
-        notes: For each row, why it is unlike the training data; or empty text.
+        notes: For each row, why it is withheld or what was filled in; or empty text.
     """
 
     model: PortableModel
@@ -40,7 +42,11 @@ def applied(model: PortableModel, cohort: Cohort) -> Prediction:
         if isinstance(marker, NumericMarker) and not np.isnan(column).all():
             medians[marker.name] = float(np.nanmedian(column))
     findings = (
-        *(() if model.profile else _without_profile(model, medians, len(cohort))),
+        *(
+            swapped_codes(View(model, cohort.select(model.names)), model.profile)
+            if model.profile
+            else _without_profile(model, medians, len(cohort))
+        ),
         *_gaps(model, cohort),
         *_small_batches(model, cohort),
     )

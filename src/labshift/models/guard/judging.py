@@ -7,7 +7,8 @@ import numpy as np
 from labshift.core.arrays import Bools
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
-from labshift.models.guard.rows import odd_rows
+from labshift.models.guard.gaps import MOST_UNKNOWN, filled_in, unknown_share
+from labshift.models.guard.rows import OddRows, odd_rows
 from labshift.models.guard.sites import objections
 from labshift.models.guard.view import View
 from labshift.models.portable import PortableModel
@@ -27,19 +28,32 @@ class Judgement:
     Attributes:
         objections: Each reason why a whole site cannot be served.
         odd: The rows that are unlike the training data.
-        notes: For each row, why it is odd; or empty text.
+        sparse: The other rows of which too little was measured.
+        notes: For each row, why it is odd or sparse, or what was filled in; or empty text.
     """
 
     objections: tuple[Finding, ...]
     odd: Bools
+    sparse: Bools
     notes: list[str]
 
 
 def judge(model: PortableModel, cohort: Cohort) -> Judgement:
     """A model of format 1 has no profile, and so objects to no value."""
     failed = (_FAILED_BRIDGE,) if model.adaptation and model.adaptation.failed else ()
-    if model.profile is None:
-        return Judgement(failed, np.zeros(len(cohort), bool), [""] * len(cohort))
-    view = View(model, cohort.select(model.names))
-    odd = odd_rows(view, model.profile)
-    return Judgement((*failed, *objections(view, model.profile, odd)), odd.flagged(), odd.notes())
+    view, profile = View(model, cohort.select(model.names)), model.profile
+    odd = odd_rows(view, profile) if profile else OddRows(len(cohort))
+    unknown = unknown_share(view, profile) if profile else np.zeros(len(cohort))
+    flagged, sparse = odd.flagged(), unknown > MOST_UNKNOWN
+    notes = [
+        why or _about_gaps(names, share)
+        for why, names, share in zip(odd.notes(), filled_in(view), unknown.tolist(), strict=True)
+    ]
+    against = objections(view, profile, odd) if profile else ()
+    return Judgement((*failed, *against), flagged, sparse & ~flagged, notes)
+
+
+def _about_gaps(names: str, unknown: float) -> str:
+    if unknown > MOST_UNKNOWN:
+        return f"{unknown:.0%} of the score's variance is unknown without {names}"
+    return names and f"filled in: {names}"

@@ -7,12 +7,19 @@ from scipy.special import expit
 from labshift.core.arrays import Floats, Ints, sorted_quantile
 from labshift.core.cohort import Cohort
 from labshift.models.expansion import sway
-from labshift.models.guard.profile import SHARES, MarkerProfile, Profile, Spread
+from labshift.models.guard.gaps import contributions
+from labshift.models.guard.mirrors import share_of
+from labshift.models.guard.profile import (
+    FEWEST_TO_SUMMARISE,
+    SHARES,
+    MarkerProfile,
+    Profile,
+    Spread,
+)
 from labshift.models.guard.view import View, present
 from labshift.models.portable import CategoricalMarker, PortableModel
 from labshift.models.transform import often_zero
 
-FEWEST_TO_SUMMARISE = 20
 _FEWEST_TO_SHARE = 5  # a value that this many rows hold is no one patient's
 _FALSE_ALARMS = 0.002  # the share of genuine rows that may pass the limit of any marker
 _LEAST_REACH = 3.0
@@ -24,7 +31,11 @@ def with_profile(model: PortableModel, training: Cohort) -> PortableModel:
     sites = list(view.sites.values())
     classes = [np.flatnonzero(cohort.outcome.event == label) for label in (0, 1)]
     *spreads, log_odds = _spreads(np.column_stack([view.values, view.log_odds]), sites, classes)
-    moments, markers = _gradient_moments(view), {}
+    gradients, markers = _gradients(view), {}
+    # A marker's effects on competing causes must not cancel.
+    moments = np.eye(gradients.shape[1])
+    if model.later_layers:
+        moments = gradients.T @ gradients / len(gradients)
     informing, in_terms = set(model.informing), _term_pulls(view)
     for place, marker in enumerate(model.markers):
         if marker.name not in informing:
@@ -49,6 +60,14 @@ def with_profile(model: PortableModel, training: Cohort) -> PortableModel:
             most=most,
             mean_count=None if is_share else _mean_count(raw),
         )
+    parts = contributions(view, gradients)
+    for column in view.columns(Profile(markers=markers)):
+        if column.name in weighted:
+            more = {
+                "share": share_of(column, sites, classes),
+                "contribution": parts.get(column.name),
+            }
+            markers[column.name] = column.known.model_copy(update=more)
     shares = cohort.markers[:, [name in view.shares for name in model.names]]
     profile = Profile(
         markers=markers,
@@ -75,19 +94,18 @@ def _term_pulls(view: View) -> dict[str, float]:
     return pulls
 
 
-def _gradient_moments(view: View) -> Floats:
-    """How the log odds move with the first layer's units: mean products over the training rows."""
+def _gradients(view: View) -> Floats:
+    """How each row's log odds move with the first layer's units."""
     signal, steps = view.model.first_layer(view.cohort), []
     for layer in view.model.later_layers:
         active, weights = expit(signal), np.array(layer.weights)
         steps.append((active * (1 - active), weights))
         signal = active @ weights + layer.intercepts
-    if not steps:  # A marker's effects on competing causes must not cancel.
-        return np.eye(signal.shape[1])
-    gradients = np.ones_like(signal)
+    gradients = np.zeros_like(signal)
+    gradients[:, 0] = 1
     for slopes, weights in reversed(steps):
         gradients = gradients @ weights.T * slopes
-    return gradients.T @ gradients / len(gradients)
+    return gradients
 
 
 def rounded(value: float) -> float:

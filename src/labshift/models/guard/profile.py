@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 SHARES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 """The quantiles by which a marker's distribution is known."""
 
+FEWEST_TO_SUMMARISE = 20
+
 _Quantiles = Annotated[list[float], Field(min_length=len(SHARES), max_length=len(SHARES))]
 _Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -26,8 +28,30 @@ class Spread(Part):
     highest: _Quantiles
 
 
+class Share(Part):
+    """The share of rows with a two-valued marker's second code, and how far it may move."""
+
+    overall: _Share
+    lowest: _Share
+    highest: _Share
+
+
+class Contribution(Part):
+    """What a marker adds to the score.
+
+    Attributes:
+        variance: Of that part, over the score's.
+        covariance: Of that part with the score, over the same. Those of all markers sum to 1.
+        restored: The share of the marker's variance that filling restores, with every helper.
+    """
+
+    variance: Annotated[float, Field(ge=0)]
+    covariance: float
+    restored: _Share = 0.0
+
+
 class MarkerProfile(Part):
-    """A marker with a weight. Numbers are on the model's scale, but for the last two.
+    """A marker with a weight. Numbers are on the model's scale, but for `codes` and `mean_count`.
 
     Attributes:
         pull: The change in log odds per unit of the marker, or between its categories.
@@ -43,6 +67,8 @@ class MarkerProfile(Part):
     most: float | None = None
     codes: tuple[float, float] | None = None
     mean_count: float | None = None
+    share: Share | None = None
+    contribution: Contribution | None = None
 
 
 class Profile(Part):

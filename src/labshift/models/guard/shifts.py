@@ -11,8 +11,8 @@ from labshift.models.guard.view import Column, View, figure, present
 
 FEWEST_TO_JUDGE = 5
 SLIP_EFFECT = 0.5  # the change in log odds that is refused if an evident slip is behind it
-_LEVEL = 1e-3
-_LEAST_SHARE = 0.25
+LEVEL = 1e-3
+LEAST_SHARE = 0.25
 _ROUNDING = 1e-5
 _CLOSE = 0.15
 
@@ -42,7 +42,7 @@ def shift_of(values: Floats, spread: Spread | None) -> Shift | None:
     above = size - seen.searchsorted(highest + _ROUNDING * np.abs(highest), "right")
     counts, allowed = np.concatenate([below, above]), np.concatenate([SHARES, 1 - SHARES])
     surplus = counts / size - allowed
-    clear = (surplus >= _LEAST_SHARE) & (bdtr(size - counts, size, 1 - allowed) < _LEVEL)
+    clear = (surplus >= LEAST_SHARE) & (bdtr(size - counts, size, 1 - allowed) < LEVEL)
     if not clear.any():
         return None
     quantiles = np.quantile(seen, SHARES)

@@ -7,8 +7,9 @@ import numpy as np
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
-from labshift.models.guard.learning import FEWEST_TO_SUMMARISE
-from labshift.models.guard.profile import SHARES, Profile
+from labshift.core.names import RARE
+from labshift.metrics.sharing.ledger import FEWEST
+from labshift.models.guard.profile import FEWEST_TO_SUMMARISE, SHARES, Profile
 from labshift.models.guard.rows import OddRows
 from labshift.models.guard.shifts import (
     FEWEST_TO_JUDGE,
@@ -46,7 +47,12 @@ def objections(view: View, profile: Profile, odd: OddRows) -> list[Finding]:
         return coding or shifts or [*_moved_risks(view, profile, rows[~flagged[rows]], where)]
 
     sites = view.sites
-    found = [one for name, rows in sites.items() for one in against(rows, f"At site '{name}'")]
+    found = []
+    for name, rows in sites.items():
+        # The name of a site of a few patients would point to them.
+        unnamed = len(sites) > 1 and len(rows) < FEWEST
+        small_site = f"At the small site of row {cohort.rows[rows[0]]}"
+        found += against(rows, small_site if unnamed else f"At site '{name}'")
     small = [rows for rows in sites.values() if len(rows) < FEWEST_TO_SUMMARISE]
     if found or len(small) < 2:
         return found
@@ -72,7 +78,8 @@ def _miscodings(
             continue
         repeated = len(labels) <= min(len(strays) / 2, 5)  # Other values may be patients' own.
         remedy = "Recode it as in training."
-        if repeated and len(np.unique(present(raw))) - len(labels) >= len(known):
+        extra = len(np.unique(present(raw))) - len(labels) >= len(known)
+        if repeated and extra and not labels[-1].startswith(RARE.split()[0]):
             remedy = f"If {shown[-1]} means unknown, give --missing '{name}={labels[-1]}'. "
             remedy += "Otherwise recode it as in training."
         yield Finding(

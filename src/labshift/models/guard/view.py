@@ -10,8 +10,10 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.models.adaptation.rescaling import Rescaling
-from labshift.models.guard.profile import MarkerProfile, Profile
+from labshift.models.filling import Filled
+from labshift.models.guard.profile import FEWEST_TO_SUMMARISE, MarkerProfile, Profile
 from labshift.models.portable import CategoricalMarker, NumericMarker, PortableModel
+from labshift.models.preprocess import Preparation
 
 _FEWEST_FOR_ALL_ZEROS = 2
 
@@ -75,6 +77,14 @@ class View:
     def adjusted(self) -> Cohort:
         return replace(self.cohort, markers=self.values)
 
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.restore(self.model)
+
+    @cached_property
+    def filled(self) -> Filled:
+        return self.preparation.filling.apply(self.adjusted)
+
     def score(self, adjusted: Cohort) -> Floats:
         """The log odds, for markers that are already on the model's scale."""
         steps = dict.fromkeys(("adaptation", "transform", "harmonise"))
@@ -93,10 +103,7 @@ class View:
 
     @cached_property
     def sites(self) -> dict[str, Ints]:
-        """The rows of each site that has any."""
-        site, names = self.cohort.site, self.cohort.site_names
-        groups = np.split(np.argsort(site, kind="stable"), np.cumsum(np.bincount(site))[:-1])
-        return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
+        return rows_by_site(self.cohort)
 
     @cached_property
     def shares(self) -> frozenset[str]:
@@ -158,6 +165,23 @@ class View:
             for name, column in columns.items()
             if name in weighted or pulls[name]
         ]
+
+
+def rows_by_site(cohort: Cohort) -> dict[str, Ints]:
+    """The rows of each site that has any."""
+    site, names = cohort.site, cohort.site_names
+    groups = np.split(np.argsort(site, kind="stable"), np.cumsum(np.bincount(site))[:-1])
+    return {name: rows for name, rows in zip(names, groups, strict=False) if len(rows)}
+
+
+def places(cohort: Cohort) -> list[tuple[str, Ints]]:
+    """Each of several sites that is large enough to judge alone, and then the whole table."""
+    large = [
+        (f"At site '{name}'", rows)
+        for name, rows in rows_by_site(cohort).items()
+        if FEWEST_TO_SUMMARISE <= len(rows) < len(cohort)
+    ]
+    return [*large, ("In this table", np.arange(len(cohort)))]
 
 
 def present(values: Floats) -> Floats:

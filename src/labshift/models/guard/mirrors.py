@@ -1,0 +1,75 @@
+"""Two-valued markers whose codes seem to be swapped at a new lab."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import bdtr
+
+from labshift.core.arrays import Floats, Ints
+from labshift.core.finding import Finding
+from labshift.models.guard.profile import FEWEST_TO_SUMMARISE, Profile, Share
+from labshift.models.guard.shifts import FEWEST_TO_JUDGE, LEAST_SHARE, LEVEL
+from labshift.models.guard.view import Column, View, places, present
+from labshift.models.portable import CategoricalMarker
+
+
+def second_code(column: Column) -> tuple[str, Floats] | None:
+    """A two-valued marker's second code, and whether each row has it. NaN is for neither."""
+    if isinstance(column.marker, CategoricalMarker):
+        labels, codes = [part.label for part in column.marker.categories], (0.0, 1.0)
+    else:
+        codes = column.known.codes or (0.0, 1.0)
+        labels = [f"{code:g}" for code in column.known.codes or ()]
+    if len(labels) != 2:
+        return None
+    return labels[1], np.where(np.isin(column.raw, codes), column.raw == codes[1], np.nan)
+
+
+def share_of(column: Column, sites: list[Ints], classes: list[Ints]) -> Share | None:
+    """The band is formed as a quantile's is. One site cannot show how much sites differ."""
+    if (second := second_code(column)) is None:
+        return None
+
+    def shares(groups: list[Ints]) -> list[float]:
+        seen = (present(second[1][rows]) for rows in groups)
+        return [float(values.mean()) for values in seen if len(values) >= FEWEST_TO_SUMMARISE]
+
+    if len(by_site := shares(sites)) < 2:
+        return None
+    margin = np.ptp(by_site) / 2
+    ends = np.clip([min(by_site) - margin, max(by_site) + margin, *shares(classes)], 0, 1)
+    overall, lowest, highest = np.round([np.nanmean(second[1]), ends.min(), ends.max()], 2)
+    return Share(overall=overall, lowest=lowest, highest=highest)
+
+
+def mirrored_share(column: Column) -> float | None:
+    """The lab's share, if it is beyond the band and its mirror image is far nearer."""
+    band, second = column.known.share, second_code(column)
+    if band is None or second is None or len(seen := present(second[1])) < FEWEST_TO_JUDGE:
+        return None
+    size, count, share = len(seen), int(seen.sum()), float(seen.mean())
+    chance = min(bdtr(count, size, band.lowest), bdtr(size - count, size, 1 - band.highest))
+    away, mirror = (abs(s - np.clip(s, band.lowest, band.highest)) for s in (share, 1 - share))
+    clear = chance < LEVEL and abs(share - band.overall) >= LEAST_SHARE
+    return share if clear and mirror < away / 2 else None
+
+
+def swapped_codes(view: View, profile: Profile) -> Iterator[Finding]:
+    columns = [column for column in view.columns(profile) if column.known.share]
+    told: set[str] = set()
+    for where, rows in places(view.cohort) if columns else ():
+        for column in columns:
+            if len(rows) == len(view.cohort) and column.name in told:
+                continue
+            share, second = mirrored_share(column.take(rows)), second_code(column)
+            if share is None or second is None or column.known.share is None:
+                continue
+            told.add(column.name)
+            yield Finding(
+                "swapped_codes",
+                f"{where}, '{column.name}' is {second[0]} in {share:.0%} of rows, against "
+                f"{column.known.share.overall:.0%} in training, and the training sites differed "
+                "far less. Its two codes may be swapped.",
+                "If they are, recode it as in training. Recalibrating cannot undo a swap.",
+                urgent=True,
+            )
