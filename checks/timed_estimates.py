@@ -124,9 +124,10 @@ def censoring(studies: int, rng: Rng) -> Iterator[Figure]:
         ),
     }
     names = ("auc", "uno_c", "oe_ratio", "calibration_intercept", "calibration_slope")
-    x = rng.normal(size=100 * studies * 10)
+    x = rng.normal(size=2500 * studies)
     everyone = study(x, waits(0.9 * x - 0.8, rng), 9 + 0 * x)
-    truth = metric_values(sample_of(everyone, risk_from(0.9 * x - 0.8)), names)
+    truth = metric_values(sample_of(everyone, risk_from(0.9 * x - 0.8)), names[:2])
+    truth |= dict(zip(names[2:], (1, 0, 1), strict=True))
     for case, (leave, site) in cases.items():
         gaps, covers, plain, used = [], [], [], []
         for _ in range(studies):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.names import site_label
-from labshift.metrics.timed.censoring import LEVEL, OWN_COEFFICIENTS
+from labshift.metrics.timed.censoring import LEVEL, OWN_COEFFICIENTS, PERIODS
 from labshift.metrics.timed.likelihoods import LAST_ROWS
 from labshift.metrics.timed.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON, SiteFollowUp
 from labshift.render.document import Figure, ShownTable
@@ -18,6 +18,11 @@ from labshift.render.words import UNDEFINED, percent, percent_span, shortened, s
 BY_CAUSE = (
     "A Cox model was fitted for each cause, with the other censored, and the two were combined "
     "into the event's cumulative incidence."
+)
+
+BY_PERIOD = (
+    f"That model's coefficients were fitted separately in {PERIODS} equal periods if a Wald test "
+    "at the same level found that they changed with time."
 )
 
 _MOST_CURVES = 7
@@ -47,6 +52,9 @@ def censoring_methods(cox_weighted: Collection[bool], sites: bool = True) -> Ite
         f"they came from {curve} reverse Kaplan-Meier curve, which assumes that censoring "
         f"{'within a site ' if sites else ''}is independent of risk."
     )
+    if not cox_weighted:
+        yield plain[0].upper() + plain[1:]
+        return
     if not any(cox_weighted):
         yield f"Since {test} did not find that the predictions foretold censoring, {plain}"
         return
@@ -54,9 +62,10 @@ def censoring_methods(cox_weighted: Collection[bool], sites: bool = True) -> Ite
         f"{'Since' if all(cox_weighted) else 'Where'} {test} found that the predictions foretold "
         "censoring, they came from a Cox model of censoring before that time on the predictions "
         "(for a risk, its complementary log-log), which assumes that censoring depends on risk "
-        "only through them. Its coefficients were taken as known, and the observed risk was the "
-        "weighted share of cases; the description of follow-up stays unweighted."
+        "only through them. The observed risk was then the weighted share of cases, while the "
+        "description of follow-up stayed unweighted."
     )
+    yield f"{BY_PERIOD} Variances took them as known."
     if sites:
         yield (
             f"Each site had its own baseline, and with {OWN_COEFFICIENTS} or more rows censored "

@@ -34,7 +34,7 @@ def test_unrelated_censoring_seldom_gets_a_model():
 def test_only_the_column_that_predicts_censoring_enters_though_it_has_gaps_and_a_copy():
     table = patients(4000, 0.7).assign(copy=lambda table: table.x, same=1.0)
     table.loc[:20, "noise"] = np.nan
-    found = scores(table, ["noise", "x", "copy", "same"])
+    found = scores(table, ["noise", "x", "copy", "same"])[:, 0]
     assert np.corrcoef(found, table.x)[0, 1] == pytest.approx(1)
     assert found.std() == pytest.approx(0.7, abs=0.07)
 
@@ -42,9 +42,21 @@ def test_only_the_column_that_predicts_censoring_enters_though_it_has_gaps_and_a
 def test_sites_where_censoring_runs_opposite_ways_have_their_own_coefficients():
     table = pd.concat([patients(1500, 0.7), patients(1500, -0.7, 1)])
     site = np.arange(3000) // 1500
-    found = scores(table, ["x"], site)
+    found = scores(table, ["x"], site)[:, 0]
     slopes = [np.polyfit(table.x[site == k], found[site == k], 1)[0] for k in (0, 1)]
     assert slopes == pytest.approx([0.7, -0.7], abs=0.1)
+
+
+def test_the_coefficient_falls_once_the_study_begins_to_close():
+    table = patients(4000, 0.7)
+    assert not np.ptp(scores(table, ["x"]), axis=1).any()
+    close = np.random.default_rng(1).uniform(0.5, 1.5, 4000)
+    table = table.assign(
+        event=table.event * (table.time < close), time=table.time.clip(upper=close)
+    )
+    first, *_, last = scores(table, ["x"]).std(axis=0)
+    assert first == pytest.approx(0.7, abs=0.1)
+    assert last < 0.3
 
 
 @pytest.mark.parametrize("leaving", [0.7, -0.7])

@@ -18,12 +18,16 @@ for (h in c(2, 3.3, 4, 7)) {
   d[d$lab == "new", paste0("competing_", h)] <- summary(survfit(both, new), times = h)$pstate[1, , 2]
 }
 new$score <- log(-log(1 - d$cox_4[d$lab == "new"]))
-local <- coxph(Surv(pmin(time, 4), status == 1 & time <= 4) ~ score, new)
-new$scaled <- coef(local) * new$score
+censoring <- survfit(Surv(time - 1e-4 * (status == 1), status != 1) ~ 1, new)
+weight <- (new$status == 1 | new$time >= 4) /
+  stepfun(censoring$time, c(1, censoring$surv))(pmin(new$time, 4) - 1e-6)
+local <- glm(status == 1 & time <= 4 ~ score, quasibinomial("cloglog"), new, weight, epsilon = 1e-14)
+new$scaled <- coef(local)[[2]] * new$score
+observed <- 1 - summary(survfit(Surv(time, status == 1) ~ 1, new), times = 4)$surv
 for (name in c("score", "scaled")) {
-  new$fixed <- new[[name]]
-  held <- coxph(Surv(time, status == 1) ~ fixed, new, init = 1, iter.max = 0)
-  d[d$lab == "new", paste0("updated_", name)] <- 1 - c(summary(survfit(held, new), times = 4)$surv)
+  risk <- function(shift) 1 - exp(-exp(new[[name]] + shift))
+  shift <- uniroot(function(shift) mean(risk(shift)) - observed, c(-5, 5), tol = 1e-12)$root
+  d[d$lab == "new", paste0("updated_", name)] <- risk(shift)
 }
 d[-(1:6)] <- round(d[-(1:6)], 8)
 write.csv(d, "saved_model.csv", row.names = FALSE, quote = FALSE, na = "")

@@ -10,6 +10,7 @@ from labshift.metrics.timed.censoring import LEVEL
 from labshift.models.recipe import describe_preparation
 from labshift.models.rules import fits_arms_jointly
 from labshift.models.transform import OF_SHARES, TRANSFORMS
+from labshift.render.follow_up import BY_PERIOD
 from labshift.render.words import number
 
 
@@ -41,7 +42,7 @@ def _censoring(view: View) -> str:
     if cox := view.arms_weighted(by_cox=True):
         sentences.append(
             f"In {cox} the chance came from a Cox model on those that entered in turn, which "
-            "assumes that censoring there depends on risk only through them."
+            f"assumes that censoring there depends on risk only through them. {BY_PERIOD}"
         )
     if plain := view.arms_weighted(by_cox=False):
         sentences.append(

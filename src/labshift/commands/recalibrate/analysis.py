@@ -28,7 +28,6 @@ from labshift.models.portable import AT_PREVALENCE, CARRIED, PortableModel, Upda
 _FEWEST_OF_A_CLASS_FOR_SLOPE = 25
 _FEWEST_FOR_A_THRESHOLD = 10
 _FEWEST_EVENTS = 10
-_OTHER_UNITS = 2
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,6 @@ def recalibrate(
         *_differences(model, local, cohort),
         *_left_out(cohort, usable),
         *before.findings,
-        *_other_unit(model, usable),
         *_thin_samples(usable, slope),
     )
     sample = sample_of(usable, before.risk, censoring=censoring)
@@ -222,21 +220,6 @@ def _left_out(cohort: Cohort, usable: Cohort) -> Iterator[Finding]:
             f"The update leaves out {counted(len(rows), 'sample')} with values that are not "
             f"credible at this lab either (row {listed(rows, most=5)}).",
             "labshift predict with the updated model names the values.",
-        )
-
-
-def _other_unit(model: PortableModel, cohort: Cohort) -> Iterator[Finding]:
-    outcome, timeline = cohort.outcome, model.time
-    if not (isinstance(outcome, TimeToEvent) and timeline):
-        return
-    median = float(np.median(outcome.time[outcome.event == 1]))
-    if median > _OTHER_UNITS * timeline.followed:
-        yield Finding(
-            "mixed_time_units",
-            f"Half of the events here come after {median:.2g}, and the training patients were "
-            f"followed to about {timeline.followed:g}.",
-            f"Check that the times are in the unit of '{timeline.column}' in training.",
-            urgent=True,
         )
 
 

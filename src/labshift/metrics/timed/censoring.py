@@ -12,12 +12,19 @@ from scipy.special import chdtrc
 from labshift.core.arrays import Floats, Ints
 from labshift.core.follow_up import CENSORED, EVENT, FollowUp
 from labshift.metrics.cox import RiskSets, fit_cox
+from labshift.metrics.newton import StratifiedFit
 
 LEVEL = 0.01
 """Of the test that a predictor must pass to enter the model of censoring."""
 
 OWN_COEFFICIENTS = 50
 """A site with this many rows censored before the horizon has coefficients of its own."""
+
+PERIODS = 4
+"""Coefficients may differ between so many equal parts of the time to the horizon. They do where
+patients first drop out by their risk, and later are censored by the end of the study."""
+
+_FEWEST_IN_A_PERIOD = 10  # Censored rows for each coefficient.
 
 SEPARATED_SD = 2.5
 """Of the prior on a log hazard ratio per SD, where the likelihood has no maximum."""
@@ -35,6 +42,8 @@ class Censoring:
         """`score` is from `censoring_scores`."""
         if score is None or not score.any():
             return Censoring(follow_up, horizon)
+        score = score.reshape(len(score), -1)
+        score = score if np.ptp(score, axis=1).any() else score[:, :1]
         return CoxCensoring(follow_up, horizon, np.exp(np.maximum(score - score.max(), -300)))
 
     @cached_property
@@ -53,26 +62,30 @@ class Censoring:
 
 @dataclass(frozen=True, eq=False)
 class CoxCensoring(Censoring):
-    """Each row's hazard of censoring is its `ratio` times the site's baseline, which is Efron's."""
+    """A row's hazard of censoring is a ratio times the site's baseline, which is Efron's.
 
-    ratio: Floats
+    `ratios` has a column for each period.
+    """
+
+    ratios: Floats
 
     @cached_property
-    def _sets(self) -> RiskSets:
-        return RiskSets(_reversed(self.follow_up, self.horizon))
-
-    @cached_property
-    def _jumps(self) -> Floats:
-        return 1 / self._sets.sums(self.ratio[:, None])[:, 0]
+    def _periods(self) -> list[tuple[RiskSets, Floats, Floats]]:
+        """Each period's censorings, its ratios, and the baseline's jump at each censoring."""
+        periods = _by_period(self.follow_up, self.horizon, self.ratios.shape[1])
+        return [
+            (sets, ratio, 1 / sets.sums(ratio[:, None])[:, 0])
+            for sets, ratio in zip(map(RiskSets, periods), self.ratios.T, strict=True)
+        ]
 
     @cached_property
     def baseline(self) -> Floats:
-        """The cumulative hazard at a ratio of 1, by the time at which each row left."""
-        return self._sets.exposure(self._jumps)
+        """The cumulative hazard at a ratio of 1 in each period, by the time that each row left."""
+        return np.column_stack([sets.exposure(jumps) for sets, _, jumps in self._periods])
 
-    def inverse_chance(self, baseline: Floats | float) -> Floats:
+    def inverse_chance(self, baseline: Floats) -> Floats:
         """Of each row's being uncensored. As with Kaplan-Meier's, it is at most the site's size."""
-        return np.exp(np.minimum(self.ratio * baseline, np.log(len(self.ratio))))
+        return np.exp(np.minimum(np.vecdot(self.ratios, baseline), np.log(len(self.ratios))))
 
     @cached_property
     def weights(self) -> Floats:
@@ -87,23 +100,24 @@ class CoxCensoring(Censoring):
 
     def with_estimated_weights(self, pull: Floats) -> Floats:
         """The ratios are taken as known, which errs toward a wide interval."""
-        sets, mean = self._sets, pull.mean()
-        pull = pull - self.weights * mean  # The weights were scaled to a mean of 1.
-        shares = sets.sums((pull * self.ratio)[:, None])[:, 0] * self._jumps
-        pull -= self.ratio * sets.exposure(shares * self._jumps)
-        pull[sets.events] += shares
-        return pull + mean
+        centred = pull - self.weights * pull.mean()  # The weights were scaled to a mean of 1.
+        pull = centred + pull.mean()
+        for sets, ratio, jumps in self._periods:
+            shares = sets.sums((centred * ratio)[:, None])[:, 0] * jumps
+            pull -= ratio * sets.exposure(shares * jumps)
+            pull[sets.events] += shares
+        return pull
 
 
 def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
-    """Each row's log hazard ratio of censoring, from a Cox model that is stratified by site.
+    """Log hazard ratios of censoring by row and period, from a Cox model stratified by site.
 
     The columns of `predictors` enter one at a time, while a score test finds that one of them
     predicts censoring. If none does, every score is 0. A gap counts as the column's mean.
     """
-    leaving, score = _reversed(follow_up, horizon), np.zeros(len(site))
+    (leaving,), scores = _by_period(follow_up, horizon, 1), np.zeros((len(site), PERIODS))
     if not leaving.event.any():
-        return score
+        return scores
     columns, site = standardised(predictors), np.unique(site, return_inverse=True)[1]
     large = np.bincount(site, leaving.event) >= OWN_COEFFICIENTS
     group = np.where(large[site], site + 1, 0)
@@ -112,18 +126,22 @@ def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizo
         for code in np.flatnonzero(np.bincount(group, leaving.event) >= OWN_COEFFICIENTS)
     ]
     sites = [(rows, RiskSets(leaving.take(rows))) for rows in rows_by(site)]
+    # The fit to all rows serves only those that have none of their own.
+    parts = own if np.any(own, axis=0).all() else [np.ones(len(site), bool), *own]
     chosen: list[int] = []
+    score = np.zeros(len(site))
     while len(chosen) < columns.shape[1]:
         p_values = _score_tests(columns, chosen, score, sites, group)
         if p_values.min() * len(p_values) >= LEVEL:
             break
         chosen.append(int(p_values.argmin()))
-        design = columns[:, chosen]
-        if sum(rows.sum() for rows in own) < len(site):
-            score = _fitted(design, leaving, site)
-        for rows in own:
-            score[rows] = _fitted(design[rows], leaving.take(rows), site[rows])
-    return score
+        for rows in parts:
+            design = columns[:, chosen][rows]
+            score[rows] = design @ _fitted(design, leaving.take(rows), site[rows]).coef
+    for rows in parts if chosen else ():
+        design = columns[:, chosen][rows]
+        scores[rows] = design @ _coefficients(design, follow_up.take(rows), site[rows], horizon).T
+    return scores
 
 
 def rows_by(group: Ints) -> list[Ints]:
@@ -132,10 +150,11 @@ def rows_by(group: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(group) else []
 
 
-def _reversed(follow_up: FollowUp, horizon: float) -> FollowUp:
-    """Censoring before the horizon as the event. At equal times it comes after the true events."""
+def _by_period(follow_up: FollowUp, horizon: float, periods: int) -> list[FollowUp]:
+    """With censoring in each period as the event. At equal times it comes after the true events."""
     turn = 2.0 * follow_up.place + (follow_up.event == CENSORED)
-    return FollowUp(turn, 1 * ~follow_up.known(horizon))
+    period = np.where(follow_up.known(horizon), -1, follow_up.time * periods // horizon)
+    return [FollowUp(turn, 1 * (period == number)) for number in range(periods)]
 
 
 def standardised(columns: Floats) -> Floats:
@@ -147,11 +166,23 @@ def standardised(columns: Floats) -> Floats:
     return centred / np.where(spread > 1e-9 * np.abs(filled).max(axis=0), spread, np.inf)
 
 
-def _fitted(design: Floats, leaving: FollowUp, site: Ints) -> Floats:
+def _fitted(design: Floats, leaving: FollowUp, site: Ints) -> StratifiedFit:
     fit = fit_cox(design, leaving, site)
-    if fit.separated:
-        fit = fit_cox(design, leaving, site, SEPARATED_SD**-2)
-    return design @ fit.coef
+    return fit_cox(design, leaving, site, SEPARATED_SD**-2) if fit.separated else fit
+
+
+def _coefficients(design: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
+    """By period. They are the same in all, unless a Wald test finds that they differ."""
+    common = _fitted(design, _by_period(follow_up, horizon, 1)[0], site).coef
+    same, apart = np.tile(common, (2, PERIODS, 1))
+    statistic, freedom = 0.0, -len(common)
+    for number, period in enumerate(_by_period(follow_up, horizon, PERIODS)):
+        if period.event.sum() >= _FEWEST_IN_A_PERIOD * len(common):
+            fit = _fitted(design, period, site)
+            apart[number], gap = fit.coef, fit.coef - common
+            statistic += gap @ np.linalg.pinv(fit.covariance) @ gap
+            freedom += len(common)
+    return apart if freedom > 0 and chdtrc(freedom, statistic) < LEVEL else same
 
 
 def _score_tests(

@@ -50,11 +50,13 @@ def _cox_pairs(key: Ints, rank: Ints, as_first: Floats, model: CoxCensoring) -> 
 
     It is interpolated between a few values of the baseline, so that no pair need be visited.
     """
-    knots = np.unique(np.linspace(0, model.baseline[as_first > 0].max(), _KNOTS))
+    clock, lengths = model.baseline.sum(axis=1), model.baseline.max(axis=0)
+    knots = np.unique(np.linspace(0, clock[as_first > 0].max(), _KNOTS))
     sums = np.zeros((2, len(key)))
     for knot in knots:
-        share = np.interp(model.baseline, knots, knots == knot)
-        sums += _pairs(key, rank, as_first * share, model.inverse_chance(knot))
+        baseline = np.diff(np.minimum(lengths.cumsum(), knot), prepend=0)
+        share = np.interp(clock, knots, knots == knot)
+        sums += _pairs(key, rank, as_first * share, model.inverse_chance(baseline))
     return sums
 
 

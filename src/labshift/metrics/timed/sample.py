@@ -23,7 +23,7 @@ class TimedSample(Sample):
     Attributes:
         event: 0 for censored, 1 for the event and 2 for a competing one.
         site: The censoring is estimated within each.
-        censoring: Each row's log hazard ratio of censoring, if the weights are a Cox model's.
+        censoring: From `censoring_by`. Unless it is None or all 0, the weights are a Cox model's.
     """
 
     timed: ClassVar[bool] = True
@@ -100,7 +100,7 @@ def sample_of(
 
 
 def censoring_by(cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
-    """Each row's log hazard ratio of censoring, as far as these risks or scores predict it."""
+    """Each row's log hazard ratios of censoring, as far as these risks or scores predict it."""
     if not isinstance(outcome := cohort.outcome, TimeToEvent):
         return None
     predictors = np.column_stack([_as_predictor(values) for values in risks])

@@ -37,7 +37,8 @@ class Censoring:
         if not isinstance(outcome, TimeToEvent) or outcome.known().all():
             return None
         follow_up, horizon, predictors = outcome.follow_up, outcome.horizon, _predictors(cohort)
-        group, (weight, score) = curve_groups(arm, site), np.zeros((2, len(arm)))
+        group, weight = curve_groups(arm, site), np.zeros(len(arm))
+        score = np.zeros((len(arm), censoring.PERIODS))
         for rows in (arm == 0, arm == 1):
             score[rows] = censoring.censoring_scores(
                 predictors[rows], follow_up.take(rows), group[rows], horizon
