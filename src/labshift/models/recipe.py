@@ -196,11 +196,15 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
     if facts.sparse_in_tests if tested else facts.sparse:
         yield DROPPING_EMPTY
     if count:
-        given = ", the site and the outcome" if facts.sited else " and the outcome"
+        sources = {
+            "the other markers": facts.markers > 1,
+            "the site": facts.sited,
+            "the outcome": True,
+        }
         yield (
-            f"The training rows were imputed {count} times by chained equations, from the other "
-            f"markers{given}, with donors matched by their predicted means and a Bayesian "
-            "bootstrap."
+            f"The training rows were imputed {count} times by chained equations, from "
+            f"{listed(filter(sources.get, sources))}, with donors matched by their predicted means "
+            "and a Bayesian bootstrap."
         )
         yield _pooling(recipes)
     filled = facts.gaps_in_tests if tested else facts.gaps and not count

@@ -65,4 +65,20 @@ without <- with(few$made, glm(y ~ age + tmb + sex, binomial))
 joint <- mitml::testModels(few$fits$analyses, without$analyses, method = "D1")$test
 out$rubin <- c(few$table, list(imputed = unname(t(few$made$imp$crp)), joint = unname(joint[1, 1:4])))
 out$mice <- pooled(200)$table
+
+d$ward <- d$patient %% 25
+small <- clogit(update(plain, ~ . + strata(patient)), d)
+out$small_sites <- c(table_of(small), list(log_likelihood = small$loglik[2]))
+mixed <- lme4::glmer(y ~ 1 + offset(age / 10 - 6) + (1 | ward), d, binomial)
+out$random_intercepts <- coef(mixed)$ward[, 1]
+ratio_of <- function(full) {
+  statistic <- 2 * as.numeric(logLik(full) - logLik(update(full, . ~ . - crp - stage)))
+  list(statistic = statistic, p = pchisq(statistic, 3, lower.tail = FALSE))
+}
+robust <- coxph(Surv(time, status) ~ age + tmb + sex + crp + stage + strata(site), d, cluster = patient)
+out$added <- list(
+  logistic = ratio_of(glm(y ~ age + tmb + sex + crp + stage, binomial, d)),
+  site_logistic = ratio_of(coxph(Surv(rep(1, n), y) ~ age + tmb + sex + crp + stage + strata(site), d, method = "exact")),
+  site_cox = ratio_of(coxph(Surv(time, status) ~ age + tmb + sex + crp + stage + strata(site), d)),
+  robust_cox = list(statistic = drop(coef(robust)[4:6] %*% solve(vcov(robust)[4:6, 4:6], coef(robust)[4:6]))))
 write_json(out, "fits.json", digits = 10, auto_unbox = TRUE)
