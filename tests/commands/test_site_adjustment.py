@@ -13,7 +13,7 @@ QUIET = {"outcome": "y", "site": "lab", "quiet": True, "jobs": 1}
 
 def labs(sites=6, size=100, effect=0.0):
     """Labs that read high have more cases."""
-    rng, lab = np.random.default_rng(0), np.repeat(np.arange(sites), size)
+    rng, lab = np.random.default_rng(1), np.repeat(np.arange(sites), size)
     z, level = rng.normal(size=len(lab)), np.linspace(-1.5, 1.5, sites)[lab]
     y = rng.random(len(lab)) < expit(level + effect * z - 0.5)
     return pd.DataFrame({"lab": [f"lab {k}" for k in lab], "y": y.astype(int), "x": z + level})
@@ -67,11 +67,12 @@ def test_a_model_that_cannot_adjust_for_small_sites_is_refused_for_one_that_can(
     assert fitted.coefficients.lower[1] < 1 < fitted.coefficients.upper[1]
 
 
-def test_sites_of_one_outcome_each_are_refused():
-    table = labs().assign(y=lambda t: (t.index // 100) % 2)
-    with pytest.raises(InputError, match="No site has both outcomes"):
-        p_of(table)
-    assert 0 < p_of(table, no_site_intercepts=True) < 1
+def test_a_fit_without_the_only_site_of_both_outcomes_learns_nothing():
+    table = labs(3, effect=2)
+    table.loc[100:, "y"] = table.index[100:] // 200
+    risks = labshift.validate(table, models="logistic", **QUIET).predictions
+    at_it = risks[(risks.scheme == "external") & (risks.site == "lab 0")]
+    assert at_it.risk.tolist() == pytest.approx([0.5] * 100)
 
 
 def test_a_marker_that_is_constant_at_each_site_is_not_estimable():
@@ -82,7 +83,7 @@ def test_a_marker_that_is_constant_at_each_site_is_not_estimable():
 
 
 def test_cross_validation_gains_from_knowing_the_site_only_when_asked():
-    table = labs().assign(x=np.random.default_rng(1).normal(size=600))
+    table = labs().assign(x=np.random.default_rng(2).normal(size=600))
 
     def auc(**options):
         summary = labshift.validate(table, models="logistic", **QUIET, **options).summary

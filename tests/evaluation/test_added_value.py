@@ -26,7 +26,8 @@ def study(markers, effects=(), sites=4, size=100, seed=0):
     rng, site = np.random.default_rng(seed), np.repeat(np.arange(sites), size)
     z, level = rng.normal(size=(len(site), 1 + markers)), np.linspace(-1, 1, sites)[site]
     score = level + z[:, : 1 + len(effects)] @ [0.7, *effects]
-    return Cohort.from_arrays(z + level[:, None], rng.random(len(site)) < expit(score), site)
+    z[:, 1:] += level[:, None]
+    return Cohort.from_arrays(z, rng.random(len(site)) < expit(score), site)
 
 
 @pytest.mark.parametrize("case", ["logistic", "site_logistic", "site_cox", "robust_cox"])

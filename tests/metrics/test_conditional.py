@@ -33,7 +33,7 @@ def test_strata_of_a_few_rows_are_as_in_clogit(patients, r):
 
 
 def test_random_intercepts_are_those_of_glmer(patients, r):
-    score, ward = patients.age.values / 10 - 6, patients.patient.values % 25
+    score, ward = patients.age.values / 10 - 6, (patients.age.values // 2).astype(int)
     found = random_intercepts(score, patients.y.values, ward)
     assert np.ptp(r["random_intercepts"]) > 0.1
     assert list(found.values()) == pytest.approx(r["random_intercepts"], abs=2e-3)

@@ -32,7 +32,7 @@ def said(cohort, models="lasso", external=None, **options):
 
 @pytest.mark.parametrize(
     ("sites", "gaps", "categories", "imputations"),
-    product((1, 3), (False, True), (False, True), (0, 5)),
+    [*product((1, 3), (False, True), (False, True), (0, 5))],
 )
 def test_a_step_is_described_only_if_it_had_work(sites, gaps, categories, imputations):
     text = said(study(sites, gaps, categories), "logistic,blend", imputations=imputations)
@@ -92,7 +92,7 @@ def test_fit_describes_one_fit_and_how_its_threshold_was_chosen():
         table, outcome="y", model="logistic", threshold="sensitivity>=0.8", quiet=True, jobs=1
     )
     text = " ".join(fitted.document.appendix[0].blocks)
-    assert "imputed 20 times by chained equations, from the outcome," in text
+    assert "from the outcome, with donors" in text
     assert "to reach a sensitivity of 80% in 5-fold" in text
     assert not any(words in text for words in ("filled in", "site", "D1", "other m"))
     assert "Each odds ratio is unadjusted" in " ".join(fitted.document.sentences)

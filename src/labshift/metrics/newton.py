@@ -66,7 +66,7 @@ def maximise(likelihood: Likelihood, centred: Floats, ridge: ArrayLike = 0.0) ->
         if converged or longest < 1e-10:
             converged = True
             break
-        step *= min(1.0, _LONGEST_MOVE / longest)
+        step *= min(1.0, max(_LONGEST_MOVE, np.abs(columns @ coef).max()) / longest)
         for _ in range(40):
             if (trial := at(coef + step))[0] >= value - 1e-12 * (1 - value):
                 break

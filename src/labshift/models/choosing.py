@@ -9,7 +9,6 @@ from labshift.core.errors import InputError
 from labshift.core.names import NameIndex
 from labshift.core.options import Training
 from labshift.core.outcome import TimeToEvent
-from labshift.metrics.conditional import informative
 from labshift.models.counterparts import suited
 from labshift.models.facts import Facts
 from labshift.models.nested import parts
@@ -76,14 +75,8 @@ def recipes(
 
 def _check_sites(recipe: Recipe, cohort: Cohort) -> None:
     """Refuse a model that cannot adjust for these sites as it is meant to."""
-    if recipe.stratified:
-        if not (recipe.timed or informative(cohort.outcome.event, cohort.own_site).any()):
-            raise InputError(
-                f"No site has both outcomes, so {recipe.name} cannot tell a marker's effect from a "
-                "difference between sites. If the sites are known to measure alike, give "
-                "--no-site-intercepts."
-            )
-    elif recipe.site_intercepts and site_indicators(cohort) is None:
+    indicated = recipe.site_intercepts and not recipe.stratified
+    if indicated and site_indicators(cohort.own_site, cohort.outcome.event) is None:
         raise InputError(
             f"For {recipe.name}, --site-intercepts needs two or more sites with at least "
             f"{FEWEST_OF_A_CLASS} patients of each outcome. Choose the model "

@@ -71,7 +71,7 @@ class Preparation:
         filling = Filling.learn(recipe, cohort, seen)
         continuous = recipe.measured(cohort) & seen.three_values
         indicated = recipe.site_intercepts and not recipe.stratified
-        sites = site_indicators(cohort) if indicated else None
+        sites = site_indicators(cohort.site, cohort.outcome.event) if indicated else None
         expansion = Expansion.learn(recipe.terms, given, filling)
         learned = tuple(steps), filling, continuous, expansion, sites
         return cls(cohort.names, cohort.levels, *learned), cohort
@@ -167,11 +167,8 @@ class Preparation:
         return names
 
 
-def site_indicators(cohort: Cohort) -> Indicators | None:
+def site_indicators(site: Ints, event: Ints) -> Indicators | None:
     """A new site gets the mean intercept. So does one that lacks a class: its own is infinite."""
-    sites = len(cohort.site_names)
-    counts = np.bincount(2 * cohort.site + cohort.outcome.event, minlength=2 * sites).reshape(
-        sites, 2
-    )
+    counts = np.bincount(2 * site + event, minlength=2 * (site.max() + 1)).reshape(-1, 2)
     codes = np.flatnonzero(counts.min(axis=1) >= FEWEST_OF_A_CLASS)
     return Indicators(codes, np.full(len(codes), 1 / len(codes))) if len(codes) > 1 else None

@@ -66,7 +66,7 @@ joint <- mitml::testModels(few$fits$analyses, without$analyses, method = "D1")$t
 out$rubin <- c(few$table, list(imputed = unname(t(few$made$imp$crp)), joint = unname(joint[1, 1:4])))
 out$mice <- pooled(200)$table
 
-d$ward <- d$patient %% 25
+d$ward <- d$age %/% 2
 small <- clogit(update(plain, ~ . + strata(patient)), d)
 out$small_sites <- c(table_of(small), list(log_likelihood = small$loglik[2]))
 mixed <- lme4::glmer(y ~ 1 + offset(age / 10 - 6) + (1 | ward), d, binomial)

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from labshift.commands.fit import curves, regression_page, timed_page
 from labshift.commands.fit.analysis import FitReport
 from labshift.commands.fit.options import FitOptions
-from labshift.commands.next_step import LOCAL, saved_model
+from labshift.commands.next_step import at_new_lab, saved_model
 from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import Claim, plain
 from labshift.core.errors import counted, listed
@@ -22,6 +22,7 @@ from labshift.models.portable import PortableModel
 from labshift.paper.appendix import with_paper
 from labshift.paper.data import Data
 from labshift.render.document import Block, Brief, Document, Figure, Section, ShownTable
+from labshift.render.leading import leading_claim
 from labshift.render.style import GREY, model_colours, panels
 from labshift.render.words import UNDEFINED, number, percent, share, shortened
 
@@ -65,7 +66,7 @@ def document(
     report = Document(
         title="A model to take to a new lab",
         subtitle=subtitle(model),
-        verdict=[*plain(told), _UNTESTED],
+        verdict=[*plain(told[:2]), *_leading(fitting), *plain(told[2:]), _UNTESTED],
         headline=headline,
         sections=sections,
         findings=fitting.findings,
@@ -82,6 +83,11 @@ def document(
     )
 
 
+def _leading(fitting: FitReport) -> Iterator[Claim]:
+    if fitting.leading:
+        yield leading_claim(fitting.leading)
+
+
 def _brief(answer: str, useful: bool, options: FitOptions) -> Brief:
     told = partial(Brief, answer, said=[_UNTESTED.code])
     if not useful:
@@ -90,7 +96,7 @@ def _brief(answer: str, useful: bool, options: FitOptions) -> Brief:
         "Fitting does not test it, so run labshift validate if you have not. Then send model.json "
         "to the new lab, to be recalibrated on patients of its own:"
     )
-    return told(advice, ["labshift", "recalibrate", saved_model(options.out), LOCAL], "effects")
+    return told(advice, at_new_lab("recalibrate", saved_model(options.out), options), "effects")
 
 
 def _results(fitting: FitReport, ratios: ShownTable | None) -> Iterator[str]:
