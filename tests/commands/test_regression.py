@@ -47,6 +47,8 @@ def curved(patients):
 def fit(table, model="logistic", **options):
     roles = ROLES.get(model, ROLES["logistic"])
     named = [options[role] for role in ("patient", "site") if role in options]
+    if "patient" in options and "time" in roles:
+        options["clustered"] = True
     table = table[[*MARKERS, *named, *(roles[key] for key in ("outcome", "time") if key in roles)]]
     return labshift.fit(table, model=model, **roles, **options, quiet=True, jobs=1)
 
@@ -256,7 +258,7 @@ def test_a_term_replaces_its_markers_and_a_product_brings_its_factors(patients, 
     [
         ("spline(agee)", "agee"),
         ("log(age - 50)", "has no value in"),
-        ("sex == 'm'", "same in every row.*'female' and 'male'"),
+        ("sex == 'm'", "names 'm'.*'female' and 'male'"),
         ("log(stage)", "holds categories"),
         ("__import__('os')", "function"),
         ("age*crp*tmb*sex*stage", "over 4 factors"),
@@ -274,7 +276,7 @@ def test_predict_guards_the_markers_of_terms(curved, patients):
     with pytest.raises(InputError, match=r"'crp'.*times too low"):
         risks(curved["logistic"], new.assign(crp=new.crp / 1000))
     new.loc[0, "crp"], new.loc[1, "tmb"], new.loc[2, "age"] = 0, 9000, 999
-    new.loc[3, ["crp", "sex", "age"]] = None
+    new.loc[3, ["crp", "sex"]] = None
     rows = labshift.predict(curved["logistic"], new, quiet=True).predictions
     assert rows.risk.isna().tolist() == [True, False, True, *[False] * 57]
     assert "log(crp) has no value" in rows.note[0]

@@ -77,7 +77,9 @@ def test_a_fit_without_the_only_site_of_both_outcomes_learns_nothing():
 
 def test_a_marker_that_is_constant_at_each_site_is_not_estimable():
     table = labs(effect=1).assign(urban=lambda t: (t.index // 100) % 2)
-    ratios = labshift.fit(table, model="logistic", **QUIET).document.headline
+    document = labshift.fit(table, model="logistic", **QUIET).document
+    assert "effect of urban cannot be told from" in " ".join(document.sentences)
+    ratios = document.headline
     assert [row[0] for row in ratios.rows if row[2] == "not estimable"] == ["urban"]
     assert "does not vary within a site" in ratios.note
 

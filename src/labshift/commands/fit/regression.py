@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from labshift.commands.fit.contrasts import comparisons, hypotheses, of_coeffici
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
+from labshift.metrics.newton import within
 from labshift.models.guessing import MOST_MARKERS
 from labshift.models.inference import Contrasts, Inference
 from labshift.models.preprocess import Preparation
@@ -32,6 +34,7 @@ class Regression:
         ratios: For reading: a `term`, a `comparison`, and its `ratio`, `lower`, `upper` and `p`.
         incomplete: The share of rows with a gap.
         within_sites: Whether the model adjusts for the site, or None if there is only one.
+        absorbed: The markers that differ between sites only, and so get no weight.
     """
 
     coefficients: pd.DataFrame
@@ -41,6 +44,7 @@ class Regression:
     ratios: pd.DataFrame = field(default_factory=pd.DataFrame)
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     within_sites: bool | None = None
+    absorbed: tuple[str, ...] = ()
 
     @property
     def findings(self) -> Iterator[Finding]:
@@ -106,7 +110,8 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
         columns=["term", "part", "statistic", "df", "denominator_df", "p"],
     ).replace(np.inf, np.nan)
     within_sites = trained.recipe.stratified if trained.recipe.facts.sited else None
-    return Regression(table, incomplete, None, inference, ratios, tests, within_sites)
+    absorbed = _absorbed(preparation, cohort) if within_sites else ()
+    return Regression(table, incomplete, None, inference, ratios, tests, within_sites, absorbed)
 
 
 def inference_of(trained: Trained, cohort: Cohort) -> Inference:
@@ -122,6 +127,11 @@ def exponentiated(found: Contrasts) -> pd.DataFrame:
     logs = found.estimate[:, None] + found.margin[:, None] * [0, -1, 1]
     logs[:, 0] = found.estimate
     return pd.DataFrame(np.exp(logs.clip(max=700)), columns=["ratio", "lower", "upper"])
+
+
+def _absorbed(preparation: Preparation, cohort: Cohort) -> tuple[str, ...]:
+    differs = within(cohort.markers, cohort.own_site).any(axis=0)
+    return tuple(compress(cohort.names, preparation.filling.varies & ~differs))
 
 
 def _incomplete(preparation: Preparation, cohort: Cohort) -> float:

@@ -37,6 +37,11 @@ def claim(model: PortableModel, regression: Regression) -> str:
     )
     if regression.within_sites is False:
         said += ", but not for the site" if adjusted else ", even for the site"
+    if regression.absorbed:
+        said += (
+            f". The effect of {listed(regression.absorbed)} cannot be told from that of the site, "
+            "since no site has two values"
+        )
     if len(inference.fits) > 1:
         said += f". The fit pools {len(inference.fits)} imputations, since {gaps}"
     if inference.clusters:
