@@ -10,8 +10,11 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.core.outcome import TimeToEvent
+from labshift.metrics.timed.censoring import Censoring, rows_by
+from labshift.metrics.timed.censoring_predictors import censoring_by_markers
 from labshift.models import outside
 from labshift.models.nested import parts
 
@@ -31,6 +34,24 @@ def censoring_weights(outcome: TimeToEvent, site: Ints) -> tuple[Floats, bool]:
         follow_up = outcome.take(rows).follow_up
         if follow_up.reaches(outcome.horizon):
             weights[rows] = follow_up.weights(outcome.horizon)
+        else:
+            short = True
+    return weights, short
+
+
+def training_weights(cohort: Cohort) -> tuple[Floats, bool]:
+    """Each row's weight within its site and arm, and whether any fell short of the horizon.
+
+    Such a site counts for nothing. It could give cases but no control, and so would teach the
+    model that its lab's signature is a risk.
+    """
+    outcome, weights, short = cohort.outcome, np.zeros(len(cohort)), False
+    assert isinstance(outcome, TimeToEvent)
+    scores = censoring_by_markers(cohort, cohort.site, cohort.arm)
+    for rows in rows_by(cohort.site if cohort.arm is None else 2 * cohort.site + cohort.arm):
+        follow_up = outcome.take(rows).follow_up
+        if follow_up.reaches(outcome.horizon):
+            weights[rows] = Censoring.of(follow_up, outcome.horizon, scores[rows]).weights
         else:
             short = True
     return weights, short

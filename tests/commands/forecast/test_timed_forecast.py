@@ -31,7 +31,12 @@ def test_the_next_lab_has_the_range_that_validate_gives(competing):
     validated = labshift.validate(table, **options)
     ranges = validated.summary.query("scheme == 'external'").set_index("metric")
     found = result.tables["forecast"].set_index("metric")
-    assert set(ranges.index) - set(found.index) == {"c_index", "log_loss", "scaled_brier"}
+    assert set(ranges.index) - set(found.index) == {
+        "c_index",
+        "log_loss",
+        "scaled_brier",
+        "hazard_slope",
+    }
     assert found[["estimate", "lower", "upper"]].to_numpy() == pytest.approx(
         ranges.loc[found.index, ["estimate", "pi_lower", "pi_upper"]].to_numpy()
     )

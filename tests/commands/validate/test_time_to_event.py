@@ -25,7 +25,7 @@ def test_the_published_rotterdam_model_at_gbsg(shared_data):
     result = labshift.validate(home, external=away, **options, **TIMED)
     found = external(result)
     assert result.tables["net_benefit"].estimate[0] == pytest.approx(0.3615002, abs=1e-6)
-    published = {"uno_c": 0.6354, "auc": 0.6807, "oe_ratio": 1.0174, "calibration_slope": 1.0562}
+    published = {"uno_c": 0.6354, "auc": 0.6807, "oe_ratio": 1.0174, "hazard_slope": 1.0562}
     published |= {"c_index": 0.6524, "brier": 0.2239, "scaled_brier": 0.1043}
     assert found[list(published)].to_dict() == pytest.approx(published, abs=1e-4)
 
@@ -46,7 +46,7 @@ def test_a_right_model_is_calibrated_whatever_the_sites_follow_up(competing):
     found = external(result)
     assert found[["oe_ratio", "calibration_slope"]].tolist() == pytest.approx([1, 1], abs=0.1)
     short = result.sites.query("scheme == 'external' and site == '0'").set_index("metric")
-    assert set(short["estimate"].dropna().index) == {"c_index", "uno_c", "calibration_slope"}
+    assert set(short["estimate"].dropna().index) == {"c_index", "uno_c", "hazard_slope"}
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,17 @@
 """Censoring that depends on risk, and hazards that are not proportional, in the commands."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import labshift
+from labshift.core.cohort import Cohort
 from labshift.core.follow_up import FollowUp
+from labshift.core.outcome import TimeToEvent
 from labshift.metrics.timed.censoring import censoring_scores
+from labshift.models.weighting import training_weights
 
 TIMED = {"outcome": "event", "time": "time", "horizon": 1, "jobs": 1}
 
@@ -57,6 +62,17 @@ def test_the_coefficient_falls_once_the_study_begins_to_close():
     first, *_, last = scores(table, ["x"]).std(axis=0)
     assert first == pytest.approx(0.7, abs=0.1)
     assert last < 0.3
+
+
+def test_a_classifiers_weights_stand_for_those_who_left_at_each_level_of_risk():
+    table = patients(8000, 0.7)
+    outcome = TimeToEvent(table.event.to_numpy(), table.time.to_numpy(), np.zeros(8000, bool), 1)
+    cohort = Cohort.from_arrays(table[["x", "noise"]].to_numpy(), outcome.event)
+    weights, _ = training_weights(replace(cohort, outcome=outcome))
+    for rows in (table.x < 0, table.x > 0):
+        risk = np.average(outcome.cases()[rows], weights=weights[rows])
+        assert risk == pytest.approx((table.whole[rows] <= 1).mean(), abs=0.015)
+        assert weights[rows].mean() == pytest.approx(1, abs=0.03)
 
 
 @pytest.mark.parametrize("leaving", [0.7, -0.7])

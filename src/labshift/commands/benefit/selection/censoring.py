@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.follow_up import EVENT, FollowUp
 from labshift.core.outcome import TimeToEvent
 from labshift.metrics.timed import censoring
+from labshift.metrics.timed.censoring_predictors import censoring_by_markers
 
 OWN_CURVE = 30
 """A site with this many rows in each arm has its own curves. Smaller sites share theirs."""
@@ -36,13 +34,8 @@ class Censoring:
         outcome = cohort.outcome
         if not isinstance(outcome, TimeToEvent) or outcome.known().all():
             return None
-        follow_up, horizon, predictors = outcome.follow_up, outcome.horizon, _predictors(cohort)
-        group, weight = curve_groups(arm, site), np.zeros(len(arm))
-        score = np.zeros((len(arm), censoring.PERIODS))
-        for rows in (arm == 0, arm == 1):
-            score[rows] = censoring.censoring_scores(
-                predictors[rows], follow_up.take(rows), group[rows], horizon
-            )
+        follow_up, horizon, group = outcome.follow_up, outcome.horizon, curve_groups(arm, site)
+        score, weight = censoring_by_markers(cohort, group, arm), np.zeros(len(arm))
         typical = np.ones((group.max() + 1, 2, 2))
         for code in np.unique(2 * group + arm):
             rows = 2 * group + arm == code
@@ -58,31 +51,6 @@ class Censoring:
     def inflation(self, arm: int, risk: Floats | float) -> Floats:
         """How many times larger a weighted residual's variance is than the binomial one."""
         return risk * self.typical[:, arm, 0] + (1 - risk) * self.typical[:, arm, 1]
-
-
-def _predictors(cohort: Cohort) -> Floats:
-    """What may predict censoring: each marker's normal scores or categories, and their index.
-
-    Many weak markers can together predict it, where none does alone.
-    """
-    ranks = pd.DataFrame(cohort.markers[:, cohort.numeric]).rank()
-    columns = [ndtri((ranks - 0.5) / ranks.count()).fillna(0).to_numpy()]
-    for name, levels in cohort.levels.items():
-        columns.append(cohort.markers[:, [cohort.position[name]]] == np.arange(len(levels)))
-    markers = censoring.standardised(np.column_stack(columns))
-    if len(cohort.names) == 1:
-        return markers
-    return np.column_stack([markers, _prognostic_index(markers, cohort)])
-
-
-def _prognostic_index(markers: Floats, cohort: Cohort) -> Floats:
-    """The markers summed with their log-rank scores as weights, from the other patients alone."""
-    assert isinstance(cohort.outcome, TimeToEvent)
-    events = FollowUp(cohort.outcome.time, cohort.outcome.cases())
-    residuals = (events.event == EVENT) - events.hazard.cumsum()[events.place]
-    scores = pd.DataFrame(markers * residuals[:, None])
-    own = scores if cohort.patient is None else scores.groupby(cohort.patient).transform("sum")
-    return np.vecdot(markers, scores.sum().to_numpy() - own.to_numpy())
 
 
 def curve_groups(arm: Ints, site: Ints) -> Ints:
