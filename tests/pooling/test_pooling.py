@@ -1,5 +1,7 @@
 """Pooling at its edges, and paired differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,9 @@ from labshift.metrics.catalogue import BINARY_METRICS, METRICS
 from labshift.metrics.sample import Sample
 from labshift.pooling.classical import reml
 from labshift.pooling.labs import Labs
+from labshift.pooling.overlap import Overlap
 from labshift.pooling.paired import Pair, paired_difference
+from labshift.pooling.priors import SPREADS
 
 
 def site(rng, size, area=0.8):
@@ -129,11 +133,39 @@ def test_risks_that_are_all_nearly_certain_and_right_are_not_called_miscalibrate
     assert -100 < pooled.lower < 0 < pooled.upper < 100
 
 
-def test_refitting_widens_the_next_labs_range_only_while_sites_scatter():
+@pytest.mark.parametrize(("sites", "correlation"), [(3, 0.2), (10, 0.05)])
+def test_the_allowance_for_overlap_is_what_correlated_errors_need(sites, correlation):
+    covariance = correlation + (1 - correlation) * np.eye(sites)
     rng = np.random.default_rng(0)
-    few, many = ([site(rng, size) for _ in range(3)] for size in (60, 20_000))
-    fixed, small, large = (
-        Labs.of(sites, ["auc"], refitted=refitted).pooled("auc").pi_lower
-        for sites, refitted in ((few, False), (few, True), (many, True))
-    )
-    assert small + 0.03 < fixed < 0.72 < large
+    errors = rng.multivariate_normal(np.zeros(sites), covariance, 100_000)
+    scatter, means = errors.var(axis=1, ddof=1).mean(), errors.mean(axis=1)
+    overlap = Overlap(sites, correlation)
+    assert means.var() == pytest.approx(overlap.mean_inflation * scatter / sites, rel=0.02)
+    missed = rng.standard_normal(len(means)) - means
+    plain = scatter * (1 + 1 / sites)
+    assert missed.var() == pytest.approx(overlap.range_inflation * plain, rel=0.02)
+
+
+@pytest.mark.parametrize("metric", ["auc", "sensitivity", "calibration_slope"])
+def test_correlated_sites_keep_their_estimate_and_widen_both_intervals(metric):
+    rng = np.random.default_rng(0)
+    sites = [site(rng, 100) for _ in range(3)]
+    plain, wide = (Labs.of(sites, correlation=each).pooled(metric) for each in (0, 0.2))
+    assert wide.estimate == plain.estimate
+    assert wide.se == pytest.approx(plain.se * 1.75**0.5)
+    assert wide.pi_lower < plain.pi_lower < plain.pi_upper < wide.pi_upper
+
+
+@pytest.mark.parametrize("metric", ["auc", "specificity"])
+def test_the_priors_share_of_a_range_is_what_a_refit_with_half_its_scale_shows(metric):
+    rng = np.random.default_rng(0)
+    sites = [site(rng, 200) for _ in range(20)]
+    halved = {name: each._replace(scale=each.scale / 2) for name, each in SPREADS.items()}
+    halved["prevalence"], shares = SPREADS["prevalence"], []
+    for count in (2, 3, 20):
+        labs = Labs.of(sites[:count], ["auc"])
+        pooled = (each.pooled(metric) for each in (replace(labs, spreads=halved), labs))
+        narrow, wide = (ndtri(each.pi_upper) - ndtri(each.pi_lower) for each in pooled)
+        shares.append(labs.prior_share(metric))
+        assert shares[-1] == pytest.approx(2 * (1 - narrow / wide), abs=0.15)
+    assert shares[0] > 0.5 > shares[-1]

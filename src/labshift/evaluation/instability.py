@@ -1,4 +1,4 @@
-"""How much wider cross-validation's intervals must be, since each row also trains other folds.
+"""How much wider held-out intervals must be, since each row also trains the other folds' models.
 
 Two rows that happen to look alike flatter each other: each trains the model that scores the
 other. The usual variance counts such a pair once. So the part of a score that is luck of training
@@ -34,9 +34,25 @@ def probe_rows(classes: Ints) -> Ints:
 
 def inflation(classes: Ints, splits: Sequence[Split], probed: Sequence[Floats]) -> float:
     """How many times a variance grows, from the risks that each fold gave the `probe_rows`."""
+    return 1 + _added(classes, splits, probed)
+
+
+def site_correlation(classes: Ints, splits: Sequence[Split], probed: Sequence[Floats]) -> float:
+    """That of any two sites' errors, from the risks of the fits that each left one out.
+
+    What luck adds to the variance of k sites' mean is shared out over each site's k − 1 pairs.
+    """
+    sites = len({split.site for split in splits})
+    if sites < 2:
+        return 0.0
+    return _added(classes, splits, probed) / (sites - 1)
+
+
+def _added(classes: Ints, splits: Sequence[Split], probed: Sequence[Floats]) -> float:
+    """What the luck of training adds to a variance of 1."""
     rows, folds = probe_rows(classes), len(splits)
     if folds < 2 or not all(np.ptp(risks) for risks in probed):
-        return 1 + MOST_ADDED
+        return MOST_ADDED
     scores = np.column_stack(probed)
     for label in np.unique(classes):
         ranks = pd.DataFrame(scores[classes[rows] == label]).rank().to_numpy()
@@ -47,7 +63,7 @@ def inflation(classes: Ints, splits: Sequence[Split], probed: Sequence[Floats]) 
     compared = scores[np.isfinite(scores).sum(axis=1) > 1]
     # The jackknife's variance of a row's score, as a share of the variance between rows.
     luck = (folds - 1) ** 2 / folds * np.nanvar(compared, axis=1, ddof=1).mean()
-    return 1 + MOST_ADDED * min(float(luck), 1.0)
+    return MOST_ADDED * min(float(luck), 1.0)
 
 
 def widened(site: SiteSummary, times: float) -> SiteSummary:

@@ -1,9 +1,10 @@
 """Run the validation schemes for one model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
@@ -20,8 +21,9 @@ from labshift.evaluation.risks import (
     without_each_site,
 )
 from labshift.evaluation.splits import Split
+from labshift.metrics.estimate import Estimate
 from labshift.metrics.target import Target
-from labshift.metrics.thresholds import threshold_for
+from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.metrics.timed.sample import sample_of
 from labshift.models.folds import assign_folds
 from labshift.models.predictor import Scored
@@ -53,6 +55,25 @@ class Evaluated:
         """The scheme that comes closest to a new site."""
         return "external" if "external" in self.risks else "internal"
 
+    def reached(self, target: Target) -> Estimate:
+        """The true rate at a threshold that all the rows, held out, choose for a target."""
+        risks = self.risks.get("internal") or self.risks["external"]
+        if not (sample := risks.sample()).has_both_classes:
+            return Estimate()
+        return rate_reached(target, sample, threshold_for(target, sample), risks.inflation)
+
+
+def chosen_thresholds(
+    models: Iterable[Evaluated], thresholds: Mapping[str, float | Target | None]
+) -> pd.DataFrame:
+    """For each model whose threshold was chosen for a target, the rate that it truly has."""
+    rows = []
+    for model in models:
+        if isinstance(target := thresholds[model.name], Target):
+            estimate, _, lower, upper = model.reached(target)
+            rows.append((model.name, target.metric, target.value, estimate, lower, upper))
+    return pd.DataFrame(rows, columns=["model", "metric", "target", "estimate", "lower", "upper"])
+
 
 def run_schemes(
     recipe: Recipe,
@@ -65,7 +86,8 @@ def run_schemes(
     """Rows after the first `developed` are a separate cohort, and are then the external test."""
     first, separate = np.arange(developed), np.arange(developed, len(cohort))
     development = cohort.take(first) if len(separate) else cohort
-    whole = Split("all rows", first, np.arange(len(cohort)))
+    # With fit's key it has fit's seed, so fit saves the model that is tested here.
+    whole = Split("all", first, np.arange(len(cohort)))
     stages = [
         one_fit(recipe, cohort, procedure, whole),
         in_folds(recipe, development, procedure),

@@ -36,7 +36,7 @@ class Grouped:
     scheme: str
     metrics: Collection[str]
     sites: Sequence[Mapping[str, SiteSummary]]
-    refitted: bool = False
+    correlation: float = 0.0
 
 
 def group_summaries(
@@ -76,7 +76,7 @@ def subgroup_tables(models: Sequence[Grouped], names: Sequence[str]) -> dict[str
 def _levels(model: Grouped, group: str) -> Iterator[dict]:
     if not (sites := [site[group] for site in model.sites if group in site]):
         return
-    labs = Labs(sites, model.refitted)
+    labs = Labs(sites, model.correlation)
     named = {"model": model.model, "group": group, "scheme": model.scheme}
     counts = {"n": sum(site.rows for site in sites), "events": sum(site.events for site in sites)}
     for metric in model.metrics:

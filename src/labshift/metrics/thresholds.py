@@ -1,9 +1,13 @@
 """Choose a decision threshold, and restate predictive values for another prevalence."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import betaincinv
 
+from labshift.metrics.catalogue import METRICS
+from labshift.metrics.estimate import Estimate
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
 
@@ -29,6 +33,27 @@ def threshold_for(target: Target | None, sample: Sample) -> float:
     if target.metric == "specificity":
         return float(cuts[target.met(below / below[-1])][0])
     return float(cuts[target.met((below[-1] - below) / below[-1])][-1])
+
+
+def rate_reached(
+    target: Target, sample: Sample, threshold: float, inflation: float = 1.0
+) -> Estimate:
+    """The target's sensitivity or specificity at a threshold, in the sample's population.
+
+    A threshold chosen from these rows lies between two of their order statistics, whose true
+    rates have beta distributions (Wilks). So Clopper and Pearson's interval holds, whether or not
+    it was chosen here. `inflation` multiplies the variance, as for cross-validated risks.
+    """
+    rows_of = METRICS[target.metric].rows
+    assert rows_of
+    rows = rows_of(replace(sample, threshold=threshold))
+    if not rows.size:
+        return Estimate()
+    share, size = min(rows.mean, 1.0), rows.size / inflation
+    right, wrong = share * size, (1 - share) * size
+    lower = betaincinv(right, wrong + 1, 0.025) if right else 0.0
+    upper = betaincinv(right + 1, wrong, 0.975) if wrong else 1.0
+    return Estimate(share, math.sqrt(share * (1 - share) / size), float(lower), float(upper))
 
 
 def predictive_value(

@@ -12,7 +12,7 @@ from labshift.core.roots import zero_between
 from labshift.metrics.estimate import wald
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
-from labshift.pooling.pooled import Pooled, i_squared
+from labshift.pooling.pooled import Pooled
 
 SMALL_CLASS = 25
 """A site with fewer cases or controls than this is too small to judge its own variance."""
@@ -54,7 +54,14 @@ def reml(values: ArrayLike, variances: ArrayLike) -> Pooled:
     half = stdtrit(sites - 1, 0.975) * se
     reach = stdtrit(sites - 2, 0.975) * math.sqrt(tau2 + se**2) if sites > 2 else math.nan
     limits = (mean - half, mean + half, mean - reach, mean + reach)
-    return Pooled(mean, se, *limits, tau2, i_squared(tau2, v), sites, "classical").mapped(float)
+    return Pooled(mean, se, *limits, tau2, _i_squared(tau2, v), sites, "classical").mapped(float)
+
+
+def _i_squared(tau2: float, variances: Floats) -> float:
+    """Higgins and Thompson's I², as a percentage."""
+    weights = 1 / variances
+    pairs = 2 * weights[1:] @ weights.cumsum()[:-1]
+    return float(100 * tau2 / (tau2 + (len(weights) - 1) * weights.sum() / pairs))
 
 
 def _tau2(values: Floats, variances: Floats) -> float:

@@ -13,6 +13,7 @@ from labshift.metrics.sample import Sample
 from labshift.metrics.summary import SiteSummary, summarise
 from labshift.pooling.evidence import LINKS, evidence_of, informative
 from labshift.pooling.model import DRAWS, Evidence, Posterior, Prior, fit
+from labshift.pooling.overlap import Overlap
 from labshift.pooling.pooled import Draws, Pooled
 from labshift.pooling.priors import SPREADS, Spread, Spreads
 from labshift.pooling.rates import CaseMix, JointRates
@@ -24,12 +25,11 @@ class Labs:
 
     Attributes:
         sites: Their summaries, all judged at the same prevalence or at their own.
-        refitted: Each site was scored by a model trained on the others, while the next lab will
-            get one trained on them all.
+        correlation: That of the sites' errors, where they were left out in turn.
     """
 
     sites: Sequence[SiteSummary]
-    refitted: bool = False
+    correlation: float = 0.0
     spreads: Spreads = field(default_factory=lambda: SPREADS)
     _drawn: dict[str, Draws | None] = field(default_factory=dict, init=False, repr=False)
 
@@ -39,9 +39,9 @@ class Labs:
         samples: Iterable[Sample],
         metrics: Collection[str] | None = None,
         prevalence: float | None = None,
-        refitted: bool = False,
+        correlation: float = 0.0,
     ) -> "Labs":
-        return cls([summarise(sample, metrics, prevalence) for sample in samples], refitted)
+        return cls([summarise(sample, metrics, prevalence) for sample in samples], correlation)
 
     def pooled(self, name: str) -> Pooled:
         metric = METRICS[name]
@@ -51,13 +51,17 @@ class Labs:
         if draws is None:
             return Pooled()
         method = "joint" if metric.scale == "proportion" else metric.scale
-        widening = self._spread(metric).widening(len(self.sites)) if self.refitted else 1.0
-        pooled = draws.pooled(LINKS[metric.scale], method, widening)
+        pooled = draws.pooled(LINKS[metric.scale], method, self.overlap.mean_inflation**0.5)
         if pooled.sites == 1 and not metric.from_rates:
             (place,) = informative(metric, self.sites)
             alone = Pooled.of_one(self.sites[place].estimates[name])
             pooled = replace(alone, pi_lower=pooled.pi_lower, pi_upper=pooled.pi_upper)
         return pooled.mapped(lambda value: np.clip(value, *metric.range))
+
+    def prior_share(self, name: str) -> float:
+        """How far the next lab's range rests on the prior, from 0 to 1. NaN if there is none."""
+        draws = self.draws(name) if len(self.sites) > 1 else None
+        return np.nan if draws is None else draws.prior_share(LINKS[METRICS[name].scale])
 
     def new(self, name: str) -> Floats:
         """A metric's true values at equally likely new labs; NaN where it is undefined."""
@@ -71,13 +75,17 @@ class Labs:
             self._drawn[name] = draw(metric)
         return self._drawn[name]
 
+    @property
+    def overlap(self) -> Overlap:
+        return Overlap(len(self.sites), self.correlation)
+
     @cached_property
     def mix(self) -> CaseMix:
         return CaseMix.of(self.sites, self.spreads)
 
     @cached_property
     def rates(self) -> JointRates:
-        return JointRates.of(self.sites, self.mix, self.spreads, self._refitting)
+        return JointRates.of(self.sites, self.mix, self.spreads, self.overlap)
 
     def fitted(self, metric: Metric) -> tuple[Posterior, list[int]]:
         """The model of a metric that is no proportion, and the sites that it rests on."""
@@ -94,7 +102,7 @@ class Labs:
             return None
         found, places = self.fitted(metric)
         link, centre, seen = LINKS[metric.scale], found.mean[0], found.sites[0]
-        new, variance = centre + found.effect[0], found.sd[0] ** 2
+        new, variance = self.overlap.spread(centre + found.effect[0]), found.sd[0] ** 2
         if self._follows_case_mix(metric):
             trend, before = found.trend[0], self.mix.sites[places]
             after = self.rates.moved(before)
@@ -103,7 +111,6 @@ class Labs:
                 seen + trend.mean() * (after - before),
             )
             centre, variance = centre + trend * after.mean(), variance + trend**2 * after.var()
-        refit = self._refitting * self._spread(metric).refit * found.scatter
         # The mean of ratios is geometric, so that twice too high cancels twice too low.
         seen = seen.mean() if metric.scale == "ratio" else seen
         estimate = float(np.mean(link.mean(seen, found.doubts[0])))
@@ -111,21 +118,17 @@ class Labs:
         return Draws(
             estimate=shown.pop() if len(shown) == 1 and shown <= {*metric.range} else estimate,
             mean=link.mean(centre, variance),
-            new=link.back(new + refit * found.spare),
+            new=link.back(new),
             tau2=found.tau2,
-            variances=found.variances[0],
+            sites=len(places),
+            narrower=found.narrower,
         )
 
     def _spread(self, metric: Metric) -> Spread:
-        shared = "shift" if metric.from_rates else metric.scale
-        return self.spreads.get(metric.name) or self.spreads[shared]
+        return self.spreads.get(metric.name) or self.spreads[metric.scale]
 
     def _follows_case_mix(self, metric: Metric) -> bool:
         return metric.with_prevalence and self.sites[0].judged_at is not None
-
-    @property
-    def _refitting(self) -> float:
-        return self.refitted / max(len(self.sites) - 1, 1)
 
 
 def pool(metric: str, summaries: Sequence[SiteSummary]) -> Pooled:

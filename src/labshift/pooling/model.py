@@ -55,6 +55,12 @@ class Prior:
     trends: tuple[float, ...] = ()
     ways: tuple[tuple[float, ...], ...] = ((1.0,),)
 
+    def density(self, sds: Floats) -> Floats:
+        """The half-t density of each SD, by way and candidate."""
+        scales, df = np.array(self.spreads)[:, None], self.freedom
+        shape = (1 + (sds / scales) ** 2 / df) ** (-(df + 1) / 2)
+        return 2 * shape / beta(df / 2, 0.5) / df**0.5 / scales
+
 
 class Posterior(NamedTuple):
     """Equally likely populations of labs. The draws' arrays run over quantity and draw.
@@ -65,10 +71,8 @@ class Posterior(NamedTuple):
         effect: How far one new lab lies from its population's mean and trend.
         spare: Independent standard normals, for an error that all the sites share.
         sites: Each seen site's likeliest true values, with their variances in `doubts`.
-        variances: The sites' sampling variances, as the fit saw them.
+        narrower: Each draw's weight, had the prior on the SDs had half the scale.
         log_evidence: The log probability of the data, by which priors are compared.
-        scatter: The SD of a typical site's estimate, in the first way that sites differ, and at
-            most that way's prior scale.
         tau2: The square of the median SD between labs, in the first way.
     """
 
@@ -79,9 +83,8 @@ class Posterior(NamedTuple):
     spare: Floats
     sites: Floats
     doubts: Floats
-    variances: Floats
+    narrower: Floats
     log_evidence: float
-    scatter: float
     tau2: float
 
 
@@ -107,8 +110,7 @@ def fit(
     drawn = found.coefficients[:, chosen] + _correlated(found.uncertainty, chosen, normals[:terms])
     gap, variance = _Fit.of(normal, prior, design, grid.central(softmax(weights))).surprise()
     noise = np.minimum(normal.variances / variance, 1)
-    first_sd = grid.unit * np.sinh(grid.places[0] @ softmax(weights))
-    sampling = 1 / (1 / normal.variances).mean() / size
+    sds = grid.unit * np.sinh(grid.places)
     return Posterior(
         mean=drawn[:size],
         trend=drawn[size:] if terms > size else np.zeros((size, DRAWS)),
@@ -117,9 +119,8 @@ def fit(
         spare=normals[4],
         sites=normal.values - noise * gap,
         doubts=normal.variances * (1 - noise),
-        variances=normal.variances,
+        narrower=(prior.density(2 * sds) / prior.density(sds)).prod(axis=0)[chosen],
         log_evidence=float(np.logaddexp.reduce(weights)),
-        scatter=min(float(np.sqrt(first_sd**2 + sampling)), prior.spreads[0]),
         tau2=grid.median_sd(softmax(weights)) ** 2,
     )
 
@@ -149,11 +150,9 @@ class _Grid:
         axes = ends[:, :1] + steps * (np.arange(count) + 0.5)
         correlations = _CORRELATIONS if len(ends) > 1 else np.ones(1)
         *mesh, correlation = (part.ravel() for part in np.meshgrid(*axes, correlations))
-        places, scales = np.array(mesh), np.array(prior.spreads)[:, None]
+        places = np.array(mesh)
         sds = unit * np.sinh(places)
-        df = prior.freedom
-        half_t = 2 * (1 + (sds / scales) ** 2 / df) ** (-(df + 1) / 2) / beta(df / 2, 0.5) / df**0.5
-        shares = half_t / scales * unit * np.cosh(places) * steps
+        shares = prior.density(sds) * unit * np.cosh(places) * steps
         log_prior = np.log(shares).sum(axis=0) - np.log(len(correlations))
         between = _covariances(prior, sds, correlation)
         return cls(prior, unit, ends, places, correlation, between, log_prior)

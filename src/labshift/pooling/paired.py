@@ -87,12 +87,12 @@ def pool_gaps(
     if len(gaps) == 1:
         return Pooled.of_one(wald(values[0], variances[0] + shared_variance))
     if variances.max() < 1e-24 and np.ptp(values) < 1e-12:
-        same = Pooled(se=0.0, tau2=0.0, i2=0.0, sites=len(gaps), method="identity")
+        same = Pooled(se=0.0, tau2=0.0, sites=len(gaps), method="identity")
         return same.mapped(lambda _: values[0])
     found = fit_gaps(gaps, spread)
     mean = found.mean[0] + math.sqrt(shared_variance) * found.spare
     new = mean + found.effect[0]
-    draws = Draws(float(found.sites.mean()), mean, new, found.tau2, found.variances[0])
+    draws = Draws(float(found.sites.mean()), mean, new, found.tau2, len(gaps), found.narrower)
     return draws.pooled(LINKS["identity"], "identity")
 
 
@@ -119,7 +119,9 @@ def _concordance_gap(model: Sample, reference: Sample) -> Gap | None:
     """In Uno's C. None where no pair of rows can be ordered."""
     assert isinstance(model, TimedSample)
     (value, pull), (other, other_pull) = (
-        concordance(model.follow_up, sample.risk, model.horizon, weighted=True)
+        concordance(
+            model.follow_up, sample.risk, model.horizon, weighted=True, censoring=model.censoring
+        )
         for sample in (model, reference)
     )
     if math.isnan(value):

@@ -25,7 +25,7 @@ class Pooled:
         lower: With `upper`, its 95% interval.
         pi_lower: With `pi_upper`, the 95% range for a new site's true value.
         tau2: The variance between sites, on the scale of the pooling.
-        i2: The percentage of the spread between sites that is not sampling error.
+        i2: Higgins and Thompson's I², as a percentage. Only classical pooling has one.
         sites: How many sites took part.
         method: How they were pooled. Empty if they were not.
     """
@@ -65,14 +65,16 @@ class Draws(NamedTuple):
         estimate: Its mean over the sites that were seen, each shrunk for its sampling error.
         mean: Equally likely values of its mean over all labs like them.
         new: Equally likely true values at a new lab.
-        variances: The sites' sampling variances, on the scale of the pooling.
+        sites: How many sites took part.
+        narrower: Each draw's weight under a prior on the SDs between labs of half the scale.
     """
 
     estimate: float
     mean: Floats
     new: Floats
     tau2: float
-    variances: Floats
+    sites: int
+    narrower: Floats
 
     def pooled(self, link: Link, method: Method, widening: float = 1.0) -> Pooled:
         """The interval is moved to centre on the estimate, which leans less on the prior."""
@@ -85,18 +87,18 @@ class Draws(NamedTuple):
         lower, upper = link.back(np.array([lower, upper]))
         lower, upper = min(lower, self.estimate), max(upper, self.estimate)
         limits = (lower, upper, min(pi_lower, lower), max(pi_upper, upper))
-        i2 = i_squared(self.tau2, self.variances)
         se = float(widening * means.std())
-        pooled = Pooled(
-            self.estimate, se, *limits, float(self.tau2), i2, len(self.variances), method
-        )
+        pooled = Pooled(self.estimate, se, *limits, self.tau2, sites=self.sites, method=method)
         return pooled.mapped(float)
 
+    def prior_share(self, link: Link) -> float:
+        """How much of the width of a new lab's range comes from the prior on the SDs.
 
-def i_squared(tau2: float, variances: Floats) -> float:
-    """Higgins and Thompson's I², as a percentage."""
-    if len(variances) < 2:
-        return math.nan
-    weights = 1 / variances
-    pairs = 2 * weights[1:] @ weights.cumsum()[:-1]
-    return float(100 * tau2 / (tau2 + (len(weights) - 1) * weights.sum() / pairs))
+        Halving that prior's scale halves the prior's part, and leaves the data's.
+        """
+        order = np.argsort(self.new)
+        below = self.narrower[order].cumsum() / self.narrower.sum()
+        halved = np.interp([0.025, 0.975], below, self.new[order])
+        widths = np.ptp(link.to(np.array([halved, np.quantile(self.new, [0.025, 0.975])])), axis=1)
+        kept = widths[0] / widths[1] if widths[1] else 1.0
+        return float(np.clip(2 * (1 - kept), 0, 1))

@@ -12,10 +12,6 @@ class Spread(NamedTuple):
             signal has more to gain or lose.
         per_patient: The scale is in standard errors at a size of 1, so it has no unit.
         trend: The prior SD of the slope on a site's log odds of being a case.
-        refit: With k sites left out in turn, the model that is trained on all of them differs
-            from those that were tested, by an SD of refit × the sites' scatter / (k − 1).
-        overlap: Those tested models share training rows, so their results are not independent.
-            The mean's interval is wider by overlap / (k − 1), and at most by half the overlap.
     """
 
     scale: float
@@ -23,26 +19,23 @@ class Spread(NamedTuple):
     growth: float = 0.0
     per_patient: bool = False
     trend: float = 0.5
-    refit: float = 0.0
-    overlap: float = 0.4
 
     def widening(self, sites: int) -> float:
-        """How much wider the mean's interval is where so many sites were left out in turn."""
-        return 1 + self.overlap / max(sites - 1, 2)
+        return 1 + 0.4 / max(sites - 1, 2)
 
 
 Spreads = Mapping[str, Spread]
 
 SPREADS: Spreads = {
     # A metric has the prior of its scale, unless it has one by name.
-    "probit": Spread(0.1, freedom=10, growth=2, refit=3, overlap=0.9),
+    "probit": Spread(0.1, freedom=10, growth=2),
     "log": Spread(0.3),
     "ratio": Spread(0.6, trend=1),
-    "identity": Spread(0.4, per_patient=True, refit=1, overlap=0.6),
+    "identity": Spread(0.4, per_patient=True),
     "calibration_intercept": Spread(1.6, trend=1),
     # The joint model of the proportions.
     "prevalence": Spread(0.8),
-    "separation": Spread(0.15, trend=0.12, refit=3),
+    "separation": Spread(0.15, trend=0.12),
     "shift": Spread(0.7),
     # Differences between two models or rules on the same patients.
     "difference": Spread(0.2, per_patient=True),

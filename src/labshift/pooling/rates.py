@@ -4,6 +4,7 @@ A lab's sensitivity is Φ(separation + shift), and its specificity Φ(separation
 follow its log odds of being a case, as they do where labs differ in how ill their patients are.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from labshift.metrics.score_model import Rates
 from labshift.metrics.summary import RATES, SiteSummary
 from labshift.pooling.evidence import NODE_SHARES, NODES, PROBIT, logit_binomial, probit_binomial
 from labshift.pooling.model import Posterior, Prior, fit
+from labshift.pooling.overlap import Overlap
 from labshift.pooling.pooled import Draws
 from labshift.pooling.priors import Spreads
 
@@ -66,22 +68,22 @@ class CaseMix:
 
 @dataclass(frozen=True, eq=False)
 class JointRates:
-    """The fitted model. `refit` is the SD that training on every site adds to the separation."""
+    """The fitted model."""
 
     sites: Sequence[SiteSummary]
     mix: CaseMix
     posterior: Posterior
-    refit: float
+    overlap: Overlap
 
     @classmethod
     def of(
-        cls, sites: Sequence[SiteSummary], mix: CaseMix, spreads: Spreads, refitting: float
+        cls, sites: Sequence[SiteSummary], mix: CaseMix, spreads: Spreads, overlap: Overlap
     ) -> "JointRates":
         ways = separation, shift = spreads["separation"], spreads["shift"]
         scales, trends = (separation.scale, shift.scale), tuple(way.trend for way in ways)
         prior = Prior(scales, shift.freedom, PROBIT.mean_sd, trends, _WAYS)
         posterior = fit(probit_binomial(*_counts(sites)), prior, mix.sites)
-        return cls(sites, mix, posterior, refitting * separation.refit * posterior.scatter)
+        return cls(sites, mix, posterior, overlap)
 
     def draws(self, metric: Metric) -> Draws | None:
         """None if the metric is undefined on all the sites' rows together."""
@@ -97,12 +99,8 @@ class JointRates:
         new = metric.from_rates(self.new_labs)
         # The SD between labs, from the quartiles of a new lab's distance from its population.
         tau2 = (np.median(np.abs(PROBIT.to(new) - PROBIT.to(mean))) / 0.6745) ** 2
-        shares, sizes = np.array(
-            [(site.estimates[metric.name][0], site.sizes[metric.name]) for site in self.sites]
-        ).T
-        known = np.isfinite(shares)
-        variances = probit_binomial(shares[known] * sizes[known], sizes[known]).variances
-        return Draws(float(estimate), mean, new, tau2, variances)
+        known = sum(math.isfinite(site.estimates[metric.name].estimate) for site in self.sites)
+        return Draws(float(estimate), mean, new, tau2, known, self.posterior.narrower)
 
     def moved(self, covariate: Floats | float) -> Floats:
         """Labs' covariates, drawn toward that of any given prevalence.
@@ -124,7 +122,7 @@ class JointRates:
     def new_probits(self) -> Floats:
         """The probits of sensitivity and specificity at equally likely new labs."""
         found, covariate = self.posterior, self.new_covariate
-        return found.mean + found.trend * covariate + found.effect + self.refit * found.spare
+        return self.overlap.spread(found.mean + found.trend * covariate + found.effect)
 
     @cached_property
     def new_labs(self) -> Rates:

@@ -27,8 +27,9 @@ SCHEMES = ("apparent", "internal", "internal_within", "bootstrap", "external")
 _SUMMARY_COLUMNS = (
     *("model", "scheme", "metric", "estimate", "lower", "upper", "pi_lower", "pi_upper"),
     *("tau2", "sites", "i2", "site_mean", "optimism", "n", "events", "method"),
+    *("prior_share", "inflation"),
 )
-_CLASSICAL_COLUMNS = (*_SUMMARY_COLUMNS[:9], "sites")
+_CLASSICAL_COLUMNS = (*_SUMMARY_COLUMNS[:9], "sites", "i2")
 
 Row = dict[str, Any]
 
@@ -57,14 +58,19 @@ class Tables:
         metrics: Collection[str],
         sites: Sequence[SiteResult],
         labs: Labs,
+        inflation: float = 1.0,
     ) -> None:
+        """`inflation` is what the sites' own variances were already multiplied by."""
         scored = [site.summary for site in sites if site.summary]
-        counts = {"n": sum(s.rows for s in scored), "events": sum(s.events for s in scored)}
+        counts: Row = {"n": sum(s.rows for s in scored), "events": sum(s.events for s in scored)}
+        counts["inflation"] = inflation * labs.overlap.mean_inflation
         overall = {name: asdict(labs.pooled(name)) | counts for name in metrics}
-        self.add(model, scheme, overall, sites)
-        for name in metrics if len(scored) > 1 else ():
+        for name, row in overall.items() if len(scored) > 1 else ():
+            plain = classical(METRICS[name], scored)
+            row |= {"i2": plain.i2, "prior_share": labs.prior_share(name)}
             named = {"model": model, "scheme": scheme, "metric": name}
-            self.classical.append(named | asdict(classical(METRICS[name], scored)))
+            self.classical.append(named | asdict(plain))
+        self.add(model, scheme, overall, sites)
 
     def add(
         self, model: str, scheme: str, overall: Mapping[str, Row], sites: Sequence[SiteResult]
@@ -102,7 +108,7 @@ def summary_tables(
         sites = [] if scheme in ("internal", "bootstrap") else site_results(risks, prevalence)
         if scheme in ("internal_within", "external"):
             labs = risks.labs(prevalence=prevalence)
-            tables.add_pooled(model.name, scheme, risks.metrics, sites, labs)
+            tables.add_pooled(model.name, scheme, risks.metrics, sites, labs, risks.inflation)
         else:
             tables.add(model.name, scheme, _all_rows(model, scheme, prevalence), sites)
     return tables.frames()
@@ -153,6 +159,7 @@ def _all_rows(model: Evaluated, scheme: str, prevalence: float | None) -> dict[s
             estimate = optimism.corrected(name, estimate)
             extras = {"optimism": optimism.draws[name].mean()}
         rows[name] = asdict(Pooled(*estimate, sites=sites)) | extras | counts
+        rows[name]["inflation"] = risks.inflation
     return rows
 
 
@@ -162,7 +169,9 @@ def site_results(risks: Risks, prevalence: float | None) -> list[SiteResult]:
     results = []
     for code in cohort.sites:
         sample, summary = samples.get(code), summaries.get(code)
-        counted = sample or sample_of(cohort, risks.risk).take(cohort.site == code)
+        counted = sample or sample_of(cohort, risks.risk, censoring=risks.censoring).take(
+            cohort.site == code
+        )
         notes = {
             name: _note(name, summary.estimates[name], counted) if summary else "the fit failed"
             for name in metrics
@@ -189,8 +198,7 @@ def _note(metric: str, estimate: Estimate, sample: Sample) -> str:
             and separates(sample.outcome, sample.risk)
         )
         return "Firth's estimate, as the risks separate the classes" if infinite else ""
-    ranks = METRICS[metric].needs_time or metric == "calibration_slope"
-    if sample.timed and ranks:
+    if METRICS[metric].needs_time:
         if not sample.case.any():
             return "no event by the horizon"
         return "too few rows to compare" if np.ptp(sample.risk) else "every risk is the same"
