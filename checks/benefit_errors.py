@@ -50,6 +50,7 @@ class Case:
         censored: Each arm's chance of being censored before the horizon, which is 1. Untreated
             events come early and treated ones late, so hazards are not proportional.
         site_censoring: What multiplies that chance at each site.
+        leaving: If not 0, the treated arm's log hazard ratio of censoring per SD.
     """
 
     logits: Logits
@@ -67,6 +68,7 @@ class Case:
     bootstrap: int = 20
     censored: tuple[float, float] | None = None
     site_censoring: tuple[float, ...] = (1.0,)
+    leaving: float = 0.0
 
 
 def strong(x: Any, arm: Any) -> Any:
@@ -84,6 +86,10 @@ def helps_half(x: Any, arm: Any) -> Any:
 
 def inert(x: Any, arm: Any) -> Any:
     return -1 + 0 * x
+
+
+def prognostic(x: Any, arm: Any) -> Any:
+    return -0.5 + 1.2 * x
 
 
 def harms_fifth(x: Any, arm: Any) -> Any:
@@ -157,6 +163,8 @@ CASES = {
         site_censoring=(0.2, 0.5, 1, 1, 1.3, 1.6),
     ),
     "censored_lasso": Case(helps_half, markers=5, censored=(0.1, 0.6)),
+    "censored_high": Case(prognostic, censored=(0.4, 0.4), leaving=0.7),
+    "censored_low": Case(helps_half, censored=(0.4, 0.4), leaving=-0.7),
     "censored_strong": Case(strong, least_power=0.7, bootstrap=200, censored=(0.1, 0.6)),
     "shifted_sites": Case(
         strong,
@@ -191,6 +199,8 @@ def draw(case: Case, rng: np.random.Generator) -> tuple[Cohort, Floats]:
         due = np.where(event, rng.random(case.patients) ** np.where(arm, 0.5, 2), np.inf)
         chance = np.array(case.censored)[arm] * np.array(case.site_censoring)[site]
         last_seen = rng.random(case.patients) / chance
+        if case.leaving:
+            last_seen = rng.exponential(np.exp(-case.leaving * x[:, 0] * arm) / chance)
         seen, time = (due <= last_seen).astype(np.int64), np.minimum(due, last_seen)
         cohort = replace(cohort, outcome=TimeToEvent(seen, time, np.zeros_like(event), 1.0))
     return cohort.take(np.tile(np.arange(case.patients), case.copies)), risks[0] - risks[1]
