@@ -15,7 +15,7 @@ from labshift.core.outcome import TimeToEvent
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
-from labshift.evaluation.instability import inflation, probe_rows, widened
+from labshift.evaluation.instability import inflation, probe_rows, site_correlation, widened
 from labshift.evaluation.splits import Split, fold_splits, site_splits
 from labshift.evaluation.tuning import SHARED, shared_tuning
 from labshift.metrics.catalogue import metrics_for
@@ -24,14 +24,14 @@ from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import summarise
 from labshift.metrics.target import Target
-from labshift.metrics.thresholds import threshold_for
+from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
 from labshift.models.recipe import Recipe
 from labshift.models.trained import Trained, train
 from labshift.pooling.labs import Labs
+from labshift.pooling.overlap import Overlap
 from labshift.pooling.paired import Pair
 from labshift.pooling.pooled import Pooled
-from labshift.pooling.priors import SPREADS
 
 THRESHOLD_FOLDS = 5
 
@@ -62,7 +62,8 @@ class Procedure:
 class FitRecord:
     """What one fit left behind. `failure` says why it gave no risks, if it gave none.
 
-    `probed` holds its risks for the rows on which cross-validation compares its folds.
+    `probed` holds its risks for the rows on which the fits of one scheme are compared.
+    `reached` is the true rate at a threshold that was chosen for a target.
     """
 
     split: Split
@@ -75,6 +76,7 @@ class FitRecord:
     category_effects: Mapping[int, Floats] = field(default_factory=dict)
     one_outcome: tuple[str, ...] = ()
     probed: Floats | None = None
+    reached: Estimate = field(default_factory=Estimate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,8 @@ class Risks:
 
     `inflation` multiplies each variance. It is above 1 for cross-validation. If `is_score`, the
     values and thresholds are a raw score's, in its own units. `censoring` holds the scores of a
-    model of censoring that is shared with other risks.
+    model of censoring that is shared with other risks. `correlation` is that of the sites' errors,
+    where they were left out in turn.
     """
 
     cohort: Cohort
@@ -93,6 +96,7 @@ class Risks:
     inflation: float = 1.0
     is_score: bool = False
     censoring: Floats | None = None
+    correlation: float = 0.0
 
     @property
     def scored(self) -> Ints:
@@ -127,9 +131,8 @@ class Risks:
     @property
     def gap_widening(self) -> float:
         """How much wider a paired difference's interval is, since the folds share training rows."""
-        if self.refitted:
-            return SPREADS["difference"].widening(len(self.fits))
-        return self.inflation**0.5
+        overlap = Overlap(len(self.cohort.sites), self.correlation)
+        return (self.inflation * overlap.mean_inflation) ** 0.5
 
     def all_rows(
         self, metrics: Collection[str] | None = None, prevalence: float | None = None
@@ -154,7 +157,7 @@ class Risks:
             return self._labs[prevalence]
         wanted = self.metrics if metrics is None else metrics
         found = (summarise(site, wanted, prevalence) for site in self.by_site().values())
-        labs = Labs([widened(site, self.inflation) for site in found], self.refitted)
+        labs = Labs([widened(site, self.inflation) for site in found], self.correlation)
         return self._labs.setdefault(prevalence, labs) if metrics is None else labs
 
     @cached_property
@@ -205,11 +208,15 @@ def in_folds(recipe: Recipe, cohort: Cohort, procedure: Procedure) -> Stage:
         risks = _gathered(cohort, answers)
         if isinstance(cohort.outcome, TimeToEvent):
             risks = _tied(risks)
-        made = {fit.split: fit.probed for fit in risks.fits if fit.probed is not None}
-        return replace(risks, inflation=inflation(classes, list(made), list(made.values())))
+        return replace(risks, inflation=inflation(classes, *_probed(risks)))
 
     work = partial(_held_out, recipe, cohort, procedure, cohort.take(probe_rows(classes)))
     return Stage(work, fold_splits(cohort, procedure.folds, procedure.seed), collect)
+
+
+def _probed(risks: Risks) -> tuple[list[Split], list[Floats]]:
+    made = {fit.split: fit.probed for fit in risks.fits if fit.probed is not None}
+    return list(made), list(made.values())
 
 
 def _tied(risks: Risks) -> Risks:
@@ -240,12 +247,18 @@ def without_each_site(
     """The fits of `leave_one_site_out`, after any tuning that they share."""
     splits = site_splits(cohort, procedure.seed)
     tuned = shared_tuning(recipe, cohort, procedure.seed, splits, workers)
+    classes = cohort.outcome.strata()
+    probe = cohort.take(probe_rows(classes))
 
     def work(split: Split) -> tuple[FitRecord, Floats]:
-        fit, risk = _held_out(tuned.get(split.key, recipe), cohort, procedure, None, split)
+        fit, risk = _held_out(tuned.get(split.key, recipe), cohort, procedure, probe, split)
         return replace(fit, findings=fit.findings + (SHARED,) * (split.key in tuned)), risk
 
-    return Stage(work, splits, partial(_gathered, cohort))
+    def collect(answers: list[tuple[FitRecord, Floats]]) -> Risks:
+        risks = _gathered(cohort, answers)
+        return replace(risks, correlation=site_correlation(classes, *_probed(risks)))
+
+    return Stage(work, splits, collect)
 
 
 def fit_split(
@@ -294,16 +307,19 @@ def _fitted(
     trained = train(recipe, training, seed)
     risk = _blind_risk(trained, test)
     threshold = trained.default_threshold if procedure.threshold is None else procedure.threshold
+    reached = Estimate()
     if isinstance(threshold, Target):
-        inner = cross_validated(recipe, training, Procedure(seed, THRESHOLD_FOLDS)).sample()
-        if not inner.has_both_classes:
+        target = threshold
+        inner = cross_validated(recipe, training, Procedure(seed, THRESHOLD_FOLDS))
+        if not inner.sample().has_both_classes:
             raise ValueError("too few cases or controls in training to choose a threshold")
-        threshold = threshold_for(threshold, inner)
+        threshold = threshold_for(target, inner.sample())
+        reached = rate_reached(target, inner.sample(), threshold, inner.inflation)
     fit = FitRecord(split, threshold, trained.converged, trained.effects(), trained.findings)
     fit = replace(fit, category_effects=trained.category_effects(), one_outcome=trained.one_outcome)
     probed = None if probe is None else _blind_risk(trained, probe)
     kept = trained.lightened() if procedure.keep_models else None
-    return replace(fit, trained=kept, probed=probed), risk
+    return replace(fit, trained=kept, probed=probed, reached=reached), risk
 
 
 def _blind_risk(trained: Trained, rows: Cohort) -> Floats:
@@ -325,7 +341,7 @@ def _gathered(cohort: Cohort, answers: list[tuple[FitRecord, Floats]]) -> Risks:
 
 
 def _held_out(
-    recipe: Recipe, cohort: Cohort, procedure: Procedure, probe: Cohort | None, split: Split
+    recipe: Recipe, cohort: Cohort, procedure: Procedure, probe: Cohort, split: Split
 ) -> tuple[FitRecord, Floats]:
     # A harmoniser sees the whole of a new site, even when its patients are left out in parts.
     seen = split.test if split.site is None else np.flatnonzero(cohort.site == split.site)

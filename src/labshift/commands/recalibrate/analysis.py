@@ -13,10 +13,11 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.outcome import TimeToEvent
 from labshift.intake.existing import gap_findings
+from labshift.metrics.estimate import Estimate
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample, called_positive
 from labshift.metrics.target import Target, threshold_target
-from labshift.metrics.thresholds import threshold_for
+from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.metrics.timed.recalibration import fit_hazard_recalibration
 from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
 from labshift.models.formula import Formula
@@ -35,12 +36,14 @@ class KeptTarget:
     """How a target fares: this `share` of the `judged` local cases, or controls, are right.
 
     `afresh` says that the threshold was chosen from those samples, not carried through the update.
+    `reached` is the rate that it truly has at this lab.
     """
 
     target: Target
     share: float
     judged: int
     afresh: bool
+    reached: Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +201,8 @@ def _reaching(
     afresh = asked or bool(missed)
     if afresh:
         threshold = max(threshold_for(target, sample), 0.0)
-    return threshold, KeptTarget(target, share(threshold), len(judged), afresh)
+    reached = rate_reached(target, sample, threshold)
+    return threshold, KeptTarget(target, share(threshold), len(judged), afresh, reached)
 
 
 def _differences(model: PortableModel, local: PortableModel, cohort: Cohort) -> Iterator[Finding]:

@@ -99,11 +99,15 @@ def _target_status(kept: KeptTarget, timed: bool) -> str:
     )
     if not kept.judged:
         return how
+    truly = (
+        f"Its true {kept.target.metric} at this lab may be from {percent(kept.reached.lower)} to "
+        f"{percent(kept.reached.upper)} (Clopper and Pearson's 95% CI)."
+    )
     if timed:
-        return f"{how} Allowing for censoring, it reaches {percent(kept.share)} here."
+        return f"{how} Allowing for censoring, it reaches {percent(kept.share)} here. {truly}"
     right = round(kept.share * kept.judged)
     group = "local case" if kept.target.metric == "sensitivity" else "local control"
-    return f"{how} It labels {right:,} of {counted(kept.judged, group)} rightly."
+    return f"{how} It labels {right:,} of {counted(kept.judged, group)} rightly. {truly}"
 
 
 def _update_method(updating: Updating) -> str:
