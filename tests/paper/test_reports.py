@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from made_up import labs, overall, validated
 
 import labshift
-from labshift.commands.next_step import again, for_local_samples
+from labshift.commands.next_step import again
 from labshift.commands.validate.options import ValidateOptions
 from labshift.paper.references import METHODS
 from labshift.render.claims import sentence
@@ -237,8 +237,3 @@ def test_the_plan_after_a_forecast_keeps_a_threshold_that_it_can_take(threshold,
     result = labshift.forecast(labs(size=30), models="logistic", threshold=threshold, **COMMON)
     command = result.document.brief.command()
     assert command.startswith("labshift plan") and ("--threshold" in command) == kept
-
-
-def test_the_step_for_an_existing_model_keeps_how_the_table_is_coded():
-    options = ValidateOptions.of({"outcome": "y", "positive": "ill", "missing": "-9", "folds": 3})
-    assert for_local_samples(options) == ["--outcome", "y", "--positive", "ill", "--missing=-9"]

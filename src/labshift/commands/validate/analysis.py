@@ -51,8 +51,10 @@ class Validation:
         by: The column or condition of the subgroups, if any.
         leading: The markers that carry each model, where it has any.
         cox_weighted: For each test or site, whether a Cox model of censoring gave the weights.
+            It is empty where summaries of format 1 came, which made no test.
         saved_filled: Whether a saved model met any missing value.
         from_summaries: Whether the sites sent summaries, and no rows.
+        summary_methods: What the Methods say of those summaries.
     """
 
     options: ValidateOptions
@@ -70,6 +72,7 @@ class Validation:
     cox_weighted: tuple[bool, ...] = (False,)
     saved_filled: bool = False
     from_summaries: bool = False
+    summary_methods: tuple[str, ...] = ()
 
 
 def validate_models(

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from labshift.commands.next_step import LOCAL, Words, again, file_or, for_local_samples
+from labshift.commands.next_step import Words
+from labshift.commands.validate.next_step import to_forecast, to_use
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim, sites_named, with_clauses
-from labshift.core.errors import InputError, counted, listed
-from labshift.models.packing import check_portable
-from labshift.models.registry import MODEL_NAMES
+from labshift.core.errors import counted, listed
 from labshift.render.claims import sentence
 from labshift.render.document import Brief
 from labshift.render.metrics import worded
@@ -84,50 +83,15 @@ def _ranking(view: View, claims: Mapping[str, Claim]) -> str:
 
 
 def _step(view: View, claims: Mapping[str, Claim], data: object) -> tuple[str, Words]:
-    def run(command: str, option: str) -> Words:
-        named = view.trained and view.lead in MODEL_NAMES and _as_given(view) in MODEL_NAMES
-        return again(command, data, view.options, **{option: view.lead}) if named else []
-
     if claims.keys() & {"auc_unknown", "nothing_selected", "not_shown"}:
         return "Do not use it yet. It needs more patients, more sites or better markers.", []
     if "internal_only" in claims:
-        advice = "Test it on patients from another lab."
-        words = run("forecast", "models")
-        return advice + " Until then, see how much a lab's shift could cost." * bool(words), words
-    if "test_locally" in claims:
+        advice, words = "Test it on patients from another lab.", to_forecast(view, data)
+        lead_in = "Until then, see how much a lab's shift could cost."
+    elif "test_locally" in claims:
         advice = "Test it on a site's own patients first, as recalibration cannot mend a ranking."
-        words = [] if view.validation.separate else run("forecast", "models")
-        return advice + " To see what the next site can expect, and what would help:" * bool(
-            words
-        ), words
-    if view.is_score(view.lead):
-        return "Check its cut-off on each site's own patients before use.", []
-    local = "Recalibrate it" if _NEEDS_UPDATE & claims.keys() else "Check its risks and threshold"
-    advice = f"{local} on each new site's own patients before use."
-    if view.trained:
-        words = run("fit", "model") if _can_be_saved(view) else []
-        return advice + " First save the model to send there:" * bool(words), words
-    if view.existing[view.lead].kind == "risk" or view.validation.from_summaries:
-        return advice, []
-    model = file_or(_as_given(view), "MODEL.json")
-    words = ["labshift", "recalibrate", model, LOCAL, *for_local_samples(view.options)]
-    return advice, words + ["--slope"] * ("slope_off" in claims)
-
-
-def _as_given(view: View) -> object:
-    """The first model's name or file, as the user gave it. None for any other."""
-    given = view.options.named_models()
-    first = given[0][1] if given and view.lead == view.validation.models[0] else None
-    return (
-        first.strip().lower().replace("-", "_")
-        if view.trained and isinstance(first, str)
-        else first
-    )
-
-
-def _can_be_saved(view: View) -> bool:
-    try:
-        check_portable(next(one for one in view.validation.recipes if one.name == view.lead))
-    except InputError:
-        return False
-    return True
+        words = [] if view.validation.separate else to_forecast(view, data)
+        lead_in = "To see what the next site can expect, and what would help:"
+    else:
+        return to_use(view, data, bool(_NEEDS_UPDATE & claims.keys()), "slope_off" in claims)
+    return f"{advice} {lead_in}" if words else advice, words

@@ -33,4 +33,4 @@ def validate(data: Source, **keywords: Any) -> Result:
         validation = validate_models(
             models, cohort, options, run.workers, external, intakes[-1].subgroups
         )
-        return run.finish(document(validation, intakes, data))
+        return run.finish(document(validation, intakes, entrants.table))

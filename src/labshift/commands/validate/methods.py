@@ -28,8 +28,13 @@ def methods(view: View) -> list[str]:
     paragraphs = (
         [*(_models(view) if view.validation.recipes else ()), *_given(view)],
         [*_schemes(view), *_threshold(view), *refitting_page.methods(view)],
-        [*_metrics(view), *_pooling(view), *gaps_page.methods(view), *_markers(view)],
-        [*subgroups_page.methods(view), *_comparisons(view)],
+        [*_metrics(view), *view.validation.summary_methods, *_pooling(view)],
+        [
+            *gaps_page.methods(view),
+            *_markers(view),
+            *subgroups_page.methods(view),
+            *_comparisons(view),
+        ],
     )
     return [" ".join(sentences) for sentences in paragraphs]
 
@@ -47,11 +52,6 @@ def topics(view: View) -> list[str]:
 
 
 def _given(view: View) -> Iterator[str]:
-    if view.validation.from_summaries:
-        yield (
-            "No patient's data left a site. Each sent rounded estimates with their variances, and "
-            "counts in wide bands of risk, which stood in for the smooth curves."
-        )
     yield from (about.description for about in view.existing.values())
     if view.existing:
         together = ", and all models on the same samples" if len(view.models) > 1 else ""
@@ -158,7 +158,7 @@ def _metrics(view: View) -> Iterator[str]:
     is_score, several = view.is_score(view.lead), len(view.tables["cohorts"]) > 1
     if followed:
         yield from timed_methods(
-            followed.horizon, followed.competing, not is_score, by_cox, several
+            followed.horizon, followed.competing, not is_score and bool(by_cox), by_cox, several
         )
         if any(by_cox) and view.options.bootstrap:
             yield "The bootstrap's optimism was found with Kaplan-Meier weights."
