@@ -46,3 +46,37 @@ def lookalikes(seed=0, size=300):
             diagnosis=[f"type {chr(97 + code)}" for code in kind],
         )
     )
+
+
+def replicates(seed=0, patients=60, each=3, markers=200, noise=0.3, spoil=None):
+    """Noise measured several times, in any order, and each row's true patient.
+
+    `spoil` names what else tells a patient's replicates apart.
+    """
+    rng = np.random.default_rng(seed)
+    who = np.arange(patients).repeat(each)
+    turn = pd.Series(who).groupby(who).cumcount().to_numpy()
+    values = rng.normal(size=(patients, markers))[who] + rng.normal(0, noise, (len(who), markers))
+    shifts = rng.normal(0, 2, (turn.max() + 1, markers))[turn]
+    dilution = rng.normal(0, 1, (len(who), 1))
+    values = {
+        None: lambda: values,
+        "dilution": lambda: np.exp(values + dilution),
+        "plate": lambda: values + shifts,
+        "site": lambda: np.exp(values + shifts),
+        "gaps": lambda: np.where(rng.random(values.shape) < 0.3, np.nan, values),
+        "counts": lambda: rng.poisson(np.exp(values + dilution / 2 + rng.normal(1, 1.5, markers))),
+    }[spoil]()
+    site = turn if spoil == "site" else who % 2
+    table = pd.DataFrame(values).add_prefix("x")
+    roles = {"disease": rng.permutation(patients)[who] % 2, "lab": [f"lab{k}" for k in site]}
+    order = rng.permutation(len(who))
+    return table.join(pd.DataFrame(roles)).iloc[order].reset_index(drop=True), who[order]
+
+
+def pairs_kept(group, who):
+    """The share of the pairs of one patient's rows that are in one group."""
+    if group is None:
+        return 0.0
+    pairs = np.triu(who == who[:, None], 1)
+    return (group == group[:, None])[pairs].mean()

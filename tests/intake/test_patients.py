@@ -27,10 +27,12 @@ def test_noise_with_repeated_donors_does_not_validate(other):
         labshift.validate(path, **options, **more) for more in ({}, {"patient": "donor"})
     )
     pd.testing.assert_frame_equal(found.summary, told.summary)
-    hidden = labshift.validate(pd.read_csv(path).drop(columns="donor"), **options)
+    parted = labshift.validate(
+        pd.read_csv(path).assign(donor=range(180)), patient="donor", **options
+    )
     honest, leaky = (
         result.summary.query("scheme == 'internal' and metric == 'auc'").estimate.item()
-        for result in (found, hidden)
+        for result in (found, parted)
     )
     assert honest < 0.65
     assert leaky > 0.9
@@ -159,7 +161,7 @@ def test_names_cannot_be_made_a_marker(other, option):
 
 
 def test_second_identifiers_are_no_markers_but_traits_are():
-    table = visits(patients=8, each=6, sites=1)
+    table = visits(patients=10, each=6, sites=1)
     table = table.assign(q=FORMS["letters"](table.who), number=500 + table.who)
     table = table.assign(sex=np.where(table.who % 2, "F", "M"), q2=table.q.astype("category"))
     assert read(table, patient="who").cohort.names[10:] == ("sex",)

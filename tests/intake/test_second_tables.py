@@ -117,7 +117,7 @@ def test_categories_and_codes_carry_over(labs):
     first = read(labs.assign(stage=labs.index % 3 + 1), categorical="stage", missing="age=0,lab=?")
     new = labs[:4].drop(columns="lab").assign(stage=["3.0", "0", "01", ""], age=[0, 50, 60, 70])
     intake = like(new, first.cohort, missing=first.missing)
-    assert intake.cohort.levels["stage"] == ("1", "2", "3", "0")
+    assert intake.cohort.levels["stage"] == ("1", "2", "3", "(rare new labels)")
     np.testing.assert_array_equal(intake.cohort.markers[:, -1], [2, 3, 0, np.nan])
     np.testing.assert_array_equal(intake.cohort.markers[:, 0], [np.nan, 50, 60, 70])
     assert codes(intake) == ["unseen_category"]

@@ -184,7 +184,7 @@ def repeat_findings(cohort: Cohort, distinct: Ints) -> Iterator[Finding]:
     ways = np.log(np.maximum(distinct, 1))
     telling = np.isfinite(cohort.markers) @ ways > 2 * np.log(len(cohort)) + 12
     repeats = pd.Series([hash(row.tobytes()) for row in cohort.markers]).duplicated() & telling
-    if repeats.any() and cohort.patient is None:
+    if repeats.any() and (cohort.patient is None or cohort.inferred):
         yield Finding(
             "duplicate_rows",
             "An earlier row's markers are repeated exactly in "

@@ -11,8 +11,10 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import name_key
+from labshift.evaluation.design import joined
 from labshift.intake.labels import Labels, natural_order
-from labshift.intake.likeness import Profile, across_places, are_strangers
+from labshift.intake.likeness import Profile, are_strangers
+from labshift.intake.near_copies import compared_columns, near_copies, profiles_of, sums, united
 from labshift.intake.repeats import ordered_codes
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ _MOST_DECIMALS = 6
 _FEW_VALUES = 10
 _MOST_DIGITS = 7
 _BLOCKS = 3
+_MARGIN = 7  # of surprise, beyond what so many pairs of rows explain
 _RARE = 3.0  # the surprise of a value that one stranger in 20 has
 
 
@@ -30,21 +33,27 @@ def refuse_overlap(training: "Intake", external: "Intake") -> None:
     """Refuse an external table that holds any of the training table's rows or patients."""
     if external.checksum == training.checksum:
         raise InputError("--external is the same table as the training data. Give another cohort.")
-    copied = copied_rows(training.cohort.markers, external.cohort.markers)
-    if copied.any():
-        rows = external.cohort.rows[copied]
-        raise InputError(
-            f"{len(rows):,} of the {counted(len(copied), 'row')} of {external.source} "
-            f"{'are' if len(rows) > 1 else 'is'} in the training data too, with the same markers "
-            f"(row{'s' * (len(rows) > 1)} {listed(rows, most=5)}), so the test would not be "
-            "external. Remove them from one table."
-        )
+    first, second = training.cohort, external.cohort
+    if (copied := copied_rows(first.markers, second.markers)).any():
+        raise _overlap(external, copied, "the same markers")
+    if (copied := rescaled_rows(first, second)).any():
+        raise _overlap(external, copied, "nearly the same markers, but for their scale")
     if shared := _shared_patients(training, external):
         raise InputError(
             f"Both tables hold {counted(len(shared), 'patient ID')} ({listed(shared, most=3)}), so "
             "the test would not be external. Remove them from one table or, if they are different "
             "people, give them different IDs."
         )
+
+
+def _overlap(external: "Intake", copied: Bools, how: str) -> InputError:
+    rows = external.cohort.rows[copied]
+    verb, noun = ("are", "rows") if len(rows) > 1 else ("is", "row")
+    return InputError(
+        f"{len(rows):,} of the {counted(len(copied), 'row')} of {external.source} {verb} in the "
+        f"training data too, with {how} ({noun} {listed(rows, most=20)}), so the test would not be "
+        "external. Remove them from one table, or give --external other patients."
+    )
 
 
 def copied_rows(first: Floats, second: Floats) -> Bools:
@@ -60,16 +69,13 @@ def copied_rows(first: Floats, second: Floats) -> Bools:
         np.bincount(part, minlength=len(patterns)) for part in np.split(pattern, [len(first)])
     )
     both = (here > 0) & (there > 0)
-    rich = richness[columns] >= _FEW_VALUES
-    surprise = np.column_stack([_surprise(column) for column in patterns.T])[both]
-    # Markers of few values go together, so their agreement counts for little.
-    detail = surprise[:, rich].sum(axis=1) + np.minimum(surprise[:, ~rich].sum(axis=1), 5)
-    enough = np.log(len(first) * len(second)) + 7
-    telling = (detail > enough).any()
+    enough = np.log(len(first) * len(second)) + _MARGIN
+    telling = (_detail(patterns)[both] > enough).any()
     # Rows without such detail are judged by how often rows agree within each table.
     twins = max((counts[counts > 1].sum() + 1) / (counts.sum() + 1) for counts in (here, there))
     too_many = bdtrc(both.sum() - 1, (there > 0).sum(), min(2 * twins, 1)) < 1e-6
     exact = both[pattern[len(first) :]] & (telling or too_many)
+    rich = richness[columns] >= _FEW_VALUES
     if rich.sum() < 2 * _BLOCKS:
         return exact
     known = np.isfinite(np.vstack([first[:, columns[rich]], second[:, columns[rich]]]))
@@ -93,6 +99,47 @@ def _edited_copies(codes: Ints, known: Bools, size: int, enough: float) -> Bools
         mostly = agree.sum(axis=1) >= 0.7 * rare.sum(axis=1)
         copied |= (original < size) & mostly & ((surprise * agree).sum(axis=1) > enough)
     return copied
+
+
+def repeated_rows(values: Floats) -> Ints:
+    """A number that equal rows share, or -1. Unlike near copies, they show in a narrow table."""
+    pattern = pd.factorize(np.array([hash(row.tobytes()) for row in values]))[0]
+    _, first, counts = np.unique(pattern, return_index=True, return_counts=True)
+    repeated = counts > 1
+    if repeated.any() and values.size:
+        codes = [np.unique(column, return_inverse=True)[1] for column in values[first].T]
+        repeated &= _detail(np.column_stack(codes)) > 2 * np.log(len(values)) + _MARGIN
+    return np.where(repeated[pattern] & (repeated.sum() >= 3), pattern, -1)
+
+
+def _detail(patterns: Ints) -> Floats:
+    """The surprise of each of these distinct rows of codes."""
+    surprise = np.array([_surprise(column) for column in patterns.T])
+    rich = patterns.max(axis=0) >= _FEW_VALUES
+    # Markers of few values go together, so their agreement counts for little.
+    return surprise[rich].sum(axis=0) + np.minimum(surprise[~rich].sum(axis=0), 5)
+
+
+def rescaled_rows(first: Cohort, second: Cohort) -> Bools:
+    """The rows of `second` with a near copy in `first`, if they far outnumber those by chance.
+
+    Near copies within the tables show how common chance ones are, so that narrow tables can be
+    searched too. Markers may have been rescaled in the whole table or site by site.
+    """
+    both = joined(first, second)
+    values = both.markers[:, compared_columns(second.markers)]
+    table = np.repeat([0, 1], [len(first), len(second)])
+    # Replicates are no chance, so each table's count as one sample.
+    ours, theirs = map(near_copies, np.split(profiles_of(values, both.site), [len(first)]))
+    sample = united(np.r_[ours, theirs + ours.max() + 1])
+    later = sums(sample, table) > 0
+    for places in (table, both.site)[: len(both.site_names) - 1]:
+        group = near_copies(sums(sample, profiles_of(values, places, least=2)))
+        between = np.isin(group, np.intersect1d(group[later], group[~later]))
+        within = ~between & (np.bincount(group)[group] > 1)
+        if between[later].sum() > 5 * (within.sum() + 2) * later.mean() + 2:
+            return between[sample[len(first) :]]
+    return np.zeros(len(second), bool)
 
 
 def _value_codes(first: Floats, second: Floats) -> Ints:
@@ -148,18 +195,14 @@ def _shared_patients(training: "Intake", external: "Intake") -> list[str]:
     first, second = training.cohort, external.cohort
     codes, names = pd.factorize(np.array([key or None for key in (*ours, *theirs)], object))
     ids = ordered_codes(Labels(codes, list(names)))
-    profile = Profile.of(
-        np.vstack([first.markers, second.markers]),
-        first.outcome.joined(second.outcome).event,
-        np.concatenate([first.site, second.site + len(first.site_names)]),
-    )
+    both = joined(first, second)
     table = np.repeat([0, 1], [len(first), len(second)])
     if known:
         same_site = _at_sites(ours, first) & _at_sites(theirs, second)
-        if are_strangers(profile, ids, table):
+        if are_strangers(both, ids, table):
             return sorted({key for key, _ in same_site}, key=natural_order)
         return shared
     # Sample IDs were never said to be patients', so here the rows must prove it.
-    profile, people, _ = across_places(profile, ids, table)
+    profile, people, _ = Profile.of(both).across(ids, table)
     markers = profile.in_markers(people)
     return shared if markers.excess >= 0.2 and markers.evidence > np.log(1e5) else []

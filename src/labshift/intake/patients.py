@@ -8,15 +8,17 @@ import pandas as pd
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import name_key
 from labshift.intake.kinds import ID_NAME, PATIENT_NAME, is_a_count_of_rows
 from labshift.intake.labels import Labels
-from labshift.intake.likeness import Profile, are_strangers
+from labshift.intake.likeness import are_strangers
 from labshift.intake.markers import Markers
 from labshift.intake.missing import BLANKS
-from labshift.intake.repeats import Repeats, at_sites, find_repeats, ordered_codes
+from labshift.intake.near_copies import compared_columns, near_copies, profiles_of, sums, united
+from labshift.intake.overlap import repeated_rows
+from labshift.intake.repeats import Candidate, at_sites, find_repeats, ordered_codes
 from labshift.intake.rows import Rows
 
 IDENTIFIES = "it identifies patients"
@@ -41,40 +43,40 @@ class Patients:
 def settle_patients(
     rows: Rows, markers: Markers, cohort: Cohort, inferred: bool = False
 ) -> Patients:
-    """Group the rows by `--patient`, or else by the column that evidently does its job."""
-    column, found, account = rows.role.get("patient"), None, []
-    if column is None and (cohort.outcome.event < 0).all():
+    """Group the rows by `--patient`, or else by what evidently belongs together.
+
+    `inferred` says that the patient column was found in another table, and not named by the user.
+    """
+    column = rows.role.get("patient")
+    if column is not None:
+        name = markers.table.names[column]
+        labels = Labels.read(markers.table.text(column), BLANKS | rows.missing.own(name))
+        by: Candidate | None = Candidate(name, labels, known=True)
+    elif (cohort.outcome.event < 0).all():
         return Patients(cohort)  # risks are predicted row by row
-    profile = Profile.of(cohort.markers, cohort.outcome.event, cohort.site)
+    else:
+        by, inferred = find_repeats(markers, cohort, list(rows.role.values())), True
+    if by is None:
+        cohort = _without_identifiers(rows, markers, cohort, None)
+        return _with_copies(Patients(cohort, findings=tuple(_repeated_ids(markers, cohort))))
+    ids, same, account = ordered_codes(by.labels), f"'{by.name}'", []
+    same = f"part of {same}" if by.part else same
     if column is None:
-        found = find_repeats(markers, cohort, profile, list(rows.role.values()))
-        if found is None:
-            cohort = _without_identifiers(rows, markers, cohort, None)
-            return Patients(cohort, findings=tuple(_repeated_ids(markers, cohort)))
-        column = found.by.column
-    name = markers.table.names[column] or f"column {column + 1}"
-    parts = found.by.parts if found else None
-    labels = parts or Labels.read(markers.table.text(column), BLANKS | rows.missing.own(name))
-    ids = found.by.codes if found else ordered_codes(labels)
-    same = f"part of '{name}'" if parts else f"'{name}'"
-    if found:
         account.append(
-            f"Rows with the same {same} are far more alike than chance allows, so they are taken "
-            "for one patient's and share a fold. If another column names the patients, give "
-            "--patient."
+            f"Rows with the same {same} are far more alike than chance allows, so they share a "
+            "fold. To have them counted as patients, name the column of IDs with --patient."
         )
-    if are_strangers(profile, ids, cohort.site):
+    if len(cohort.site_names) > 1 and are_strangers(cohort, ids, cohort.site):
         ids = at_sites(ids, cohort.site)
         account.append(
             f"The same {same} at different sites is taken for different people, since those "
             "rows are no more alike than any others."
         )
-    cohort = replace(cohort, patient=_numbered(ids), inferred=inferred or found is not None)
-    cohort = _without_identifiers(rows, markers, cohort, found)
-    if name in cohort.names:  # a baseline measurement, which strangers may share too
-        return Patients(cohort, account=tuple(account))
-    keys = np.array([*map(name_key, labels.names), ""], object)[labels.codes]
-    return Patients(cohort, None if parts else name, tuple(keys), tuple(account))
+    cohort = replace(cohort, patient=_numbered(ids), inferred=inferred)
+    cohort = _without_identifiers(rows, markers, cohort, by.name)
+    keys = np.array([*map(name_key, by.labels.names), ""], object)[by.labels.codes]
+    patients = Patients(cohort, None if by.part else by.name, tuple(keys), tuple(account))
+    return _with_copies(patients) if inferred else patients
 
 
 def _numbered(ids: Ints) -> Ints:
@@ -84,27 +86,42 @@ def _numbered(ids: Ints) -> Ints:
     return patient
 
 
-def _without_identifiers(
-    rows: Rows, markers: Markers, cohort: Cohort, found: Repeats | None
-) -> Cohort:
+def _with_copies(patients: Patients) -> Patients:
+    cohort = patients.cohort
+    values = cohort.markers[:, compared_columns(cohort.markers)]
+    before = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
+    near = near_copies(sums(before, profiles_of(values, cohort.site)))
+    group = united(near[before], repeated_rows(values))
+    if group.max() == before.max():
+        return patients
+    linked = np.bincount(group)[group] > np.bincount(before)[before]
+    sentence = (
+        f"{linked.sum():,} rows have near copies, as replicates do (rows "
+        f"{listed(cohort.rows[linked], most=6)}). They form "
+        f"{counted(len(np.unique(group[linked])), 'group')}, and a group's rows share a fold. "
+        "If a column says whose they are, give it as --patient."
+    )
+    cohort = replace(cohort, patient=group, inferred=True)
+    return replace(patients, cohort=cohort, account=(*patients.account, sentence))
+
+
+def _without_identifiers(rows: Rows, markers: Markers, cohort: Cohort, by: str | None) -> Cohort:
     """A model stores its categories by name, and their effects give away each one's outcome."""
     if rows.second or markers.borrowed:
         return cohort
     patient = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
     first = np.unique(patient, return_index=True)[1]
-    gone = set()
     for j, name in enumerate(cohort.names):
-        values, chosen = cohort.markers[:, j], found is not None and found.by.marker == j
+        values = cohort.markers[:, j]
         if name in cohort.levels:
             count = len(cohort.levels[name])
-            identifies = chosen or _names_patients(count, values, patient, len(first))
-        elif name in markers.named or cohort.patient is None:
+            identifies = name == by or _names_patients(count, values, patient, len(first))
+        elif name in markers.named or by is None:
             continue
-        elif found and chosen:
-            identifies = _is_a_code(values, found)
         else:
             constant = np.array_equal(values, values[first][patient])
-            identifies = constant and is_a_count_of_rows(values[first], cohort.site[first])
+            counts = constant and is_a_count_of_rows(values[first], cohort.site[first])
+            identifies = name == by or counts
         if identifies and name in markers.named:
             raise InputError(
                 f"The column '{name}' identifies patients, so it cannot be a marker: a saved model "
@@ -112,11 +129,10 @@ def _without_identifiers(
                 "--categorical, or merge its values into fewer categories."
             )
         if identifies:
-            gone.add(name)
             markers.withdraw(name, IDENTIFIES)
     if not markers.names:
         raise markers.none_left(rows.source)
-    return cohort.select(tuple(markers.names)) if gone else cohort
+    return cohort.select(tuple(markers.names)) if len(markers.names) < len(cohort.names) else cohort
 
 
 def _names_patients(count: int, values: Floats, patient: Ints, patients: int) -> bool:
@@ -127,15 +143,6 @@ def _names_patients(count: int, values: Floats, patient: Ints, patients: int) ->
     pairs = np.unique(values[known].astype(np.int64) * patients + patient[known])
     holders = np.bincount(pairs // patients)
     return bool((holders == 1).sum() > len(np.unique(patient[known])) / 3)
-
-
-def _is_a_code(values: Floats, found: Repeats) -> bool:
-    """Whether the numbers that mark patients are their IDs, and not an age or a weight."""
-    distinct = np.unique(values[~np.isnan(values)])
-    if (distinct % 1 > 0).any() or found.markers.within > 0.99:  # in copied rows all values repeat
-        return False
-    counted = np.ptp(distinct) < 1.25 * len(distinct) and not 1 < distinct[0] < 100
-    return bool(counted or distinct[0] >= 1000 or found.outcome.within > 0.999)
 
 
 def _repeated_ids(markers: Markers, cohort: Cohort) -> Iterator[Finding]:

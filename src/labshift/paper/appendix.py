@@ -36,7 +36,7 @@ def with_paper(
     """
     sources = Bibliography()
     software = f"The analysis used labshift {__version__} with seed {seed}."
-    *paragraphs, last = (sources.cited(data.trimmed(text)) for text in methods if text)
+    *paragraphs, last = (sources.cited(text) for text in methods if text)
     sections = [
         Section("Methods", [data.methods(), *paragraphs, f"{last} {software}"]),
         Section("Results", [*filter(None, results)]),

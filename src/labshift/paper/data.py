@@ -13,9 +13,8 @@ from labshift.core.outcome import TimeToEvent
 from labshift.core.reading import Reading
 from labshift.evaluation.design import joined
 from labshift.intake import Intake
+from labshift.intake.small_sites import describe_merging
 from labshift.metrics.timed.site_follow_up import median_follow_up
-from labshift.models import recipe
-from labshift.models.guessing import MOST_MARKERS
 from labshift.paper.characteristics import (
     SITES_IN_A_TABLE,
     Groups,
@@ -41,7 +40,6 @@ class Data:
         predictors: Sentences that name the candidates.
         tables: Of the patients' characteristics.
         found: Sentences on the follow-up and the missing values.
-        idle: Sentences of the methods whose steps had nothing to do on these data.
     """
 
     flows: Sequence[Flow]
@@ -52,7 +50,6 @@ class Data:
     predictors: Sequence[str] = ()
     tables: Sequence[ShownTable] = field(default_factory=list)
     found: Sequence[str] = ()
-    idle: Sequence[str] = ()
 
     @classmethod
     def read(
@@ -91,6 +88,7 @@ class Data:
             sites=[whole.site_names[code] for code in whole.sites],
             account=[sentence for intake in intakes for sentence in intake.account],
             definitions=[
+                *(said for one in intakes for said in describe_merging(one.cohort)),
                 *outcome_words(reading, cohort.labels, bool(first.arms)),
                 *_arms(first, reading),
             ],
@@ -98,7 +96,6 @@ class Data:
             predictors=list(_predictors(cohort, clinical, trained)),
             tables=characteristics(whole, *_groups(whole, len(cohort), first.arms), note),
             found=[*_follow_up(whole), *([_missing(gaps)] if trained else [])],
-            idle=list(_idle(cohort, any(map(np.any, gaps)))) if trained else (),
         )
 
     @property
@@ -119,11 +116,6 @@ class Data:
         if reasons := dict.fromkeys(why for flow in self.flows for why, _ in flow.losses):
             sentences.append(f"We left out samples with {', or with '.join(reasons)}.")
         return " ".join([*sentences, *self.definitions, *self.predictors])
-
-    def trimmed(self, paragraph: str) -> str:
-        for sentence in self.idle:
-            paragraph = paragraph.replace(f" {sentence}", "")
-        return paragraph
 
     def results(self, *more: str) -> str:
         """The first paragraph of the results."""
@@ -197,15 +189,6 @@ def _missing(gaps: Sequence[Bools]) -> str:
         f"Of the predictors' values, {percent(values / sum(table.size for table in gaps), 1)} "
         f"were missing, in {counted(int(lacking.sum()), 'sample')} ({percent(lacking.mean())})."
     )
-
-
-def _idle(cohort: Cohort, any_missing: bool) -> Iterator[str]:
-    if not cohort.levels:
-        yield recipe.CODING
-    if not any_missing:
-        yield recipe.DROPPING_EMPTY
-    if len(cohort.names) <= MOST_MARKERS:
-        yield recipe.FILLING_WHEN_WIDE
 
 
 def _named(cohort: Cohort, role: str) -> Cohort:

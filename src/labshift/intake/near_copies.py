@@ -1,0 +1,145 @@
+"""Rows that are near copies of each other, as the replicates of one sample are.
+
+Among strangers, the distances from a row to its nearest neighbours rise in small steps. In m
+dimensions, the kth distance over the next, to the power km, is uniform, which makes it a p-value
+(Levina and Bickel 2004). A row's near copies are its neighbours before a step that is too large.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from labshift.core.arrays import Floats, Ints
+
+_FEW = 10  # values of a continuous marker, rows of a site, and neighbours that give a dimension
+_LEAST_DETAIL = 8  # continuous markers, or as much in coarser ones
+_MOST_COPIES = 50
+_LEVEL, _GROWTH = 1e-3, 0.4  # of the false discovery rate: its least, and its rise with the finds
+# These bound the cost.
+_MOST_MARKERS, _LEAST_MARKERS, _MOST_CELLS = 500, 30, 1_000_000
+_MOST_PAIRS, _LEAST_BLOCK, _MOST_ROUNDS = 4_000_000, 200, 20
+
+
+def compared_columns(markers: Floats) -> Ints:
+    """The markers that vary or, of very many, an even sample."""
+    most = int(np.clip(_MOST_CELLS // len(markers), _LEAST_MARKERS, _MOST_MARKERS))
+    varied = np.flatnonzero(np.fmax.reduce(markers) > np.fmin.reduce(markers))
+    return varied[np.linspace(0, len(varied) - 1, min(most, len(varied))).astype(int)]
+
+
+def profiles_of(values: Floats, site: Ints, least: float = _LEAST_DETAIL) -> Floats:
+    """Centred ranks within sites, which no scale, logarithm or shift of a site's markers changes.
+
+    A gap is 0, and so is all of a row with under the `least` detail: strangers could share it.
+    """
+    sizes = np.bincount(site)
+    found = _ranks(values) if (sizes[site] < _FEW).any() else np.empty((2, *values.shape), "f4")
+    for code in np.flatnonzero(sizes >= _FEW):
+        found[:, site == code] = _ranks(values[site == code])
+    ranks, ties = found
+    detail = (np.minimum(-np.log(ties) / np.log(_FEW), 1) ** 2).sum(axis=1)
+    return ranks * (detail >= least)[:, None]
+
+
+def _ranks(values: Floats) -> Floats:
+    """Mid-ranks from -1/2 to 1/2, and the share of its column that ties with each value."""
+    columns, size = np.ascontiguousarray(values.T), len(values)
+    order = (columns.argsort(axis=1) + size * np.arange(len(columns))[:, None]).ravel()
+    ordered = columns.ravel()[order]
+    starts = np.r_[True, ordered[1:] != ordered[:-1]][: len(order)]
+    starts[::size] = True
+    first = np.flatnonzero(starts)
+    length = np.diff(first, append=len(order))
+    known = np.isfinite(columns).sum(axis=1).clip(1)[first // size]
+    found = np.empty((2, len(order)), np.float32)
+    found[0, order] = ((first % size + length / 2) / known - 0.5).repeat(length)
+    found[1, order] = (length / known).repeat(length)
+    found[:, np.isnan(columns).ravel()] = [[0], [1]]
+    return found.reshape(2, *columns.shape).mT
+
+
+def near_copies(profiles: Floats) -> Ints:
+    """A number for each row, which its near copies share."""
+    group, usable = np.arange(len(profiles)), np.flatnonzero(profiles.any(axis=1))
+    if len(usable) < 2 * _FEW:
+        return group
+    rng, found = np.random.default_rng(0), np.arange(len(usable))
+    views = _without_leading_axes(profiles[usable]), profiles[usable]
+    # Each round merges its groups into one row, so that the next sees a patient's other samples.
+    for _ in range(_MOST_ROUNDS):
+        before, links = found.max() + 1, []
+        for view in views:
+            rows = sums(found, view)
+            rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-9)
+            links += [block[_links(rows[block])] for block in _blocks(rows, rng)]
+        found = _components(np.concatenate(links), before)[found]
+        if before - found.max() - 1 <= before // 1000:
+            break
+    group[usable] = len(group) + found
+    return group
+
+
+def sums(group: Ints, values: Floats) -> Floats:
+    """The sum of the rows of each group."""
+    ones = np.ones(len(group), values.dtype)
+    return scipy.sparse.csr_array((ones, (group, np.arange(len(group))))) @ values
+
+
+def united(*groupings: Ints) -> Ints:
+    """Groups that hold those of every grouping, numbered as they first appear. -1 is no group."""
+    rows, links = np.arange(len(groupings[0])), []
+    for codes in groupings:
+        _, first, member = np.unique(codes, return_index=True, return_inverse=True)
+        links.append(np.column_stack([rows, first[member]])[codes >= 0])
+    return pd.factorize(_components(np.concatenate(links), len(rows)))[0]
+
+
+def _components(links: Ints, size: int) -> Ints:
+    """The groups into which pairs of positions join so many rows."""
+    graph = scipy.sparse.coo_array((np.ones(len(links)), tuple(links.T)), (size, size))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _without_leading_axes(rows: Floats) -> Floats:
+    """The leading tenth of the principal components hold a plate's shift or a sample's dilution."""
+    if rows.shape[1] > len(rows):
+        return _without_leading_axes(rows.T).T
+    axes = np.linalg.eigh(rows.T @ rows)[1][:, -(rows.shape[1] // 10 + 1) :]
+    return rows - rows @ axes @ axes.T
+
+
+def _blocks(rows: Floats, rng: np.random.Generator) -> Iterator[Ints]:
+    """All rows or, of many, the leaves of a random projection tree, which seldom parts copies."""
+    parts = [np.arange(len(rows))]
+    while len(parts[0]) > max(_MOST_PAIRS // len(rows), _LEAST_BLOCK):
+        along = rows @ rng.standard_normal(rows.shape[1], np.float32)
+        parts = [half for part in parts for half in np.array_split(part[along[part].argsort()], 2)]
+    yield from parts
+
+
+def _links(rows: Floats) -> Ints:
+    """The pairs of rows, all of length 1, that lie before each other's large step."""
+    size, none = len(rows), np.zeros((0, 2), np.int64)
+    if size < 2 * _FEW:
+        return none
+    squares = 1.0001 - rows @ rows.T  # half the squared distance, kept above rounding error
+    np.fill_diagonal(squares, np.inf)
+    k = np.arange(1, min(_MOST_COPIES, size // 6) + 1)
+    beyond = 2 * k + _FEW
+    nearest = np.sort(squares, axis=1)[:, : beyond[-1]]
+    logs = np.log(nearest)
+    rise = np.median(logs[:, beyond - 1] - logs[:, k], axis=0).clip(1e-3)
+    dimension = np.log(beyond / (k + 1)) / rise
+    # Past a triplicate, a group needs an ever larger step, or a batch would pass for copies.
+    evidence = (logs[:, k] - logs[:, k - 1]) * dimension * np.minimum(k, 6 / k)
+    chance, row = np.exp(-evidence.max(axis=1)), np.arange(size)
+    # Benjamini and Hochberg's rule, at a rate that grows with the share of rows found. A lone pair
+    # must be beyond doubt, but where most rows have copies, it is worse to miss one.
+    ordered, rate = np.sort(chance), _LEVEL + _GROWTH * (row - 3).clip(0) / size
+    passed = ordered[ordered <= rate * (row + 1) / size]
+    if not len(passed):
+        return none
+    reach = np.where(chance <= passed[-1], nearest[row, evidence.argmax(axis=1)], -1)
+    return np.argwhere(squares <= np.minimum(reach, reach[:, None]))
