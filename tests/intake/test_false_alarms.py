@@ -9,6 +9,7 @@ from intake.forms import codes, read
 
 import labshift
 from labshift.commands.check import command
+from labshift.evaluation import design
 from labshift.intake.overlap import copied_rows
 
 
@@ -55,7 +56,9 @@ def test_the_public_sets(shared_data, monkeypatch):
         assert urgent == TRUE_ALARMS.get(path.name, []), path.name
         assert "patients" not in result.verdict, path.name
         # Without --site, its column must not pass for the patient, nor a site for a copy.
-        assert read(path, outcome=outcome, site=None).cohort.patient is None, path.name
+        unsited = read(path, outcome=outcome, site=None)
+        assert not unsited.patient_keys, path.name
+        assert len(set(design.patients(unsited.cohort))) > 0.95 * len(unsited.cohort), path.name
         (cohort,) = spy.call_args.args
         for code in cohort.sites[:5]:
             here = cohort.site == code

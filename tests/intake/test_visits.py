@@ -43,7 +43,7 @@ def test_two_eyes_are_clustered_rows(columns):
     cohort = read(table, **TIMED, patient="id", clustered=True).cohort
     assert cohort.patient.tolist() == (table.id - 1).tolist()
     with pytest.raises(InputError, match="no --patient"):
-        read(table, **TIMED, clustered=True)
+        labshift.check(table, **TIMED, clustered=True)
 
 
 def test_samples_with_one_follow_up_need_no_option():

@@ -43,7 +43,7 @@ class Reading(Options):
     clustered: bool = setting(
         False,
         YES_OR_NO,
-        "With --time and --patient, a patient's rows each have their own time and status, as two eyes do",
+        "Each row of a --patient has its own --time and status, as two eyes do",
     )
     site: str | None = setting(
         None,

@@ -85,20 +85,23 @@ def is_a_count_of_rows(values: Floats, site: Ints) -> bool:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == size and np.ptp(values) + 1 <= size * (2 if size >= 30 else 1.1):
         return True
-    if len(distinct) > 20 and ((np.diff(distinct) == 1) & (np.diff(counts) == 0)).mean() >= 0.8:
+    steps = np.diff(distinct)
+    if len(distinct) > 20 and ((steps == 1) & (np.diff(counts) == 0)).mean() >= 0.8:
         return True
-    if size < 30 or counts.max() > site.max() + 1 + _REPEATED * size:
+    if size < 30 or len(distinct) <= 10 or counts.max() > site.max() + 2:
         return False
-    return _never_tie(values, np.zeros_like(site)) or (site.any() and _never_tie(values, site))
-
-
-def _never_tie(values: Floats, site: Ints) -> bool:
-    """The birthday problem: measurements that lay this close together would often be equal."""
+    if (steps.min() / steps).sum() < _SURE:
+        return False  # too far apart to tie
+    if _never_tie(steps, size - len(distinct)):
+        return True
     order = np.lexsort((values, site))
-    values, site = values[order], site[order]
-    steps = np.diff(values)[site[1:] == site[:-1]]
-    ties, steps = int((steps == 0).sum()), steps[steps > 0]
-    if ties > _REPEATED * len(values) or (steps.min(initial=np.inf) / steps).sum() < _SURE:
+    steps = np.diff(values[order])[np.diff(site[order]) == 0]
+    return _never_tie(steps[steps > 0], np.count_nonzero(steps == 0))
+
+
+def _never_tie(steps: Floats, ties: int) -> bool:
+    """The birthday problem: measurements that lay this close together would often be equal."""
+    if len(steps) < _RUN or ties > _REPEATED * len(steps):
         return False
     # The density is judged over short runs, since each site or year may have its own block.
     steps = steps / np.gcd.reduce(np.minimum(steps, 2**53).astype(np.int64))
