@@ -180,7 +180,7 @@ def _coefficients(design: Floats, follow_up: FollowUp, site: Ints, horizon: floa
         if period.event.sum() >= _FEWEST_IN_A_PERIOD * len(common):
             fit = _fitted(design, period, site)
             apart[number], gap = fit.coef, fit.coef - common
-            statistic += gap @ np.linalg.pinv(fit.covariance) @ gap
+            statistic += float(gap @ np.linalg.pinv(fit.covariance) @ gap)
             freedom += len(common)
     return apart if freedom > 0 and chdtrc(freedom, statistic) < LEVEL else same
 

@@ -104,8 +104,6 @@ def _binomial(site: TimedSample) -> tuple[float, float, float] | None:
     end = site.horizon if site.reaching else last[-1]
     if end < site.horizon and site.horizon - end > end - last[-LAST_ROWS - 1]:
         return None
-    if not follow_up.known(end).any():
-        return None
     observed, pull = Censoring.of(follow_up, end, site.censoring).risk()
     if end < site.horizon and observed:
         free = float(np.prod(1 - follow_up.hazard))
