@@ -156,7 +156,7 @@ def test_the_methods_tell_only_of_steps_that_had_something_to_do(numbered):
     table = labs(size=40).assign(sex=np.resize(["f", "m", "m"], 120))
     table.loc[:5, "x1"] = np.nan
     result = labshift.fit(table, model="logistic", **COMMON)
-    for words in "coded as indicators", "under 5% of the training rows":
+    for words in "coded as indicators", "chained equations":
         assert words in text(result, "Methods") and words not in text(numbered, "Methods")
     assert "wide table" not in text(result, "Methods")
     assert "1.2% were missing, in 6 samples (5%)" in text(result, "Results")

@@ -87,5 +87,5 @@ def _ratio(risks: Risks, members: Bools, prevalence: float | None) -> tuple[floa
             sample = sample.at_prevalence(prevalence)
         if (own := members[site == code]).any():
             summaries.append(widened(summarise(sample.take(own), ["oe_ratio"]), risks.inflation))
-    pooled = Labs(summaries, risks.refitted).pooled("oe_ratio")
+    pooled = Labs(summaries, risks.correlation).pooled("oe_ratio")
     return pooled.estimate, pooled.lower, pooled.upper

@@ -23,7 +23,7 @@ from labshift.evaluation.net_benefit import acting_risk
 from labshift.evaluation.notes import model_findings
 from labshift.evaluation.refitting import Gains, refitting_gains, refitting_table
 from labshift.evaluation.risks import Procedure
-from labshift.evaluation.schemes import Evaluated, given_risks, run_schemes
+from labshift.evaluation.schemes import Evaluated, chosen_thresholds, given_risks, run_schemes
 from labshift.evaluation.subgroups import Grouped, group_summaries, subgroup_tables
 from labshift.intake.cautions import data_findings
 from labshift.intake.outline import Check, check_cohort
@@ -187,6 +187,7 @@ def _common_tables(
         **summary_tables(everything, options.prevalence),
         "predictions": predictions(everything),
         "losses": losses.loss_split(models, repaired, options.prevalence),
+        "thresholds": chosen_thresholds(models, {m.name: threshold(m.name) for m in models}),
         "gaps": gap_table(models, options.prevalence),
         **curves.site_curves(models, options.prevalence),
         "decision_curves": curves.decision_curves(of_risks, repaired, options.prevalence),
@@ -225,7 +226,8 @@ def _subgroup_tables(
     for model in models:
         risks = model.risks[model.hardest]
         if sites := group_summaries(risks, subgroups.codes, subgroups.names, prevalence):
-            grouped.append(Grouped(model.name, model.hardest, risks.metrics, sites, risks.refitted))
+            about = model.name, model.hardest, risks.metrics
+            grouped.append(Grouped(*about, sites, risks.correlation))
     return subgroup_tables(grouped, subgroups.names) if grouped else {}
 
 

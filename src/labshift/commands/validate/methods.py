@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from labshift.commands.validate import gaps_page, refitting_page, subgroups_page
 from labshift.commands.validate.losses import OFFSET_FOLDS
 from labshift.commands.validate.view import View
-from labshift.evaluation.instability import MOST_ADDED
 from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.evaluation.tuning import SHARED
+from labshift.intake.oddities import controls_of
+from labshift.metrics.summary import LARGE_CLASS
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
@@ -20,7 +21,8 @@ from labshift.render.follow_up import (
     short_site_methods,
     timed_methods,
 )
-from labshift.render.pooling import pooling_methods
+from labshift.render.pooling import pooling_methods, widening_methods
+from labshift.render.thresholds import REACHED_METHOD
 
 
 def methods(view: View) -> list[str]:
@@ -86,10 +88,6 @@ def _schemes(view: View) -> Iterator[str]:
         f"Internal validity was assessed by {folds}-fold cross-validation, stratified by {strata}, "
         f"with training sets trimmed so that the {same} was the same in all of them."
     )
-    yield (
-        f"Its variances were multiplied by up to {1 + MOST_ADDED:g}, according to how far the "
-        "folds' models disagreed, since each row both tests one model and trains the others."
-    )
     if view.options.bootstrap:
         units = "sample groups" if _inferred(view) else "patients"
         yield (
@@ -146,6 +144,8 @@ def _threshold(view: View) -> Iterator[str]:
         )
     else:
         yield f"A sample was called positive when its risk was above {chosen:g}."
+    if "thresholds" in view.tables:
+        yield REACHED_METHOD
     if prevalence := view.options.prevalence:
         yield (
             "Accuracy, predictive values, calibration, the losses and net benefit "
@@ -196,7 +196,10 @@ def _metrics(view: View) -> Iterator[str]:
 
 def _pooling(view: View) -> Iterator[str]:
     rows = view.rows("summary", model=view.lead, scheme=view.site_scheme)
-    yield from pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True)))
+    sites = view.sites("auc")
+    small = bool((sites["events"].clip(upper=controls_of(sites)) < LARGE_CLASS).any())
+    yield from pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True)), small)
+    yield from widening_methods(view.tables["summary"], compared="contrasts" in view.tables)
     if "classical" in view.tables:
         yield "REML with modified Hartung-Knapp intervals is given for comparison."
     if view.scheme == "external" and "losses" in view.tables:

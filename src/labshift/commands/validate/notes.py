@@ -45,8 +45,7 @@ def external_site_findings(sites: int) -> Iterator[Finding]:
     elif sites == 2:
         yield Finding(
             "two_sites",
-            "With 2 external sites, the range for a new one rests mostly on how much sites differ "
-            "in other studies.",
+            "Two external sites say little of how much sites differ.",
             "Go by each site's own results.",
         )
 

@@ -13,6 +13,8 @@ from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
 from labshift.metrics.grading import graded
 from labshift.render.leading import leading_claim
+from labshift.render.pooling import range_claims
+from labshift.render.thresholds import reached_claim
 from labshift.render.words import capitalised, number, p_value
 
 _ROUNDING = 1e-9
@@ -23,11 +25,12 @@ def verdict(view: View, outcome: str, left_out: int) -> list[Claim]:
     answer, faults = _answer(view), Faults(view)
     tested = answer.code not in ("auc_unknown", "nothing_selected")
     claims = [faults.worst, answer, _concordance(view), _leading(view)] if tested else [answer]
-    claims.append(_at_threshold(view))
+    reached = view.rows("thresholds", model=view.lead).dropna()
+    claims += [_at_threshold(view), *(reached_claim(row) for _, row in reached.iterrows())]
     if tested:
         claims += [*faults.others(), _proportional(view)]
     if view.scheme == "external":
-        claims += [_next_site(view) if tested else None, _fall(view), *_remedies(view, faults)]
+        claims += [*(_next_site(view) if tested else ()), _fall(view), *_remedies(view, faults)]
     elif "apparent" in view.schemes:
         claims += [_optimism(view), *faults.remedies()]
     claims += [refitting_page.claim(view), subgroups_page.claim(view)]
@@ -141,17 +144,18 @@ def _at_threshold(view: View) -> Claim | None:
     return Claim("at_threshold", text, rule=view.threshold, rates=rates, ppv=values)
 
 
-def _next_site(view: View) -> Claim | None:
+def _next_site(view: View) -> list[Claim]:
     """The range that `forecast` gives too."""
     metrics = ("auc", "sensitivity", "specificity")
     ends = {name: tuple(view.overall(name)[["pi_lower", "pi_upper"]]) for name in metrics}
     if np.isnan(list(ends.values())).any():
-        return None
+        return []
     text = "The next site could see an AUC of {auc[0]:number} to {auc[1]:number}"
     text += ", which includes chance" * bool(ends["auc"][0] <= 0.5)
     text += ", a sensitivity of {sensitivity[0]:percent} to {sensitivity[1]:percent}"
     text += " and a specificity of {specificity[0]:percent} to {specificity[1]:percent}"
-    return Claim("next_site_range", text + " (95% ranges).", **ends)
+    doubts = range_claims(view.rows("summary", model=view.lead, scheme=view.scheme))
+    return [Claim("next_site_range", text + " (95% ranges).", **ends), *doubts]
 
 
 def _fall(view: View) -> Claim | None:
