@@ -81,8 +81,9 @@ def at_east(frame, name, value):
             "small_site",
             "east (2)",
         ),
+        (lambda f: f.assign(sex=f["sex"].mask(f.index == 140, "M")), "rare_label", "sex (row 141)"),
         (
-            lambda f: f.assign(sex=f["sex"].mask(f.index == 140, "M")),
+            lambda f: f.assign(sex=f["sex"].mask(f.index // 5 == 28, "M")),
             "category_at_one_site",
             "'M' at east",
         ),

@@ -53,7 +53,7 @@ def merged(
 
 def without_rare_labels(markers: Markers, cohort: Cohort, source: str) -> Cohort:
     """For training rows. `markers` keeps the account of what was done."""
-    levels, columns = dict(cohort.levels), {}
+    levels, columns, lost = dict(cohort.levels), {}, []
     for name, labels in list(levels.items()):
         column = cohort.position[name]
         values, levels[name] = merged(cohort.markers[:, column], labels, cohort.patient)
@@ -62,10 +62,15 @@ def without_rare_labels(markers: Markers, cohort: Cohort, source: str) -> Cohort
         columns[column] = values
         if len(levels[name]) < 2 and name not in markers.named:
             markers.withdraw(name, _NOTHING_LEFT)
-        else:
-            fate = f"merged as {RARE}" if RARE in levels[name] else "taken as missing"
-            remark = f"Labels that under {FEWEST} patients have were {fate}"
+        elif RARE in levels[name]:
+            remark = f"Labels that under {FEWEST} patients have were merged as {RARE}"
             markers.remarks.setdefault(remark, []).append(name)
+        else:
+            rows = cohort.rows[np.isnan(values) & ~np.isnan(cohort.markers[:, column])]
+            lost.append(f"{name} (row {listed(rows, 4)})")
+    if lost:
+        text = f"Labels that under {FEWEST} patients have were taken as missing: {listed(lost, 6)}."
+        markers.findings.append(Finding("rare_label", text, "Check their spelling."))
     if not columns:
         return cohort
     if not markers.names:
