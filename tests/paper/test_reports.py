@@ -49,7 +49,7 @@ def numbered():
 @pytest.fixture(scope="module")
 def timed():
     table, rng = labs(size=60), np.random.default_rng(1)
-    table = table.assign(t=rng.exponential(np.exp(-table["x1"])), y=rng.random(180) < 0.8)
+    table = table.assign(t=rng.exponential(np.exp(-table["x1"] / 2)), y=rng.random(180) < 0.8)
     return labshift.fit(table, time="t", horizon=0.5, model="cox", **COMMON)
 
 
@@ -115,7 +115,7 @@ def test_options_from_python_are_written_as_typed():
     ("made", "opening"),
     [
         ({"size": 100, "effect": 2}, "Probably:"),
-        ({"effect": 0}, "Not shown:"),
+        ({"effect": 0, "seed": 1}, "Not shown:"),
         ({"sites": 1, "size": 80}, "Not known:"),
         ({"size": 100, "effect": 2, "shift": 3}, "Not at every site:"),
     ],
