@@ -211,3 +211,12 @@ def test_a_leak_is_found_among_thousands_of_markers():
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(300, 3000))).add_prefix("g")
     names = after_advice(table.join(noise).assign(g1500=other, g9=status), **TIMED)
     assert set(noise) - set(names) == {"g1500", "g9"}
+
+
+def test_a_very_strong_marker_of_risk_is_kept():
+    rng = np.random.default_rng(0)
+    x, end = rng.normal(size=1000), rng.uniform(0, 6, 1000)
+    time = rng.exponential(np.exp(-2 * x))
+    table = pd.DataFrame({"x": x, "high": x > 0, "t": np.minimum(time, end), "y": time < end})
+    assert spearmanr(x[time < end], time[time < end])[0] < -0.65
+    assert read(table, **TIMED, site=None).cohort.names == ("x", "high")

@@ -15,6 +15,7 @@ from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 TRACKS = 0.65
 """A correlation beyond the strongest markers of the public survival sets."""
 
+_FALLS = 0.8  # a marker of risk falls with the time too, so a fall must be closer
 _USUAL = 0.3  # the correlation of a good marker, which a suspect must beat beyond chance
 _SAME, _NESTED = 0.9, 0.6  # correlations of two yes/no columns
 _PAIRS, _ENDS = 200, 16  # the rows that screen
@@ -35,7 +36,7 @@ def tracking_time(values: Floats, follow_up: FollowUp, site: Ints) -> dict[int, 
         rows = np.flatnonzero((follow_up.event == CENSORED) == censored)
         rows = rows[np.argsort(follow_up.time[rows], kind="stable")]
         for column, rho in _correlated(values, rows, follow_up.time[rows], site[rows]):
-            if rho > 0 or not censored:
+            if rho > 0 or (rho <= -_FALLS and not censored):
                 found[column] = rho
     return dict(sorted(found.items()))
 
