@@ -5,6 +5,7 @@ two clinical covariates, and markers with lab offsets at sites whose prevalences
 """
 
 import argparse
+import re
 import sys
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,7 +66,7 @@ DESIGNS = {
     "1 marker, ratio 1.5": Design(1, EFFECT),
     "1 marker, ratio 1.5, censored": Design(1, EFFECT, timed=True),
     "1 marker, ratio 1.5, 250 sites of 4": Design(1, EFFECT, 250, 4),
-    "1 marker, no effect": Design(1),
+    "1 marker, no effect, binary": Design(1),
     "1 marker, no effect, censored": Design(1, timed=True),
     "1 awkward marker, no effect, 250 sites of 4": Design(1, 0, 250, 4, awkward=True),
     "1 awkward marker, no effect, gaps filled": Design(1, awkward=True, missing=0.3),
@@ -78,7 +79,7 @@ DESIGNS = {
     "8 awkward markers, no effect, censored": Design(8, timed=True, awkward=True),
     "200 markers, one of ratio 1.5": Design(200, EFFECT),
     "200 markers, one of ratio 1.5, censored": Design(200, EFFECT, timed=True),
-    "200 markers, no effect": Design(200),
+    "200 markers, no effect, binary": Design(200),
     "200 markers, no effect, censored": Design(200, timed=True),
     "200 awkward markers, no effect, 50 sites of 8": Design(200, 0, 50, 8, awkward=True),
     "200 awkward markers, no effect, censored": Design(200, size=75, timed=True, awkward=True),
@@ -99,10 +100,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only see that it runs")
     parser.add_argument("--studies", type=int, default=1000, help="a fifth as many, for power")
-    parser.add_argument("--only", default="", help="the designs whose names hold this text")
+    parser.add_argument("--only", default="", help="a pattern for the designs' names")
     parser.add_argument("--jobs", type=int, default=1)
     given, missed = parser.parse_args(), False
-    names = [name for name in DESIGNS if given.only in name]
+    names = [name for name in DESIGNS if re.search(given.only, name)]
     workers = Workers(given.jobs)
     for name in names[::7] if given.tiny else names:
         design = DESIGNS[name]

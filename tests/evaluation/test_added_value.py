@@ -45,7 +45,7 @@ def test_the_statistic_is_that_of_r(reference, case):
         cohort = replace(cohort, patient=table.patient.values)
     row, _ = found(cohort, "x1,x2,x3")
     assert (row.df, row.of) == (3, "markers")
-    assert row.test == ("robust Wald" if "robust" in case else "likelihood ratio")
+    assert row.test == ("robust score" if "robust" in case else "likelihood ratio")
     assert row[list(expected)].tolist() == pytest.approx(list(expected.values()), rel=1e-5)
 
 
@@ -71,7 +71,7 @@ def test_copies_of_each_row_are_no_more_evidence():
     cohort, patient = study(2, [0.3]), np.repeat(np.arange(400), 3)
     row, said = found(replace(cohort.take(patient), patient=patient))
     assert row.statistic == pytest.approx(found(cohort)[0].statistic, rel=0.2)
-    assert "cluster-robust Wald" in said
+    assert "cluster-robust score" in said
 
 
 def test_imputed_values_are_less_evidence_than_measured_ones():

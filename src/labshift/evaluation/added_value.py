@@ -26,25 +26,26 @@ from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Split
-from labshift.metrics.conditional import informative
-from labshift.metrics.cox import RiskSets
+from labshift.metrics.conditional import fit_conditional, informative
+from labshift.metrics.cox import RiskSets, fit_cox
 from labshift.metrics.newton import within
 from labshift.models.counterparts import suited
 from labshift.models.cox import Cox
 from labshift.models.imputation import impute
-from labshift.models.inference import Inference
+from labshift.models.inference import Inference, by_patient
 from labshift.models.logistic import Logistic
 from labshift.models.preprocess import Preparation
 from labshift.models.recipe import Recipe
 from labshift.models.registry import make_model
 from labshift.models.trained import train
 
-LIKELIHOOD_RATIO, ROBUST_WALD, POOLED_WALD = "likelihood ratio", "robust Wald", "pooled Wald"
+LIKELIHOOD_RATIO, ROBUST_SCORE, POOLED_WALD = "likelihood ratio", "robust score", "pooled Wald"
 ALL_MARKERS, HELD_OUT_SCORE, STRONGEST = "markers", "held-out score", "strongest marker"
 FOLDS = 10
 
 _FEWEST_TOGETHER = 20  # A site's share of a fold is a stratum, which costs one patient's worth.
 _EVENTS_NEEDED = 4
+_HELD = 1e6
 _SPENT = 1e-7  # A column with no more of its length left repeats others.
 
 
@@ -173,19 +174,34 @@ def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, 
     full = Inference.of(recipe, (each[:, columns] for each in designs), cohort)
     contrasts = np.eye(1 + len(columns))[-len(added) :]
     sign = float(np.sign(full.contrasts(contrasts).estimate[0]))
-    if len(designs) > 1 or full.clusters:
+    if len(designs) > 1:
         statistic, df, _, p = full.test(contrasts)
-        if len(designs) == 1 and full.clusters and df:
-            # Hotelling's correction, since the covariance is itself estimated from the patients.
-            spare = max(min(full.clusters, 2 * events) - df, 1)
-            p = scipy.stats.f.sf(statistic / df * spare / (spare + df), df, spare)
-        test = POOLED_WALD if len(designs) > 1 else ROBUST_WALD
-        return AddedValue(float(statistic), df, float(p), test, ALL_MARKERS), sign
+        return AddedValue(float(statistic), df, float(p), POOLED_WALD, ALL_MARKERS), sign
+    if full.clusters:
+        return _robust_score(recipe, cohort, design[:, columns], len(added)), sign
     (larger,), (smaller,) = full.fits, Inference.of(recipe, [design[:, clinical]], cohort).fits
     df = len(larger.coef) - len(smaller.coef)
     statistic = max(2 * (larger.log_likelihood - smaller.log_likelihood), 0.0)
     p = float(scipy.stats.chi2.sf(statistic, df)) if df else 1.0
     return AddedValue(statistic, df, p, LIKELIHOOD_RATIO, ALL_MARKERS), sign
+
+
+def _robust_score(recipe: Recipe, cohort: Cohort, design: Floats, added: int) -> AddedValue:
+    """Of the last columns. With few events, a robust Wald test is significant too often."""
+    outcome, strata = cohort.outcome, cohort.own_site * recipe.stratified
+    # Held at 0, a column has pulls that are its efficient scores, but for their scale.
+    ridge = _HELD * len(design) * design.var(axis=0)
+    ridge[:-added] = 0
+    if isinstance(outcome, TimeToEvent):
+        fit = fit_cox(design, outcome.follow_up.of_cause(EVENT), strata, ridge)
+    else:
+        fit = fit_conditional(design, outcome.event, strata, ridge=ridge)
+    pulls = fit.pulls[:, -added:] * design[:, -added:].std(axis=0)
+    summed = by_patient(pulls, patients(cohort), strata)
+    weights, _, df, _ = np.linalg.lstsq(summed.T, pulls.sum(axis=0), rcond=_SPENT)
+    statistic = float(weights @ weights)
+    p = float(scipy.stats.chi2.sf(statistic, df)) if df else 1.0
+    return AddedValue(statistic, int(df), p, ROBUST_SCORE, ALL_MARKERS)
 
 
 def _events(recipe: Recipe, cohort: Cohort) -> int:

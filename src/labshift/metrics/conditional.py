@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Bools, Floats, Ints
@@ -116,7 +117,11 @@ def informative(case: Floats | Ints, strata: Ints, weights: Floats | None = None
 
 
 def fit_conditional(
-    design: Floats, case: Floats | Ints, strata: Ints, weights: Floats | None = None
+    design: Floats,
+    case: Floats | Ints,
+    strata: Ints,
+    weights: Floats | None = None,
+    ridge: ArrayLike = 0.0,
 ) -> StratifiedFit:
     """As R's `clogit` with its exact method. The design has no intercept.
 
@@ -127,7 +132,7 @@ def fit_conditional(
         return StratifiedFit(np.zeros(width), np.zeros((width, width)), pulls, 0.0, True, False)
     rows, sets = _in_order(rows, case, strata, weights)
     likelihood = sets.conditional if weights is None else sets.modified_profile
-    fit = maximise(likelihood, within(design[rows], sets.code))
+    fit = maximise(likelihood, within(design[rows], sets.code), ridge)
     pulls[rows] = fit.pulls
     return replace(fit, pulls=pulls)
 

@@ -1,12 +1,12 @@
 """Unpenalised Cox regression on a few columns, and the baseline hazard of any score."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.follow_up import CENSORED, COMPETING, EVENT, FollowUp, before
@@ -26,15 +26,17 @@ class RiskSets:
     follow_up: FollowUp
     efron: bool = True
     lingering: bool = False
-    starts: tuple[int, ...] = (0,)
+    starts: tuple[int, ...] = field(default=(0,), kw_only=True)
 
     @classmethod
-    def stratified(cls, follow_up: FollowUp, strata: Ints, **kind: bool) -> Self:
+    def stratified(
+        cls, follow_up: FollowUp, strata: Ints, efron: bool = True, lingering: bool = False
+    ) -> Self:
         """The strata's times are laid end to end, so that many cost little more than one."""
         span = len(follow_up.times)
         laid = FollowUp((strata * span + follow_up.place).astype(np.float64), follow_up.event)
         starts = tuple(laid.times.searchsorted(np.unique(strata) * span).tolist())
-        return replace(cls(laid), starts=starts, **kind)
+        return cls(laid, efron, lingering, starts=starts)
 
     @cached_property
     def events(self) -> Ints:
@@ -104,7 +106,7 @@ class RiskSets:
         information = (design.T * expected) @ design - means.T @ means
         return float(score[self.events].sum() - np.log(total).sum()), slopes, information
 
-    def _running(self, values: Floats, step: int = 1, by: np.ufunc = np.add) -> Floats:
+    def _running(self, values: NDArray, step: int = 1, by: np.ufunc = np.add) -> Floats:
         """Accumulated over the times of each stratum, forward or with a `step` of −1 backward."""
         found = np.empty(values.shape)
         for start, end in pairwise((*self.starts, len(values))):

@@ -43,7 +43,7 @@ def spanning(centred: Floats) -> Floats:
     size = np.linalg.norm(centred[:, varies], axis=0)
     _, sizes, axes = np.linalg.svd(centred[:, varies] / size, full_matrices=False)
     kept = axes[sizes > _RANK_TOLERANCE * sizes.max(initial=0)]
-    directions = np.zeros((len(varies), len(kept)))
+    directions = np.zeros((centred.shape[1], len(kept)))
     directions[varies] = (kept / size).T
     return directions
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from labshift.core.arrays import Bools, Ints
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 
 FEWEST_SHARE, FEWEST_VALUES = 0.05, 50
@@ -53,7 +53,7 @@ class Facts:
         return cls(sited, *shape, gaps, gaps or unknown, not kept.all(), lost)
 
 
-def enough_values(count: Ints, rows: int) -> Bools:
+def enough_values(count: Ints | Floats, rows: int) -> Bools:
     """Whether markers with so many values in so many rows can be learned from."""
     return count >= min(FEWEST_SHARE * rows, FEWEST_VALUES)
 

@@ -187,10 +187,7 @@ def _fit(recipe: Recipe, design: Floats, cohort: Cohort, patient: Ints | None) -
         fit = _unconditional(scores, case, weights)
     covariance = fit.covariance
     if patient is not None:
-        summed = np.zeros((patient.max() + 1, len(fit.coef)))
-        # A stratum's residuals sum to 0, which costs one of its patients' worth of variance.
-        scale = _bessel(strata, patient, counted)[:, None] if conditional else 1
-        np.add.at(summed, patient, fit.pulls * scale)
+        summed = by_patient(fit.pulls, patient, strata if conditional else None)
         covariance = summed.T @ summed
     found = fit.coef, covariance, fit.covariance, fit.separated, fit.log_likelihood
     return _Fit(standardise, axes, sizes, *found)
@@ -205,11 +202,18 @@ def _unconditional(scores: Floats, case: Ints, weights: Floats | None) -> Strati
     )
 
 
-def _bessel(strata: Ints, patient: Ints, counted: Bools) -> Floats:
-    """For each row, the root of n/(n − 1), where its stratum has n patients."""
-    members = np.unique(np.column_stack([strata, patient])[counted], axis=0)[:, 0]
-    count = np.bincount(members, minlength=strata.max() + 1)[strata]
-    return np.sqrt(count / np.maximum(count - 1, 1))
+def by_patient(pulls: Floats, patient: Ints, strata: Ints | None) -> Floats:
+    """Each patient's sum, for a sandwich variance.
+
+    Residuals that sum to 0 in each of the `strata` lack one patient's variance, which is put back.
+    """
+    if strata is not None:
+        members = np.unique(np.column_stack([strata, patient]), axis=0)[:, 0]
+        count = np.bincount(members)[strata]
+        pulls = pulls * np.sqrt(count / np.maximum(count - 1, 1))[:, None]
+    summed = np.zeros((patient.max() + 1, pulls.shape[1]))
+    np.add.at(summed, patient, pulls)
+    return summed
 
 
 def _variances(loadings: Floats, covariance: Floats) -> Floats:

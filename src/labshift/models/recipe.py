@@ -201,10 +201,10 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
             "the site": facts.sited,
             "the outcome": True,
         }
+        given = listed(name for name in sources if sources[name])
         yield (
-            f"The training rows were imputed {count} times by chained equations, from "
-            f"{listed(filter(sources.get, sources))}, with donors matched by their predicted means "
-            "and a Bayesian bootstrap."
+            f"The training rows were imputed {count} times by chained equations, from {given}, "
+            "with donors matched by their predicted means and a Bayesian bootstrap."
         )
         yield _pooling(recipes)
     filled = facts.gaps_in_tests if tested else facts.gaps and not count

@@ -12,7 +12,7 @@ from labshift.render.words import number, p_value
 
 _TESTS = {
     tests.LIKELIHOOD_RATIO: "a likelihood-ratio test",
-    tests.ROBUST_WALD: "a cluster-robust Wald test, referred to Hotelling's distribution,",
+    tests.ROBUST_SCORE: "a cluster-robust score test",
     tests.POOLED_WALD: "a Wald test, pooled over the imputations,",
 }
 

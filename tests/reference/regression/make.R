@@ -75,10 +75,14 @@ ratio_of <- function(full) {
   statistic <- 2 * as.numeric(logLik(full) - logLik(update(full, . ~ . - crp - stage)))
   list(statistic = statistic, p = pchisq(statistic, 3, lower.tail = FALSE))
 }
-robust <- coxph(Surv(time, status) ~ age + tmb + sex + crp + stage + strata(site), d, cluster = patient)
+null <- coef(coxph(Surv(time, status) ~ age + tmb + sex + strata(site), d))
+held <- coxph(Surv(time, status) ~ age + tmb + sex + crp + stage + strata(site), d, init = c(null, 0, 0, 0), iter.max = 0)
+pulls <- residuals(held, "dfbeta")[, 4:6]
+seen <- ave(d$patient, d$site, FUN = function(ids) length(unique(ids)))
+middle <- crossprod(rowsum(pulls * sqrt(seen / (seen - 1)), d$patient))
 out$added <- list(
   logistic = ratio_of(glm(y ~ age + tmb + sex + crp + stage, binomial, d)),
   site_logistic = ratio_of(coxph(Surv(rep(1, n), y) ~ age + tmb + sex + crp + stage + strata(site), d, method = "exact")),
   site_cox = ratio_of(coxph(Surv(time, status) ~ age + tmb + sex + crp + stage + strata(site), d)),
-  robust_cox = list(statistic = drop(coef(robust)[4:6] %*% solve(vcov(robust)[4:6, 4:6], coef(robust)[4:6]))))
+  robust_cox = list(statistic = drop(colSums(pulls) %*% solve(middle, colSums(pulls)))))
 write_json(out, "fits.json", digits = 10, auto_unbox = TRUE)
