@@ -145,8 +145,8 @@ _ROWS = st.tuples(_VALUES, st.sampled_from(["low", "très haut", 'a "b", c', Non
 @settings(max_examples=8, phases=[Phase.generate])
 @given(rows=st.lists(_ROWS, min_size=6, max_size=12))
 def test_round_trip(tmp_path_factory, form, rows):
-    frame = pd.DataFrame([(0.5, "low"), *rows], columns=["x", "grade"])
-    frame = frame.assign(disease=frame.index % 2, lab=np.where(frame.index < 4, "a", "b"))
+    frame = pd.DataFrame([(0.5, "low"), *rows] * 5, columns=["x", "grade"])
+    frame = frame.assign(disease=frame.index % 2, lab=np.where(frame.index < 20, "a", "b"))
     path = tmp_path_factory.mktemp("trip") / "table"
     content = (FORMS | {"h5ad": h5ad})[form](frame)
     path.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -55,7 +55,7 @@ def test_it_shows_no_extreme_no_rare_name_and_no_tiny_site():
     assert not re.search("987|654|astronaut|tiny", shown.to_csv())
     assert shown.loc["Patients"].to_dict() == {
         **{"All": "90", "lab2": "30", "lab3": "30"},
-        "2 other sites": "30",
+        "lab1 + 1 small site": "30",
     }
 
 
