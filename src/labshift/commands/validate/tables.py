@@ -132,7 +132,8 @@ def pooled(view: View, model: str) -> ShownTable:
     note = (
         "The pooled value is the mean over sites like these. The prediction interval is where the "
         "true value at one more site may lie. The plain mean weights all sites alike. τ² is the "
-        "variance between sites on the scale of the pooling, and I² its share of their spread."
+        "variance between sites on the scale of the pooling. I² is Higgins's, from the classical "
+        "pooling."
     )
     if view.timed:
         note += " Harrell's C depends on each site's follow-up, so it only describes these sites."
