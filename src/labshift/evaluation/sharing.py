@@ -5,13 +5,13 @@ import math
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.sharing.ledger import has_enough
 from labshift.metrics.sharing.overlap import blurred
-from labshift.metrics.sharing.rounding import decimals, figures
+from labshift.metrics.sharing.rounding import coarse, coarse_count, coarse_spread
 from labshift.pooling.paired import Gap, Pair, site_gaps
 
 
-def rounded_gap(gap: Gap, rows: int) -> Gap:
-    value = round(float(gap.value), decimals(math.sqrt(gap.unit / gap.size), rows))
-    return Gap(value, *(figures(number, rows) for number in gap[1:]))
+def rounded_gap(gap: Gap) -> Gap:
+    value = coarse(gap.value, math.sqrt(gap.unit / gap.size))
+    return Gap(value, coarse_spread(gap.unit), coarse_count(gap.size), coarse_count(gap.freedom))
 
 
 def shared_gaps(name: str, site: Pair, prevalence: float | None) -> list[Gap]:
@@ -22,4 +22,4 @@ def shared_gaps(name: str, site: Pair, prevalence: float | None) -> list[Gap]:
     if name in PROPORTIONS:
         (hidden,) = site_gaps(name, [Pair(site.model, blurred(*site))], prevalence)
         gaps = [hidden._replace(value=gaps[0].value)]
-    return [rounded_gap(gap, len(site.model)) for gap in gaps]
+    return [rounded_gap(gap) for gap in gaps]

@@ -16,7 +16,10 @@ from labshift.pooling.paired import Gap
 MOST_ROWS = 10**9
 LARGEST = 1e9
 
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=_PRINTABLE)]
+Condition = Annotated[str, Field(min_length=1, max_length=20_000, pattern=_PRINTABLE)]
 Count = Annotated[int, Field(ge=0, le=MOST_ROWS)]
 Enough = Annotated[int, Field(ge=FEWEST, le=MOST_ROWS)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -175,6 +178,12 @@ class TwoByTwo(Part):
     controls_called_positive: Count
     controls_called_negative: Count
 
+    @property
+    def rates(self) -> tuple[float, float]:
+        """The sensitivity and the specificity."""
+        hits, misses, alarms, passes = self.model_dump().values()
+        return hits / (hits + misses), passes / (alarms + passes)
+
 
 class Point(Part):
     time: Annotated[float, Field(ge=0)]
@@ -183,11 +192,15 @@ class Point(Part):
 
 
 class Followed(Part):
-    """What had happened by the horizon. Controls are split only if neither kind is few."""
+    """What had happened by the horizon. Controls are split only if neither kind is few.
+
+    `followed` is the time within which nine rows in ten ended, to one figure.
+    """
 
     competing: Count | None = None
     beyond: Count | None = None
     median_follow_up: Annotated[float, Field(ge=0)] | None = None
+    followed: Annotated[float, Field(ge=0)] | None = None
     risk: Share
     lower: Share
     upper: Share

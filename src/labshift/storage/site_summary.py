@@ -1,19 +1,24 @@
 """`site-summary.json`: all that leaves a site that cannot share its rows."""
 
 import json
+import math
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from labshift.core.errors import InputError
-from labshift.metrics.catalogue import BINARY_METRICS, METRICS, PROPORTIONS
+from labshift.metrics.catalogue import BINARY_METRICS, METRICS, PROPORTIONS, proportions
+from labshift.metrics.summary import RATES, SiteSummary
 from labshift.pooling.paired import paired_metrics
 from labshift.storage.envelope import checksum, unwrapped, wrapped
 from labshift.storage.site_results import (
     Amount,
+    Condition,
     Count,
     Difference,
     Enough,
@@ -29,7 +34,7 @@ from labshift.storage.site_results import (
 from labshift.storage.small_file import read_small
 
 FORMAT = "labshift-site-summary"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "site-summary.json"
 MOST_BYTES = 10 * 2**20
 MOST_MODELS = 20
@@ -45,6 +50,7 @@ class SharedModel(Part):
     Attributes:
         digest: Of a formula's or a saved model's content.
         threshold: A score may have none, and then has no calls.
+        threshold_chosen: It is no mere default.
         less_first: Each metric's paired difference from that of the first model.
         refitting: The change in each metric from a refit that is cross-validated at the site.
         trend: The score, information and variance for a change in the slope over time.
@@ -54,6 +60,7 @@ class SharedModel(Part):
     kind: Literal["formula", "saved", "risk", "score"]
     digest: Annotated[str, Field(pattern=r"^([0-9a-f]{64})?$")] = ""
     threshold: float | None = None
+    threshold_chosen: bool = False
     two_by_two: TwoByTwo | None = None
     results: Results
     bands: Annotated[list[RiskBand], Field(min_length=1, max_length=50)]
@@ -68,6 +75,15 @@ class SharedModel(Part):
         suited = (METRICS if timed else BINARY_METRICS).values()
         return [m.name for m in suited if not (m.needs_risks and self.kind == "score")]
 
+    def summary(self, judged_at: float | None) -> SiteSummary:
+        """The shares of right calls are sent rounded, but a two-by-two table gives them exactly."""
+        site = self.results.summary(judged_at)
+        if self.two_by_two is None:
+            return site
+        exact = proportions(*np.array([*self.two_by_two.rates, judged_at or site.prevalence]))
+        shares = {name: site.estimates[name]._replace(estimate=exact[name]) for name in exact}
+        return replace(site, estimates={**site.estimates, **shares})
+
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
         score, results = self.kind == "score", self.results
@@ -80,7 +96,7 @@ class SharedModel(Part):
         ordered = all((a.up_to or 0) <= (b.above or 0) for a, b in pairwise(self.bands))
         cases, controls = map(sum, zip(*((b.cases, b.controls) for b in self.bands), strict=True))
         gaps = cases / results.rows - results.prevalence, (cases + controls) / results.rows - 1
-        slack = 0.01 + 0.1 * len(self.bands) / results.rows
+        slack = 0.01 + math.sqrt(len(self.bands) / results.size) / 4  # For the rounding.
         matched = cases and controls and max(map(abs, gaps)) <= slack
         require(ordered and matched, "its bands do not add up to its rows")
         require(sum(g.rows for g in self.subgroups.values()) <= results.rows, "subgroups too large")
@@ -92,20 +108,30 @@ class SiteFile(Part):
     """A site's counts, and each model's results there.
 
     Attributes:
+        version: That of the format, on which the meaning of some metrics depends.
+        inferred: `patients` counts groups of rows that were only found to be alike.
+        where: The parts of `--where`, but for any that only cuts the site from a larger table.
         left_out: Rows that could not be used. None stands for 1 to 4.
+        same_time_unit: The site vouched for the unit of its times.
+        cox_weighted: Censoring was found to depend on risk, so a Cox model gave the weights.
         judged_at: The `--prevalence`, if any.
         warnings: The codes of the urgent findings at the site.
     """
 
+    version: int = Field(FORMAT_VERSION, exclude=True)
     site: Name
     outcome: Name
     negative: Name
     positive: Name
     horizon: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
+    same_time_unit: bool = False
+    cox_weighted: bool = False
     judged_at: _Inside | None = None
     subgroups_by: Name | None = None
+    where: Annotated[list[Condition], Field(max_length=100)] = Field([])
     rows: Enough
     patients: Enough
+    inferred: bool = False
     cases: Enough
     controls: Enough
     left_out: Count | None = None
@@ -138,6 +164,8 @@ class SiteFile(Part):
 
     def _check(self, model: SharedModel, first: SharedModel) -> None:
         results, suited = model.results, {*model.metrics(self.timed)}
+        if self.version == 1:
+            suited.discard("hazard_slope")
         require((results.rows, results.cases) == (self.rows, self.cases), "the counts differ")
         for part in (results, *model.subgroups.values()):
             expected = suited if part.has_calls else suited - {*PROPORTIONS}
@@ -155,12 +183,15 @@ class SiteFile(Part):
         require((model.two_by_two is not None) == counted, "the two-by-two table is out of place")
         if table := model.two_by_two:
             hits, misses, alarms, passes = table.model_dump().values()
-            rates = (
-                results.metrics[name].found.estimate for name in ("sensitivity", "specificity")
+            sent = (results.metrics[name].found for name in RATES)
+            require(
+                (hits + misses, alarms + passes) == (self.cases, self.controls)
+                and all(
+                    abs(one.estimate - rate) <= one.se / 10 + 1e-9
+                    for one, rate in zip(sent, table.rates, strict=True)
+                ),
+                "the two-by-two table is wrong",
             )
-            shown = [round(r * n) for r, n in zip(rates, (self.cases, self.controls), strict=True)]
-            counts = [hits, passes, hits + misses, alarms + passes]
-            require(counts == [*shown, self.cases, self.controls], "the two-by-two table is wrong")
 
 
 def compared(one: Collection[str], other: Collection[str], timed: bool) -> list[str]:
@@ -169,7 +200,7 @@ def compared(one: Collection[str], other: Collection[str], timed: bool) -> list[
 
 
 def summary_text(summary: SiteFile) -> str:
-    return _laid_out(wrapped(summary, FORMAT, FORMAT_VERSION)) + "\n"
+    return _laid_out(wrapped(summary, FORMAT, summary.version)) + "\n"
 
 
 def _laid_out(value: Any, indent: str = "\n") -> str:
@@ -204,7 +235,7 @@ def read_summary(path: Path) -> SiteFile:
             "Upgrade to a newer labshift to use it."
         )
     try:
-        summary = SiteFile.model_validate(unwrapped(content))
+        summary = SiteFile.model_validate(unwrapped(content) | {"version": version})
     except ValidationError as error:
         raise InputError(f"{path} is damaged ({first_fault(error)}). {_REMEDY}") from None
     if content.get("sha256") != checksum(summary):

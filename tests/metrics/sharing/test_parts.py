@@ -22,13 +22,13 @@ def site(rows, seed, shift=0.0):
     return Sample((rng.random(rows) < expit(logits + shift)).astype(int), expit(logits), 0.3)
 
 
-def test_pooling_rounded_summaries_moves_no_result_by_a_twentieth_of_its_error():
+def test_pooling_rounded_summaries_moves_no_result_by_a_fifth_of_its_error():
     exact = Labs.of([site(rows, rows, shift) for rows, shift in [(24, 0.5), (40, 0), (90, -0.4)]])
     coarse = Labs([rounded(one, timed=False) for one in exact.sites])
     for metric in ("auc", "brier", "calibration_intercept", "calibration_slope", "oe_ratio"):
         one, other = exact.pooled(metric), coarse.pooled(metric)
         ends = [[found.estimate, found.lower, found.upper] for found in (one, other)]
-        assert ends[0] == pytest.approx(ends[1], abs=(one.upper - one.lower) / 4 / 20)
+        assert ends[0] == pytest.approx(ends[1], abs=(one.upper - one.lower) / 4 / 5)
 
 
 def test_bands_lie_on_the_true_roc_curve_and_give_nearly_the_true_net_benefit():

@@ -11,6 +11,7 @@ from labshift.core.arrays import Floats
 from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, has_enough, patients_in
+from labshift.metrics.sharing.rounding import coarse_count
 
 # Coarse and in a fixed order, since an edge that followed the data would be a patient's risk.
 EDGES = (
@@ -47,7 +48,7 @@ def bands_of(sample: Sample, threshold: float | None, ledger: Ledger, score: boo
     bands, classes = [], classes_of(sample)
     for lower, upper in pairwise(edges):
         inside = (values > lower) & (values <= upper) & (sample.weights > 0)
-        band = Band(*(round(float(sample.weights @ (inside & rows)), 1) for rows in classes))
+        band = Band(*(coarse_count(sample.weights @ (inside & rows)) for rows in classes))
         if not score:
             lower, upper = max(lower, 0.0), min(upper, 1.0)
             band = Band(*band[:2], lower, upper, _typical(sample, inside, lower, upper))

@@ -1,59 +1,72 @@
-"""A site's numbers with no more digits than their errors warrant.
+"""A site's numbers, with no digit beyond a twentieth of their standard errors.
 
-Each estimate is an equation in the patients' risks. At full precision a small site's could be
-solved for them, and a likelihood's table alone holds more numbers than such a site has rows.
+Each estimate is an equation in the patients' risks. With more digits a small site's could be solved
+for them, and two summaries that differ by one patient would give that patient's risk.
 """
 
 import math
 from dataclasses import replace
 
-from labshift.metrics.catalogue import PROPORTIONS
-from labshift.metrics.estimate import Estimate
-from labshift.metrics.likelihoods import FEW_KNOTS, MANY_KNOTS, Curve, Shape
+from labshift.metrics.estimate import Estimate, Z
+from labshift.metrics.likelihoods import FEW_KNOTS, Curve, Shape
 from labshift.metrics.summary import SiteSummary
 
-SMALL_SITE = 50
-"""With fewer rows than this, most numbers keep three decimals."""
+STEPS_IN_AN_ERROR = 20
+
+_LEAST_ERROR = 1e-6
 
 
-def decimals(se: float, rows: int) -> int:
-    """Enough for a twentieth of the standard error, and at a larger site a two-thousandth."""
-    leading = math.floor(-math.log10(max(se, 1e-8))) if math.isfinite(se) else 0
-    return max(3, leading + (2 if rows < SMALL_SITE else 4))
+def step_for(se: float) -> float:
+    """The least of ... 0.1, 0.2, 0.5, 1, 2 ... that is a twentieth of the error or more."""
+    least = max(se, _LEAST_ERROR) / STEPS_IN_AN_ERROR
+    power = math.floor(math.log10(least))
+    return next(step for lead in (1, 2, 5, 10) if (step := float(f"{lead}e{power}")) >= least)
 
 
-def figures(value: float, rows: int) -> float:
-    """Three significant figures, or five at a larger site. A whole number stays as it is."""
-    if not math.isfinite(value) or abs(value - round(value)) < 1e-9 * abs(value):
-        return float(round(value, 0))
-    return float(f"{value:.{3 if rows < SMALL_SITE else 5}g}")
+def coarse(value: float, se: float) -> float:
+    if not (math.isfinite(value) and math.isfinite(se)):
+        return math.nan
+    step = step_for(se)
+    return float(f"{round(value / step) * step:.12g}")
 
 
-def rounded_estimate(found: Estimate, rows: int) -> Estimate:
-    return Estimate(*(round(float(number), decimals(found.se, rows)) for number in found))
+def coarse_spread(spread: float) -> float:
+    """An error or a variance, to a twentieth of itself."""
+    return coarse(spread, spread)
+
+
+def coarse_count(count: float) -> float:
+    """A weighted count, whose error is about its root. A whole one is among the exact counts."""
+    whole = math.isfinite(count) and abs(count - round(count)) <= 1e-9 * count
+    return float(round(count)) if whole else coarse(count, math.sqrt(count))
+
+
+def coarse_share(share: float, size: float) -> float:
+    return coarse(share, math.sqrt(max(share * (1 - share), 0) / size))
+
+
+def coarse_estimate(found: Estimate) -> Estimate:
+    """A share of 0 or 1 has no standard error, so its interval speaks for it."""
+    error = found.se or (found.upper - found.lower) / (2 * Z)
+    return Estimate(*(coarse(number, error) for number in found))
 
 
 def rounded(site: SiteSummary, timed: bool) -> SiteSummary:
-    """Without censoring, the shares of the two-by-two table stay exact."""
-    exact = () if timed else PROPORTIONS
+    """Without censoring, the prevalence is the ratio of two counts that are sent anyway."""
     sizes = dict(site.sizes)
-    if "c_index" in sizes:  # Its own size would count the events after the horizon.
-        sizes["c_index"] = max(round(sizes["c_index"], -1), sizes.get("uno_c", 1))
+    for name in sizes.keys() & {"c_index"}:  # Its own size would count events after the horizon.
+        sizes[name] = max(round(sizes[name], -1), sizes.get("uno_c", 1))
     return replace(
         site,
-        prevalence=figures(site.prevalence, site.rows) if timed else site.prevalence,
-        size=figures(site.size, site.rows),
-        estimates={
-            name: found if name in exact else rounded_estimate(found, site.rows)
-            for name, found in site.estimates.items()
-        },
-        sizes={name: figures(size, site.rows) for name, size in sizes.items()},
-        curves={name: _shape(curve, site.rows) for name, curve in site.curves.items()},
+        prevalence=coarse_share(site.prevalence, site.size) if timed else site.prevalence,
+        size=coarse_count(site.size),
+        estimates={name: coarse_estimate(found) for name, found in site.estimates.items()},
+        sizes={name: coarse_count(size) for name, size in sizes.items()},
+        curves={name: _shape(curve) for name, curve in site.curves.items()},
     )
 
 
-def _shape(curve: Curve | Shape, rows: int) -> Shape:
-    centre, width = (round(number, decimals(curve.width, rows)) for number in curve[:2])
-    roots = curve.roots()
-    kept = roots[FEW_KNOTS].round(2) if rows < SMALL_SITE else roots[MANY_KNOTS].round(4)
-    return Shape(centre, width, tuple((kept + 0.0).tolist()))
+def _shape(curve: Curve | Shape) -> Shape:
+    """The roots of a deviance are in standard errors."""
+    knots = tuple(coarse(root, 1) for root in curve.roots()[FEW_KNOTS])
+    return Shape(coarse(curve.centre, curve.width), coarse_spread(curve.width), knots)

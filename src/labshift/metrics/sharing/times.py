@@ -16,7 +16,8 @@ def shared_follow_up(followed: SiteFollowUp, site: TimedSample) -> SiteFollowUp:
     Where few controls had a competing event, or few did not, the split is withheld. So is the
     curve, whose number at risk would give it.
     """
-    by_then, sites = site.time <= site.horizon, followed.sites.assign(all_events=np.nan)
+    by_then = ~site.follow_up.followed(site.horizon)
+    sites = followed.sites.assign(all_events=np.nan)
     kinds = ~by_then, by_then & (site.event > EVENT)
     if any(0 < patients_in(rows, site.patient) < FEWEST for rows in kinds):
         sites = sites.assign(competing=np.nan, beyond=np.nan)

@@ -106,7 +106,7 @@ def test_one_site_under_two_names_and_a_changed_coefficient_are_noticed(make, fo
         (lambda text: text.replace('"site": "', '"site": "x'), "checksum"),
         (lambda text: text.replace('"site": "', '"site": "\\u001b'), "damaged .site"),
         (lambda text: text.replace('"site":', '"risks": [0.3], "site":'), "damaged .risks"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
         (lambda text: text.replace("site-summary", "model"), "not a site summary"),
     ],
 )

@@ -18,7 +18,8 @@ def both_ways(table, site, **options):
     return labshift.pool(summaries, quiet=True), labshift.validate(table, **options)
 
 
-def assert_same(pooled, whole, names=SAME, tolerance=1e-3):
+def assert_same(pooled, whole, names=SAME, tolerance=0.2):
+    """The tolerance is in standard errors, which for a prediction interval are its own."""
     for name in names:
         one, other = pooled.tables[name], whole.tables[name]
         assert list(one) == list(other)
@@ -28,28 +29,31 @@ def assert_same(pooled, whole, names=SAME, tolerance=1e-3):
             other = other[other["metric"] != "net_benefit"]
         keys = [key for key in one if not pd.api.types.is_numeric_dtype(one[key])]
         one, other = (table.sort_values(keys, ignore_index=True) for table in (one, other))
-        for table in (one, other) if "i2" in one else ():
-            # A percentage, which for Harrell's C rests on a rounded count of events.
-            table["i2"] = table["i2"].mask(table["metric"] == "c_index") / 100
-        if name == "contrasts":  # The errors of these would give away small counts, so are blurred.
-            rates, ends = one["metric"].isin(PROPORTIONS), ["estimate", "lower", "upper", "se"]
-            gaps = (one.loc[rates, ends] - other.loc[rates, ends]).abs()
-            assert (gaps.max(axis=1) <= 0.3 * other.loc[rates, "se"]).all()
-            one.loc[rates, ends] = other.loc[rates, ends]
-        pd.testing.assert_frame_equal(
-            one, other, check_dtype=False, rtol=0, atol=tolerance, obj=name
-        )
+        exact = [key for key in one if key in (*keys, "n", "events", "controls", "sites")]
+        pd.testing.assert_frame_equal(one[exact], other[exact], check_dtype=False, obj=name)
+        pd.testing.assert_frame_equal(one.isna(), other.isna(), obj=name)
+        if "i2" in one:  # A percentage, which moves with every rounded variance.
+            np.testing.assert_allclose(one["i2"], other["i2"], atol=100 * tolerance / 2)
+        # The errors of differences in calls would give away small counts, so they are blurred.
+        blurred = one["metric"].isin(PROPORTIONS) if name == "contrasts" else False
+        for prefix, columns in ("", ["estimate", "lower", "upper"]), ("pi_", ["lower", "upper"]):
+            if f"{prefix}lower" in one:
+                error = (other[f"{prefix}upper"] - other[f"{prefix}lower"]) / 3.92
+                columns = [prefix + column for column in columns]
+                gaps = (one[columns] - other[columns]).abs().max(axis=1)
+                assert not len(one[gaps > (tolerance + 0.1 * blurred) * error + 1e-9]), name
 
 
 def test_formulas_risks_and_scores(make, formula):
     options = {"models": formula, "risk": "p", "score": "marker", "cutoff": 1.0}
     pooled, whole = both_ways(make([60, 120, 260]), "lab", outcome="ill", **options)
     assert_same(pooled, whole, (*SAME, "refitting"))
-    assert_same(pooled, whole, ["classical"], tolerance=5e-3)
-    assert_same(pooled, whole, ["decision_curves"], tolerance=0.1)
+    assert_same(pooled, whole, ["classical"], tolerance=0.5)  # REML moves with each variance.
+    curves = (result.decision_curves.select_dtypes("number") for result in (pooled, whole))
+    pd.testing.assert_frame_equal(*curves, check_dtype=False, rtol=0, atol=0.1)
     ranges = [{c.code: c.facts for c in r.claims}["next_site_range"] for r in (pooled, whole)]
     for metric, ends in ranges[0].items():
-        assert ends == pytest.approx(ranges[1][metric], abs=1e-3)
+        assert ends == pytest.approx(ranges[1][metric], abs=0.01)
 
 
 def test_subgroups(make):
@@ -73,12 +77,10 @@ def test_an_input_of_the_risks_is_not_taken_for_a_patients_id(make):
 
 def test_times_with_a_competing_event_and_a_small_site(make):
     pooled, whole = both_ways(make([40, 150, 260]), "lab", risk="p,q", **TIMED)
-    assert_same(pooled, whole, ["sites", "net_benefit"])
-    # A site of 40 rows sends coarser numbers.
-    assert_same(pooled, whole, ["summary", "contrasts", "proportional_hazards"], tolerance=0.02)
+    assert_same(pooled, whole, [*SAME, "net_benefit", "proportional_hazards"])
     shared = pooled.site_curves.round(6).merge(whole.site_curves.round(6), on=["site", "time"])
     assert len(shared) == len(pooled.site_curves) > 5
-    assert list(shared["risk_x"]) == pytest.approx(list(shared["risk_y"]), abs=1e-3)
+    assert list(shared["risk_x"]) == pytest.approx(list(shared["risk_y"]), abs=3e-3)
     for figure in ("site_curves", "calibration"):
         assert pooled.plot(figure).axes[0].lines
 
@@ -94,7 +96,7 @@ def test_a_score_with_no_cutoff_gets_its_auc_and_no_calls(make):
     pooled, whole = both_ways(make([80, 120]), "lab", outcome="ill", score="marker,x")
     for name in SAME:
         one, other = (r.tables[name].query("metric == 'auc'")["lower"] for r in (pooled, whole))
-        assert list(one) == pytest.approx(list(other), abs=1e-3)
+        assert list(one) == pytest.approx(list(other), abs=5e-3)
     assert pooled.summary.query("metric != 'auc'")["estimate"].isna().all()
     assert "at_threshold" not in {claim.code for claim in pooled.claims}
 
@@ -120,3 +122,20 @@ def test_breast_cancer_at_six_sites(shared_data):
     breast = breast.assign(p=0.1 + 0.3 * ranks.iloc[:, -1], q=0.1 + 0.3 * ranks.mean(axis=1))
     options = {"outcome": "event", "time": "time", "horizon": 1826, "threshold": 0.25}
     assert_same(*both_ways(breast, "site", risk="p,q", **options))
+
+
+def test_the_shares_of_right_calls_are_those_of_the_two_by_two_tables(make):
+    pooled, whole = both_ways(make([119, 700]), "lab", outcome="ill", risk="p", prevalence=0.2)
+    one, other = (r.sites[r.sites["metric"].isin(PROPORTIONS)]["estimate"] for r in (pooled, whole))
+    assert list(one) == pytest.approx(list(other), abs=1e-12)
+
+
+def test_censoring_that_depends_on_risk_is_undone_at_each_site():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=2400)
+    event, end = rng.exponential(2 * np.exp(-x)), rng.exponential(2.5 * 2.0**-x)
+    columns = {"lab": np.arange(2400) // 800, "years": np.minimum(event, end), "ill": event < end}
+    table = pd.DataFrame(columns | {"p": -np.expm1(-np.exp(x) / 2), "q": expit(-x * x)})
+    pooled, whole = both_ways(table, "lab", outcome="ill", time="years", horizon=1, risk="p,q")
+    assert_same(pooled, whole)
+    assert "a Cox model of censoring" in str(pooled.document.appendix)

@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 import labshift
 from labshift.metrics.likelihoods import of_intercept
 from labshift.metrics.sample import Sample
+from labshift.metrics.sharing import rounding
 
 SEEDS = st.integers(0, 10**6)
 
@@ -49,7 +50,7 @@ def stated_counts(file, table):
             yield members, sizes, False
             if "sensitivity" in (metrics := group["metrics"]):
                 rates = metrics["sensitivity"]["estimate"], 1 - metrics["specificity"]["estimate"]
-                yield members & called, np.multiply(rates, sizes), False
+                yield members & called, np.multiply(rates, sizes).round(), False
 
 
 def blind_spot(sets):
@@ -89,7 +90,7 @@ def test_no_sums_or_differences_give_a_count_under_five(make, seed, rows, thresh
     file = sent(table, outcome="ill", risk="p,shifted,q", by="kind", threshold=threshold)
     sets, counts, exempt = map(np.array, zip(*stated_counts(file, table), strict=True))
     for place, members in enumerate([table["ill"] == 1, table["ill"] == 0]):
-        assert counts[:, place] == pytest.approx(sets[:, members].sum(axis=1))
+        assert counts[:, place] == pytest.approx(sets[:, members].sum(axis=1), rel=0.01)
         assert not len(small_sets_given_away(sets[:, members], exempt))
 
 
@@ -150,10 +151,73 @@ def test_a_whole_likelihood_would_give_the_risks_away_and_the_shared_one_does_no
 
     def from_shared(curve):
         knots = curve.roots()[[8, 11, 15, 19, 22]] - shared["knots"]
-        return [*knots / 10, curve.centre - shared["centre"], curve.width - shared["width"]]
+        return [*knots, curve.centre - shared["centre"], curve.width - shared["width"]]
 
     _, near = fitted(lambda c: np.subtract([*c[:2], *c.heights], [*whole[:2], *whole.heights]))
     misfit, far = fitted(from_shared)
     assert near < 0.03
-    assert misfit < 6e-4  # As good a fit as the rounding allows, from other risks.
-    assert far > 0.1
+    assert misfit < 0.025  # As good a fit as the rounding allows, from other risks.
+    assert far > 2 * near
+
+
+def measured_in(part):
+    """Every value that has a standard error, with that error."""
+    if isinstance(part, dict) and "se" in part:
+        yield from ((part[key], part["se"]) for key in ("estimate", "se", "lower", "upper"))
+    if isinstance(part, dict) and "knots" in part:
+        yield from ((part[key], part["width"]) for key in ("centre", "width"))
+        yield from ((knot, 1) for knot in part["knots"])
+    if isinstance(part, dict) and "unit" in part:
+        yield part["value"], 0.9 * np.sqrt(part["unit"] / part["size"])  # Both were rounded.
+    if isinstance(part, dict | list):
+        for item in part.values() if isinstance(part, dict) else part:
+            yield from measured_in(item)
+
+
+@settings(max_examples=6)
+@given(SEEDS, st.sampled_from([30, 119, 900]), st.booleans())
+def test_no_digit_beyond_a_twentieth_of_the_error_is_sent(make, seed, rows, timed):
+    options = {"outcome": "status", "time": "years", "horizon": 1, "positive": 1, "competing": 2}
+    file = sent(
+        make([rows], seed), risk="p,q", by="sex", **options if timed else {"outcome": "ill"}
+    )
+    values, errors = np.array([one for one in measured_in(file) if one[1]]).T
+    units = values / 10 ** np.floor(np.log10(errors / 20))
+    assert len(units) > 80
+    assert units == pytest.approx(units.round(), abs=1e-6)
+
+
+def marker_by_difference(more, fewer):
+    """The marker of the one patient in `more` alone, from three sums over the patients."""
+    case, grid = more["cases"] - fewer["cases"], np.linspace(-4, 4, 8001)
+    risk = expit(grid - 0.3)
+    adds = {"brier": (risk - case) ** 2, "log_loss": -np.log(risk if case else 1 - risk)}
+    misfit = np.zeros(len(grid))
+    for name, added in (adds | {"oe_ratio": risk}).items():
+        sums, doubts = [], []
+        for file in (more, fewer):
+            found = file["models"][0]["results"]["metrics"][name]
+            value = found["estimate"]
+            sums.append(file["cases"] / value if name == "oe_ratio" else file["rows"] * value)
+            doubts.append(sums[-1] * found["se"] / value)
+        misfit += ((sums[0] - sums[1] - added) / max(doubts)) ** 2
+    return grid[misfit.argmin()]
+
+
+def test_two_summaries_that_differ_by_one_patient_do_not_give_the_marker(make, monkeypatch):
+    table, options = make([119], 2), {"outcome": "ill", "risk": "p"}
+
+    def typical_error():
+        more = sent(table, **options)
+        guesses = [marker_by_difference(more, sent(table.drop(k), **options)) for k in range(9)]
+        return np.median(np.abs(guesses - table["x"][:9]))
+
+    assert typical_error() > 0.05  # The marker's SD is 1.
+    monkeypatch.setattr(rounding, "STEPS_IN_AN_ERROR", 10**5)
+    assert typical_error() < 0.003
+
+
+def test_the_screen_says_to_send_one_file(make, cli):
+    make([119]).to_csv("basel.csv", index=False)
+    _, screen, _ = cli("summarise", "basel.csv", "--outcome", "ill", "--risk", "p")
+    assert "Send only one file" in screen

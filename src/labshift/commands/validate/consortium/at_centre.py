@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.validate.analysis import Validation, with_rows
-from labshift.commands.validate.consortium import centre_notes
+from labshift.commands.validate.consortium import centre_methods, centre_notes, selection
 from labshift.commands.validate.consortium.band_curves import binary_net_benefits, curve_tables
 from labshift.commands.validate.contrasts import contrast_row, contrast_table
 from labshift.commands.validate.options import ValidateOptions
@@ -28,6 +28,7 @@ from labshift.paper.flow import Flow, outcome_names
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import pooled_difference
 from labshift.storage.site_summary import SharedModel, SiteFile
+from labshift.storage.site_versions import by_hazards
 
 _SCHEME = "external"
 _KINDS = {
@@ -55,13 +56,14 @@ def data_of(sites: Sequence[SiteFile]) -> Data:
         source=counted(len(sites), "summary", "summaries"),
         losses=(("a value missing", left_out),) if left_out else (),
         rows=rows,
-        patients=patients,
+        patients=None if any(site.inferred for site in sites) else patients,
         sites=len(sites),
         ends=tuple(ends),
         exact=not few,
     )
     reading = Reading(outcome=first.outcome, horizon=first.horizon)
-    definitions = list(outcome_words(reading, (first.negative, first.positive)))
+    labels = first.negative, first.positive
+    definitions = [*outcome_words(reading, labels), *selection.methods(sites)]
     return Data([flow], [site.site for site in sites], account, definitions, first.timed)
 
 
@@ -88,10 +90,6 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
         tables |= follow_up.tables | _over_time(sites, models)
     else:
         tables["net_benefit"] = binary_net_benefits(sites, models)
-    existing = {
-        m.name: Existing(m.name, m.kind, m.threshold, f"'{m.name}' is {_KINDS[m.kind]}.", m.digest)
-        for m in first.models
-    }
     return Validation(
         options=ValidateOptions(prevalence=first.judged_at, seed=seed),
         recipes=(),
@@ -102,9 +100,19 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
         tables=with_rows(tables),
         findings=tuple(centre_notes.findings(sites, tables)),
         follow_up=follow_up,
-        existing=existing,
+        existing={name: _existing(seen) for name, seen in models.items()},
         by=first.subgroups_by or "",
+        cox_weighted=tuple(site.cox_weighted for site in sites if not by_hazards(site)),
         from_summaries=True,
+        summary_methods=tuple(centre_methods.methods(sites)),
+    )
+
+
+def _existing(seen: Sequence[SharedModel]) -> Existing:
+    model, chosen = seen[0], any(one.threshold_chosen for one in seen)
+    words = f"'{model.name}' is {_KINDS[model.kind]}."
+    return Existing(
+        model.name, model.kind, model.threshold, words, model.digest, threshold_chosen=chosen
     )
 
 
@@ -113,7 +121,7 @@ def _summary_tables(
 ) -> dict[str, pd.DataFrame]:
     tables, first = Tables(), sites[0]
     for name, seen in models.items():
-        summaries, results = [one.results.summary(first.judged_at) for one in seen], []
+        summaries, results = [one.summary(first.judged_at) for one in seen], []
         for site, one, summary in zip(sites, seen, summaries, strict=True):
             counts: dict = {"n": site.rows, "events": site.cases}
             if site.timed:
@@ -142,7 +150,7 @@ def _cohorts(sites: Sequence[SiteFile]) -> pd.DataFrame:
                 s.site,
                 _SCHEME,
                 s.rows,
-                s.patients,
+                np.nan if s.inferred else s.patients,
                 s.cases,
                 s.controls,
                 s.models[0].results.prevalence,
@@ -205,7 +213,9 @@ def _follow_up(sites: Sequence[SiteFile]) -> SiteFollowUp | None:
         counts = {"n": site.rows, "all_events": None, "events": site.cases}
         counts["competing"] = followed.competing
         counts["censored"] = site.rows - site.cases - site.controls
-        rows.append({"site": site.site, **counts, **followed.model_dump(exclude={"curve"})})
+        rows.append(
+            {"site": site.site, **counts, **followed.model_dump(exclude={"curve", "followed"})}
+        )
         points += ({"site": site.site, **point.model_dump()} for point in followed.curve)
     unsure = ("all_events", "competing", "beyond", "median_follow_up")
     table = pd.DataFrame(rows).astype(dict.fromkeys(unsure, float))

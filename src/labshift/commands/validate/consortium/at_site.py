@@ -1,5 +1,6 @@
 """From one site's rows to the summary that may leave it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from labshift.commands.validate.consortium.options import SummariseOptions
+from labshift.commands.validate.consortium.selection import conditions
 from labshift.commands.validate.summary import site_results
+from labshift.core.arrays import Floats
 from labshift.core.errors import InputError, counted
 from labshift.evaluation.net_benefit import MEASURES, site_benefits
 from labshift.evaluation.refitting import local_gains
@@ -15,15 +18,16 @@ from labshift.evaluation.risks import Risks
 from labshift.evaluation.sharing import rounded_gap, shared_gaps
 from labshift.intake import Intake
 from labshift.metrics.catalogue import PROPORTIONS
+from labshift.metrics.estimate import Z
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import bands_of
 from labshift.metrics.sharing.groups import shared_groups
 from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, patients_in
-from labshift.metrics.sharing.rounding import figures, rounded
+from labshift.metrics.sharing.rounding import coarse, coarse_spread, rounded
 from labshift.metrics.sharing.times import shared_follow_up
 from labshift.metrics.summary import summarise
 from labshift.metrics.timed.proportional import site_trend
-from labshift.metrics.timed.sample import TimedSample
+from labshift.metrics.timed.sample import TimedSample, censoring_by
 from labshift.metrics.timed.site_follow_up import SiteFollowUp
 from labshift.models.predictor import Scored
 from labshift.pooling.paired import Gap, Pair
@@ -49,11 +53,13 @@ class _Tested:
     sample: Sample
 
     @classmethod
-    def of(cls, scored: Scored) -> "_Tested":
+    def of(cls, scored: Scored, censoring: Floats | None) -> "_Tested":
         about = scored.predictor.about
         threshold = about.threshold if isinstance(about.threshold, float) else None
         cuts = np.full(len(scored.values), np.inf if threshold is None else threshold)
-        risks = Risks(scored.cohort, scored.values, cuts, is_score=about.is_score)
+        risks = Risks(
+            scored.cohort, scored.values, cuts, is_score=about.is_score, censoring=censoring
+        )
         return cls(scored, threshold, risks, risks.sample())
 
     def metrics(self, calls: bool = True) -> list[str]:
@@ -64,7 +70,8 @@ class _Tested:
 def site_file(
     models: Sequence[Scored], intake: Intake, options: SummariseOptions, name: str
 ) -> SiteFile:
-    tested = [_Tested.of(model) for model in models]
+    censoring = censoring_by(intake.cohort, [model.values for model in models])
+    tested = [_Tested.of(model, censoring) for model in models]
     _refuse_small(tested[0].sample, intake.cohort.labels[1], options.horizon)
     try:
         return _site_file(tested, intake, options, name)
@@ -82,10 +89,11 @@ def _refuse_small(site: Sample, positive: str, horizon: float | None) -> None:
     fault = f"This site has {counted(cases, 'case')} ('{positive}') and "
     fault += counted(controls, "control") + (f" by time {horizon:g}" if horizon else "")
     if not site.weights.any():
-        fault = f"Nobody at this site is followed past time {horizon:g}"
+        fault = f"Nobody at this site is followed to time {horizon:g}"
     raise InputError(
         f"{fault}. A summary needs {FEWEST} patients of each class, since with fewer it would come "
         "close to showing them. Join the site with another, or leave it out."
+        + (" First check that its times are in the unit of --horizon." if horizon else "")
     )
 
 
@@ -116,10 +124,14 @@ def _site_file(
         negative=intake.cohort.labels[0],
         positive=intake.cohort.labels[1],
         horizon=options.horizon,
+        same_time_unit=options.same_time_unit,
+        cox_weighted=tested[0].risks.cox_weighted,
         judged_at=options.prevalence,
         subgroups_by=subgroups.by if subgroups else None,
+        where=conditions(intake.published.where, options.site, name),
         rows=len(site),
         patients=site.patient_count,
+        inferred=intake.cohort.inferred,
         cases=int(classes[0].sum()),
         controls=int(classes[1].sum()),
         left_out=None if 0 < intake.dropped < FEWEST else int(intake.dropped),
@@ -141,7 +153,7 @@ def _model(
     parts: dict = {}
 
     def difference(gap: Gap) -> Difference:
-        return Difference.of(rounded_gap(gap, len(site)))
+        return Difference.of(rounded_gap(gap))
 
     if one is not first:
         parts["less_first"] = {
@@ -156,7 +168,8 @@ def _model(
     if isinstance(site, TimedSample) and one.threshold and not about.is_score:
         benefits = map(difference, site_benefits(site, one.threshold))
         parts["net_benefit"] = dict(zip(MEASURES, benefits, strict=True))
-        parts["trend"] = tuple(figures(number, len(site)) for number in site_trend(site))
+        score, *spreads = site_trend(site)
+        parts["trend"] = (coarse(score, math.sqrt(spreads[1])), *map(coarse_spread, spreads))
     (found,) = site_results(one.risks, prevalence)
     assert found.summary
     bands = bands_of(site, one.threshold, ledger, about.is_score)
@@ -165,6 +178,7 @@ def _model(
         kind=about.kind,
         digest=about.digest,
         threshold=one.threshold,
+        threshold_chosen=about.threshold_chosen or options.threshold is not None,
         two_by_two=None if site.timed or one.threshold is None else _two_by_two(site),
         results=Results.of(rounded(found.summary, site.timed), one.metrics(), found.notes),
         bands=[RiskBand(**band._asdict()) for band in bands],
@@ -185,12 +199,14 @@ def _followed(followed: SiteFollowUp | None, site: Sample) -> Followed | None:
     shared = shared_follow_up(followed, site)
     row = shared.sites.iloc[0]
     parts: dict = {kind: int(row[kind]) for kind in ("competing", "beyond") if row[kind] >= 0}
-    parts |= {name: round(float(row[name]), 3) for name in ("risk", "lower", "upper")}
+    error = (row["upper"] - row["lower"]) / (2 * Z)
+    parts |= {name: coarse(row[name], error) for name in ("risk", "lower", "upper")}
     return Followed(
         **parts,
         median_follow_up=known(row["median_follow_up"]),
+        followed=float(f"{np.quantile(site.time, 0.9):.1g}"),
         curve=[
-            Point(time=float(f"{time:.12g}"), risk=round(risk, 3), at_risk=at_risk)
+            Point(time=float(f"{time:.12g}"), risk=coarse(risk, error), at_risk=at_risk)
             for _, time, risk, at_risk in shared.curves.itertuples(index=False)
         ],
     )

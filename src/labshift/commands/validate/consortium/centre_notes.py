@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from labshift.commands.validate.consortium import selection
 from labshift.commands.validate.notes import external_site_findings
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
@@ -14,10 +15,12 @@ from labshift.intake.oddities import site_findings
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.render.metrics import matching
 from labshift.storage.site_summary import SiteFile
+from labshift.storage.site_versions import by_hazards
 
 
 def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
     first = sites[0]
+    yield from selection.findings(sites)
     for model in first.models:
         if matching(tables["summary"], model=model.name, metric="auc")["upper"].item() < 0.5:
             yield reversed_finding(model.name, model.kind == "score")
@@ -37,6 +40,7 @@ def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> I
             "Check that these mean the same.",
             urgent=True,
         )
+    yield from _version_findings(sites)
     yield from external_site_findings(len(sites))
     yield from (one for one in site_findings(tables["cohorts"]) if one.code == "small_site")
     yield from few_events(min(sum(s.cases for s in sites), sum(s.controls for s in sites)))
@@ -53,6 +57,21 @@ def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> I
         )
     if first.subgroups_by:
         yield from _subgroup_findings(sites)
+
+
+def _version_findings(sites: Sequence[SiteFile]) -> Iterator[Finding]:
+    old = [site.site for site in sites if by_hazards(site)]
+    if not old or sites[0].models[0].kind == "score":
+        return
+    rest = "There is no calibration slope at the horizon."
+    if len(old) < len(sites):
+        rest = "The calibration intercept and slope, and the refits, are of the other sites alone."
+    yield Finding(
+        "earlier_summaries",
+        f"At {listed(old)}, an earlier release measured calibration by Cox's model, whose slope is "
+        f"pooled as the hazard slope. {rest}",
+        "To have every measure, summarise there again with this release.",
+    )
 
 
 def _subgroup_findings(sites: Sequence[SiteFile]) -> Iterator[Finding]:

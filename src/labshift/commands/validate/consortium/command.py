@@ -18,6 +18,7 @@ from labshift.intake import Source
 from labshift.models.predictor import Scored
 from labshift.storage.envelope import checksum
 from labshift.storage.predictors import lineup
+from labshift.storage.site_versions import comparable
 
 
 @SummariseOptions.of_function
@@ -57,8 +58,10 @@ def pool(*summaries: Any, **keywords: Any) -> Result:
     sources = gathering.sources(summaries)
     with Run("pool", options, sources) as run:
         sites = gathering.gathered(sources)
+        if not options.same_time_unit:
+            gathering.refuse_other_units(sites)
         run.record["inputs"] += ({"name": site.site, "sha256": checksum(site)} for site in sites)
         run.begin(options.recorded())
-        validation = pooled_validation(sites, options.seed)
+        validation = pooled_validation(comparable(sites), options.seed)
         data = data_of(sites)
         return run.finish(laid_out(View(validation), data, sites[0].outcome, data.left_out, None))

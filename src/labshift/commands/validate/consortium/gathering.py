@@ -1,5 +1,7 @@
 """Read the sites' summaries, and refuse any that do not belong together."""
 
+import math
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import fold
 from labshift.evaluation.design import MOST_SITES
+from labshift.models.time_unit import refuse_other_unit
 from labshift.storage.site_summary import FILE_NAME, SiteFile, read_summary
 
 _AGAIN = "Have every site run labshift summarise with the same"
@@ -52,6 +55,28 @@ def gathered(given: Sequence[Path | SummaryResult]) -> list[SiteFile]:
     for site in sites[1:]:
         _refuse_unlike(sites[0], site)
     return sites
+
+
+def refuse_other_units(sites: Sequence[SiteFile]) -> None:
+    """Each site is held against those where the model's risks were nearer the mark."""
+    follow_ups = [site.follow_up for site in sites if site.follow_up]
+    recorded = all(one.followed for one in follow_ups)  # Version 1 has only the median.
+    for place in range(len(sites[0].models)):
+        judged = []
+        for site, follow_up in zip(sites, follow_ups, strict=False):
+            results = site.models[place].results
+            time = follow_up.followed if recorded else follow_up.median_follow_up
+            if time and (ratio := results.metrics.get("oe_ratio")) and ratio.estimate:
+                judged.append((ratio.estimate, time, results.prevalence, site))
+        judged.sort(key=lambda one: abs(math.log(one[0])))
+        for count, (ratio_seen, time, observed, site) in enumerate(judged[1:], start=1):
+            _, times, _, better = zip(*judged[:count], strict=True)
+            usual, names = statistics.median_low(times), listed((one.site for one in better), 3)
+            if not site.same_time_unit:
+                expected = observed / ratio_seen
+                refuse_other_unit(
+                    time, usual, observed, expected, f"At site '{site.site}'", f"at {names}"
+                )
 
 
 def _refuse_twice(sites: Sequence[SiteFile], labels: Sequence[str]) -> None:

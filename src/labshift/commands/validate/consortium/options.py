@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from labshift.core.comparing import Comparing, Grouping
 from labshift.core.errors import InputError
-from labshift.core.options import ANY, THRESHOLD, Running
+from labshift.core.options import ANY, THRESHOLD, YES_OR_NO, Running
 from labshift.core.reading import CHOOSING_MARKERS
 from labshift.core.settings import setting
 
@@ -62,3 +62,7 @@ class PoolOptions(Running):
 
     ARGUMENTS: ClassVar = {"summaries": "The sites' summary files, or folders that hold them."}
     LAST_ARGUMENT: ClassVar = "repeated"
+
+    same_time_unit: bool = setting(
+        False, YES_OR_NO, "Go on though one site's times look as if they were in another unit"
+    )

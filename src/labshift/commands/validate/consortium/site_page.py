@@ -13,7 +13,6 @@ from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.intake import Intake
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.metrics.sharing.rounding import SMALL_SITE
 from labshift.models.predictor import Scored
 from labshift.render.document import Block, Bullets, Document, Section, ShownTable
 from labshift.render.metrics import metric_name, worded_metric
@@ -24,6 +23,11 @@ from labshift.storage.site_summary import FILE_NAME, SharedModel, SiteFile
 _FEW_ROWS = 30
 _FEW_VALUES = 20
 _HEADLINE = ("auc", "sensitivity", "specificity", "oe_ratio")
+_LIMITS = (
+    "The rules hold within one file. Summaries with other thresholds or subgroups can be "
+    "subtracted too, so agree on the options first. This page and run.json may name rows and "
+    "files: keep them at the site."
+)
 
 
 def site_name(data: object, intake: Intake, options: SummariseOptions) -> str:
@@ -44,7 +48,7 @@ def site_name(data: object, intake: Intake, options: SummariseOptions) -> str:
 
 def document(summary: SiteFile, models: Sequence[Scored], intake: Intake) -> Document:
     sections: dict[str, Sequence[Block]] = {
-        "What leaves the site": [Bullets(list(_leaving(summary))), *_limits(summary)],
+        "What leaves the site": [Bullets([*_leaving(summary, intake.cohort.unit)]), _LIMITS],
         "The counts in the file": list(_counts(summary)),
         "The estimates in the file": [_estimates(m, i) for i, m in enumerate(summary.models, 1)],
         "How the table was read": [Bullets(intake.account)],
@@ -69,6 +73,8 @@ def _verdict(summary: SiteFile, intake: Intake) -> Iterator[Claim]:
     text += "{outcome} '{positive}'" + " by time {horizon:g}" * summary.timed + "."
     facts = summary.model_dump(include={"site", "rows", "cases", "outcome", "positive", "horizon"})
     yield Claim("send", text, file=FILE_NAME, **facts)
+    text = "Send only one file, once. The difference between two summaries of nearly the same "
+    yield Claim("send_once", text + "rows gives the outcomes of the patients who are in just one.")
     text = "It holds no row and no patient's risk, and no count under {fewest} can be had from its "
     yield Claim("holds", text + "curves or subgroups.", fewest=FEWEST)
     tables = [model.two_by_two.model_dump() for model in summary.models if model.two_by_two]
@@ -85,14 +91,16 @@ def _verdict(summary: SiteFile, intake: Intake) -> Iterator[Claim]:
             yield Claim("subgroups_withheld", text, names=withheld)
 
 
-def _leaving(summary: SiteFile) -> Iterator[str]:
+def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
     first = summary.models[0]
     yield (
         "Names: of the site, of the outcome's column and its labels, and of each model, with its "
         "threshold and, for a model file, a checksum. No ID."
     )
+    if summary.where:
+        yield f"The conditions that chose the rows: {listed(summary.where, 100)}."
     yield (
-        "The numbers of rows, patients, cases and controls"
+        f"The numbers of rows, {unit}s, cases and controls"
         + ", from which the number censored before the horizon follows" * summary.timed
         + f". The number of rows left out, unless it is 1 to {FEWEST - 1}."
     )
@@ -103,8 +111,8 @@ def _leaving(summary: SiteFile) -> Iterator[str]:
     )
     yield (
         "Each model's estimates with their errors, and what a refit at this site would gain. They "
-        f"are rounded, and more coarsely with under {SMALL_SITE} rows. At a small site, a few "
-        "numbers outline the likelihood of each calibration measure."
+        "have no digit beyond a twentieth of their standard error. At a small site, five numbers "
+        "outline the likelihood of each calibration measure."
     )
     yield (
         f"Cases and controls in wide bands of risk, for the curves. A band has {FEWEST} or more of "
@@ -117,7 +125,15 @@ def _leaving(summary: SiteFile) -> Iterator[str]:
         yield (
             "The risk and the number at risk at a few round times, with none or at least "
             f"{FEWEST} events between any two, and none or as many other exits. The median "
-            "follow-up, to two figures."
+            "follow-up, to two figures, and the time within which nine rows in ten ended, to one."
+        )
+        yield (
+            "Whether censoring was found to depend on risk. "
+            + (
+                "It was, so the weights come from a Cox model of it, which stays here."
+                if summary.cox_weighted
+                else "It was not, so the weights come from the reverse Kaplan-Meier curve."
+            )
         )
     if first.subgroups:
         calls = all(group.has_calls for group in first.subgroups.values())
@@ -128,14 +144,6 @@ def _leaving(summary: SiteFile) -> Iterator[str]:
         )
     if summary.warnings:
         yield f"The codes of this page's warnings about the data: {listed(summary.warnings)}."
-
-
-def _limits(summary: SiteFile) -> Iterator[Block]:
-    yield (
-        "The rules hold within one file. Two summaries of nearly the same patients, or with other "
-        "thresholds or subgroups, can be subtracted, so agree on the options and send one. This "
-        "page and run.json may name rows and files: keep them at the site."
-    )
 
 
 def _counts(summary: SiteFile) -> Iterator[Block]:
