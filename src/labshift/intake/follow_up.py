@@ -35,7 +35,7 @@ def refuse_follow_up(cohort: Cohort, named: Set[str], reader: NumberReader) -> N
 
     An excluded column is still evidence: its status is refused until that is excluded too.
     """
-    if named.issuperset(cohort.names):
+    if named >= set(cohort.names):
         return
     excluded = _excluded(reader)
     columns = dict(zip(cohort.names, cohort.markers.T, strict=True)) | excluded
@@ -96,7 +96,7 @@ def _has_many(values: Floats) -> bool:
 
 def _are_durations(values: Floats) -> bool:
     """Some follow-up is always short, unlike an age or a calendar year."""
-    return _has_many(values) and 0 <= np.nanquantile(values, 0.02) <= np.nanmedian(values) / 2
+    return _has_many(values) and bool(0 <= np.nanquantile(values, 0.02) <= np.nanmedian(values) / 2)
 
 
 def _bare_times(cohort: Cohort, columns: Mapping[str, Floats], outcome: str) -> dict[str, str]:

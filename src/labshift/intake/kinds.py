@@ -96,7 +96,7 @@ def is_a_count_of_rows(values: Floats, site: Ints) -> bool:
         return True
     order = np.lexsort((values, site))
     steps = np.diff(values[order])[np.diff(site[order]) == 0]
-    return _never_tie(steps[steps > 0], np.count_nonzero(steps == 0))
+    return _never_tie(steps[steps > 0], int((steps == 0).sum()))
 
 
 def _never_tie(steps: Floats, ties: int) -> bool:
@@ -108,4 +108,4 @@ def _never_tie(steps: Floats, ties: int) -> bool:
     room = steps[: len(steps) // _RUN * _RUN].reshape(-1, _RUN).sum(axis=1) * (1 + 2 / _RUN) + 1
     expected = -np.log1p(-np.arange(1, _RUN + 1) / room[:, None]).sum()
     # This is Chernoff's bound on the log of the chance of so few ties.
-    return ties < expected / 5 and expected - ties + xlogy(ties, ties / expected) > _SURE
+    return bool(ties < expected / 5 and expected - ties + xlogy(ties, ties / expected) > _SURE)
