@@ -88,3 +88,17 @@ def test_validate_finds_what_uncensored_rows_show_even_for_the_weaker_model(leav
         found.append((summary.estimate.to_numpy(), groups.to_numpy()))
     assert found[0][0] == pytest.approx(found[1][0], abs=0.02)
     assert found[0][1] == pytest.approx(found[1][1], abs=0.035)
+
+
+def test_true_risks_of_a_marker_that_acts_late_are_calibrated_at_the_horizon(tmp_path):
+    rng = np.random.default_rng(0)
+    late = 0.5 * np.exp(1.5 * rng.normal(size=6000))
+    time, end = rng.exponential(2, 6000), rng.uniform(0, 3, 6000)
+    time = np.where(time < 0.5, time, 0.5 + rng.exponential(1 / late))
+    risk = -np.expm1(-(0.5 + late) / 2)
+    table = pd.DataFrame({"time": np.minimum(time, end), "event": 1 * (time < end), "risk": risk})
+    result = labshift.validate(table, risk="risk", out=tmp_path, **TIMED)
+    found = result.summary.set_index("metric").estimate
+    assert found["calibration_slope"] == pytest.approx(1, abs=0.08)
+    assert found["hazard_slope"] < 0.7
+    assert "not proportional" in result.verdict
