@@ -2,7 +2,7 @@
 
 The truth is that of the model trained on all the rows, at its own threshold, in the population.
 `fit` takes its interval from the risks that placed the threshold, `recalibrate` from the local
-samples, and `validate` and `forecast` from cross-validating the whole procedure.
+samples, and `validate` and `forecast` from their own cross-validation.
 """
 
 import argparse
@@ -15,14 +15,15 @@ import pandas as pd
 
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
-from labshift.evaluation.risks import THRESHOLD_FOLDS, Procedure, cross_validated
+from labshift.evaluation.risks import Procedure, cross_validated, fitted
+from labshift.evaluation.schemes import Evaluated
+from labshift.evaluation.splits import Split
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.models.recipe import Recipe
 from labshift.models.registry import make_model
-from labshift.models.trained import train
 
 LEAST, POPULATION = 0.92, 10_000
 
@@ -60,21 +61,22 @@ def replicate(setting: Setting, seed: int) -> dict[str, float]:
         for size in ((setting.patients, 3), (setting.patients, 3), (POPULATION, 1))
     )
     recipe = Recipe(setting.model, make_model(setting.model))
-    model = train(recipe, cohort, seed)
+    rows = np.arange(len(cohort))
+    procedure = Procedure(seed, threshold=target, keep_models=True)
+    made, _ = fitted(recipe, cohort, procedure, Split("all", rows, rows), cohort)
+    model, chosen = made.trained, made.threshold
     population = Sample(everyone.outcome.event, model.risk(everyone))
 
     def truth(threshold: float) -> float:
         return METRICS[target.metric].value(replace(population, threshold=threshold))
 
-    inner = cross_validated(recipe, cohort, Procedure(seed, THRESHOLD_FOLDS))
-    chosen = threshold_for(target, inner.sample())
     here = Sample(local.outcome.event, model.risk(local), patient=local.patient)
     afresh = threshold_for(target, here)
-    whole = cross_validated(recipe, cohort, Procedure(seed, threshold=target))
+    tested = Evaluated("", {"internal": cross_validated(recipe, cohort, Procedure(seed))})
     found = {
-        "fit": (rate_reached(target, inner.sample(), chosen, inner.inflation), truth(chosen)),
+        "fit": (made.reached, truth(chosen)),
         "recalibrate": (rate_reached(target, here, afresh), truth(afresh)),
-        "validate": (whole.all_rows([target.metric])[target.metric], truth(chosen)),
+        "validate": (tested.reached(target), truth(chosen)),
     }
     return {name: told.lower <= true <= told.upper for name, (told, true) in found.items()} | {
         "5 points short": truth(chosen) < target.value - 0.05
@@ -83,7 +85,7 @@ def replicate(setting: Setting, seed: int) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replications", type=int, default=200)
+    parser.add_argument("--replications", type=int, default=400)
     parser.add_argument("--tiny", action="store_true", help="only show that the check runs")
     given = parser.parse_args()
     count, missed = 1 if given.tiny else given.replications, False

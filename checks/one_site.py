@@ -51,7 +51,7 @@ def forecast(
     risks = cross_validated(LASSO, cohort, Procedure(seed, threshold=None, keep_models=True))
     rows = ShiftedRows(risks, MarkerShifts.of(cohort, LASSO))
     experiment = Experiment(rows, rows.draw_labs(labs, 0, rng), prevalence)
-    return OneSite.of(experiment, cohort, tau2, rng).draws
+    return OneSite.of(experiment, cohort, tau2, None, rng).draws
 
 
 def covered(kind: str, number: int) -> list[float]:

@@ -57,6 +57,7 @@ CELLS = [
 @dataclass(frozen=True)
 class Replication:
     sites: list[SiteSummary]
+    correlation: float
     truths: dict[str, list[float]]
 
 
@@ -84,7 +85,9 @@ def replicate(cell: Cell, number: int) -> Replication:
     final = train(LASSO, cohort, number)
     rule = replace(equation(final, absent=False), filled=equation(final, absent=True))
     true = truths(cell.kind, rule, rng)
-    return Replication(list(labs.sites), {name: true[name].tolist() for name in JUDGED})
+    return Replication(
+        list(labs.sites), labs.correlation, {name: true[name].tolist() for name in JUDGED}
+    )
 
 
 def replications(cell: Cell, count: int, cache: Path, workers: Workers) -> list[Replication]:
@@ -98,7 +101,10 @@ def replications(cell: Cell, count: int, cache: Path, workers: Workers) -> list[
 
 def judge(replication: Replication) -> Floats:
     """By metric: was the mean covered, what share of new labs was, their SD, and a site's SE."""
-    labs, found = Labs(replication.sites, refitted=True), np.full((len(JUDGED), 4), np.nan)
+    labs, found = (
+        Labs(replication.sites, replication.correlation),
+        np.full((len(JUDGED), 4), np.nan),
+    )
     for row, name in zip(found, JUDGED, strict=True):
         pooled, true = labs.pooled(name), np.array(replication.truths[name])
         if np.isfinite(true.mean() + pooled.pi_lower):  # An empty model has no slope.

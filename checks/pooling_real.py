@@ -19,6 +19,8 @@ import pandas as pd
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.reading import Reading
+from labshift.evaluation.instability import probe_rows, site_correlation
+from labshift.evaluation.splits import site_splits
 from labshift.intake import read_cohort
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.discrimination import expected_variance, inward_auc
@@ -41,12 +43,14 @@ WORST_SCORE = 0.476  # The interval score of the first release's forecast, on th
 class Study:
     """Row i of `risks` is from fits without site i and without each row's own site.
 
-    `halved` is from leaving out each site with every other marker.
+    `halved` is from leaving out each site with every other marker. `correlations` holds that of
+    the other sites' errors, without each site.
     """
 
     cohort: Cohort
     risks: Floats
     halved: Floats
+    correlations: Floats
 
     def site(self, code: int, without: int) -> Sample:
         site, outcome = self.cohort.site, self.cohort.outcome.event
@@ -76,15 +80,26 @@ def study(path: Path, reading: Reading, transform: str | None, cache: Path) -> S
     if not kept.exists():
         recipe, site = Recipe("lasso", Lasso(), transform), cohort.site
         risks, halved = np.empty((len(cohort.sites), len(cohort))), np.empty(len(cohort))
+        fits = {}
         for one, other in combinations_with_replacement(cohort.sites, 2):
             risk = fitted_risks(recipe, cohort, (site != one) & (site != other))
+            fits[one, other] = fits[other, one] = risk
             risks[one, site == other] = risk[site == other]
             risks[other, site == one] = risk[site == one]
             if one == other:
                 risk = fitted_risks(recipe, cohort.select(cohort.names[::2]), site != one)
                 halved[site == one] = risk[site == one]
-        np.savez(kept, risks=risks, halved=halved)
+        correlations = [correlation_without(code, cohort, fits) for code in cohort.sites]
+        np.savez(kept, risks=risks, halved=halved, correlations=correlations)
     return Study(cohort, **np.load(kept))
+
+
+def correlation_without(code: int, cohort: Cohort, fits: dict[tuple[int, int], Floats]) -> float:
+    rows = np.flatnonzero(cohort.site != code)
+    rest = cohort.take(rows)
+    classes, splits = rest.outcome.strata(), site_splits(rest, 1)
+    probes = rows[probe_rows(classes)]
+    return site_correlation(classes, splits, [fits[code, split.site][probes] for split in splits])
 
 
 def fitted_risks(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> Floats:
@@ -168,17 +183,18 @@ def main() -> int:
         for code, site in zip(each.cohort.sites, seen.sites, strict=True):
             if min(site.events, site.rows - site.events) >= FEWEST_OF_A_CLASS:
                 rest = (each.site(other, code) for other in each.cohort.sites if other != code)
-                others = replace(Labs.of(rest, ["auc"], refitted=True), spreads=spreads)
+                others = Labs.of(rest, ["auc"], correlation=each.correlations[code])
+                others = replace(others, spreads=spreads)
                 rates = (
                     forecast_rate(name, site, others) for name in ("sensitivity", "specificity")
                 )
                 rows.append(np.concatenate([forecast_auc(site, others), *rates]))
     columns = ["AUC held", "width", "score", "sens. held", "width", "spec. held", "width"]
     means = pd.DataFrame(rows, columns=columns).mean()
-    print(f"\nMeans over {len(rows)} sites\n{means.round(3).to_string()}")
-    return int(
-        not given.tiny and (means["AUC held"] < LEAST_COVERAGE or means["score"] > WORST_SCORE)
-    )
+    shown = pd.DataFrame({"mean": means, "error": pd.DataFrame(rows, columns=columns).sem()})
+    print(f"\nOver {len(rows)} sites\n{shown.round(3).to_string()}")
+    held = means[["AUC held", "sens. held", "spec. held"]].min()
+    return int(not given.tiny and (held < LEAST_COVERAGE or means["score"] > WORST_SCORE))
 
 
 if __name__ == "__main__":

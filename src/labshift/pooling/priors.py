@@ -20,9 +20,6 @@ class Spread(NamedTuple):
     per_patient: bool = False
     trend: float = 0.5
 
-    def widening(self, sites: int) -> float:
-        return 1 + 0.4 / max(sites - 1, 2)
-
 
 Spreads = Mapping[str, Spread]
 

@@ -92,8 +92,8 @@ def tells_nothing(metric: str, lower: float, upper: float) -> bool:
 def range_claims(rows: pd.DataFrame) -> Iterator[Claim]:
     """Which of the next site's ranges tell nothing or are mostly prior, and what would help.
 
-    `rows` are one model's pooled results, with `metric`, `pi_lower`, `pi_upper`, `prior_share`
-    and `i2`. Only the `LEADING` metrics among them are judged, so leave out any that go untold.
+    `rows` are one model's pooled results, with `metric`, `pi_lower`, `pi_upper`, `prior_share`,
+    `i2` and `sites`. Only the `LEADING` metrics are judged, so leave out any that go untold.
     """
     rows = rows[rows["metric"].isin(LEADING)]
     wide = [tells_nothing(*row) for row in rows[["metric", "pi_lower", "pi_upper"]].to_numpy()]
@@ -111,10 +111,10 @@ def range_claims(rows: pd.DataFrame) -> Iterator[Claim]:
     if len(prior):
         text = "For {names}, the range at a new site comes mostly from the prior on how labs "
         text += "differ, and not from these data; more sites would narrow it."
-        yield about_metrics("mostly_prior", text, prior["metric"])
+        yield about_metrics("mostly_prior", text, prior["metric"], sites=int(prior["sites"].max()))
 
 
-def about_metrics(code: str, text: str, metrics: Iterable[str]) -> Claim:
+def about_metrics(code: str, text: str, metrics: Iterable[str], **facts: object) -> Claim:
     """A claim with the facts `metrics` and `names`."""
     found = list(metrics)
-    return Claim(code, text, metrics=found, names=list(map(metric_name, found)))
+    return Claim(code, text, metrics=found, names=list(map(metric_name, found)), **facts)

@@ -21,7 +21,7 @@ from labshift.commands.forecast.stress import (
     Experiment,
     Stress,
 )
-from labshift.commands.forecast.subject import Subject, procedure_of, subject_of
+from labshift.commands.forecast.subject import Subject, procedure_of, subjects
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
@@ -36,14 +36,17 @@ from labshift.evaluation.risks import (
     Risks,
     paired_sites,
 )
-from labshift.evaluation.schemes import Evaluated
+from labshift.evaluation.schemes import Evaluated, chosen_thresholds
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.target import Target
 from labshift.metrics.timed.sample import sample_of
 from labshift.models.predictor import Existing, Scored
 from labshift.models.recipe import Recipe
+from labshift.pooling.classical import classical
+from labshift.pooling.evidence import PROBIT
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import paired_difference, paired_metrics
+from labshift.render.pooling import LEADING
 
 OTHER_PREVALENCES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
 
@@ -59,6 +62,7 @@ class Forecast:
         options: With the prevalence filled in, and for one site the assumed τ².
         prevalence_given: Whether the user gave the prevalence.
         recipes: The models that were trained, and `existing` the others.
+        tested: Each model's held-out risks.
         harmonised: Whether the first model removes a lab's offsets.
         markers: The variance between labs of the first model's markers.
         tau2: For each model, the τ² of the markers that it leans on; NaN with one site.
@@ -70,6 +74,7 @@ class Forecast:
     prevalence_given: bool
     recipes: tuple[Recipe, ...]
     existing: Mapping[str, Existing]
+    tested: tuple[Evaluated, ...]
     harmonised: bool
     markers: MarkerShifts
     tau2: Mapping[str, float]
@@ -96,6 +101,11 @@ def forecast(
     design.check_trainable(cohort)
     design.check_sites(cohort)
     _check_targets(options.target, cohort, given[0])
+    if options.auc_sd is not None and len(cohort.sites) > 1:
+        raise InputError(
+            "--auc-sd is for data from one site, and these sites show how much the AUC varies. "
+            "Leave it out."
+        )
     stated = options.prevalence is not None
     if not stated:
         options = replace(options, prevalence=_usual_risk(cohort))
@@ -109,10 +119,8 @@ def forecast(
     others = len(TAU2_GRID) + len(cohort.sites) * len(LOCAL_SAMPLES) * (not options.skip_remedies)
     workers.pace.expect(fits * (len(given) - len(existing)) + others * len(given))
     models = {
-        one.name: _one_model(
-            subject_of(one, cohort, options, workers), options, stated, acting, workers
-        )
-        for one in given
+        subject.tested.name: _one_model(subject, options, stated, acting, workers)
+        for subject in subjects(given, cohort, options, workers)
     }
     tables = {
         table: pd.concat(
@@ -127,12 +135,17 @@ def forecast(
     tables["markers"] = first.markers.table()
     if len(tested) > 1:
         tables["contrasts"] = _contrasts(tested, options.prevalence if stated else None)
+    thresholds = {name: about.threshold for name, about in existing.items()}
+    chosen = chosen_thresholds(tested, dict.fromkeys(models, options.threshold) | thresholds)
+    if len(chosen):
+        tables["thresholds"] = chosen
     recipes = tuple(one for one in given if isinstance(one, Recipe))
     return Forecast(
         options=options,
         prevalence_given=stated,
         recipes=recipes,
         existing=existing,
+        tested=tuple(tested),
         harmonised=first.harmonised,
         markers=first.markers,
         tau2={name: model.subject.tau2 for name, model in models.items()},
@@ -215,7 +228,10 @@ def _one_model(
         draws = joint_draws(labs, wanted)
         tables = {
             "forecast": _from_sites(labs, wanted, prevalence).assign(
-                method=[labs.pooled(name).method for name in wanted]
+                method=[labs.pooled(name).method for name in wanted],
+                prior_share=[labs.prior_share(name) for name in wanted],
+                i2=[classical(METRICS[name], labs.sites).i2 for name in wanted],
+                inflation=labs.overlap.mean_inflation,
             ),
             "sites": _sites(risks, labs),
         }
@@ -233,9 +249,9 @@ def _one_model(
             )
     else:
         assert options.tau2 is not None
-        alone = OneSite.of(experiment(ASSUMED_LABS), cohort, options.tau2, rng)
+        alone = OneSite.of(experiment(ASSUMED_LABS), cohort, options.tau2, options.auc_sd, rng)
         draws = {name: alone.draws[name] for name in wanted}
-        tables = {"forecast": _from_one_site(alone, wanted)}
+        tables = {"forecast": _from_one_site(alone, wanted, risks)}
     marked = [value for value in (subject.tau2, assumed_shift(options, cohort)) if value >= 0]
     metrics = dict.fromkeys([*STRESS_METRICS, *(each.metric for each in options.target)])
     stressed = [name for name in metrics if name in OF_CLASSES or (name in suited and not timed)]
@@ -248,13 +264,19 @@ def _one_model(
     return _OneModel(subject, draws, tables)
 
 
-def _from_one_site(site: OneSite, metrics: Sequence[str]) -> pd.DataFrame:
+def _from_one_site(site: OneSite, metrics: Sequence[str], risks: Risks) -> pd.DataFrame:
+    """The assumptions' share of a range is what sampling error leaves of its width."""
     rows = [
         (name, value, *pd.Series(site.draws[name]).quantile([0.025, 0.975]), site.prevalence)
         for name, value in site.expected().items()
         if name in metrics
     ]
-    return pd.DataFrame(rows, columns=["metric", "estimate", "lower", "upper", "prevalence"])
+    table = pd.DataFrame(rows, columns=["metric", "estimate", "lower", "upper", "prevalence"])
+    ranges, shares = table.set_index("metric")[["lower", "upper"]], {}
+    for name, seen in risks.all_rows(LEADING).items():
+        sampled, whole = np.ptp(PROBIT.to(np.array([seen[2:], ranges.loc[name]])), axis=1)
+        shares[name] = max(1 - sampled / whole, 0.0) if whole else 0.0
+    return table.assign(prior_share=table["metric"].map(shares))
 
 
 def _from_sites(labs: Labs, metrics: Sequence[str], prevalence: float) -> pd.DataFrame:

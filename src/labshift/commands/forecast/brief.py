@@ -1,20 +1,21 @@
 """The top of a forecast's report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.view import View
-from labshift.commands.next_step import again
+from labshift.commands.next_step import again, as_tested
 from labshift.core.claim import Claim, with_clauses
 from labshift.metrics.target import Target
-from labshift.models.registry import MODEL_NAMES
 from labshift.render.claims import sentence
 from labshift.render.document import Brief
 
 ANSWERS = ("may_be_chance", "threshold_fragile", "beats_chance", "target")
-_ASIDE = ("weakest_site", "over_time", "sites_suffice", "nothing_to_shift", "offsets_removed")
+_ASIDE = (
+    *("weakest_site", "over_time", "sites_suffice", "from_sites"),
+    *("nothing_to_shift", "offsets_removed"),
+)
 
 
 def brief(view: View, verdict: Sequence[Claim], data: object, options: ForecastOptions) -> Brief:
@@ -25,11 +26,13 @@ def brief(view: View, verdict: Sequence[Claim], data: object, options: ForecastO
     told = partial(Brief, answer, figure="forecast", aside=aside)
     if helps := claims.get("remedy_helps"):
         return told(f"Before use at a new lab, plan on {helps['remedies'][0]}.")
-    advice, model = "Test it on the new lab's own patients before use.", view.models[0]
-    if not view.trained or model not in MODEL_NAMES or view.timed:
+    advice = "Test it on the new lab's own patients before use."
+    if not view.trained or view.timed:
+        return told(advice)
+    if (tested := as_tested(view.result.recipes[0], options)) is None:
         return told(advice)
     if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
-        options = replace(options, threshold=None)
-    words = again("plan", data, options, model=model)
-    advice += " To see how many labs and patients would narrow these ranges:"
+        tested["threshold"] = None
+    if words := again("plan", data, options, **tested):
+        advice += " To see how many labs and patients would narrow these ranges:"
     return told(advice, words)

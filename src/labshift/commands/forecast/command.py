@@ -19,7 +19,8 @@ def forecast(data: Source, **keywords: Any) -> Result:
     Returns:
         The verdict, figures and tables. `forecast` holds each metric's estimate and 95% range,
         `markers` each continuous marker's τ², and `stress` the curve. `targets`, `remedies`,
-        `sites`, `contrasts`, `prevalence` and `net_benefit` are there where they apply.
+        `sites`, `contrasts`, `thresholds`, `prevalence` and `net_benefit` are there where they
+        apply.
     """
     options = ForecastOptions.of(keywords)
     with Run("forecast", options, data) as run:
@@ -29,4 +30,4 @@ def forecast(data: Source, **keywords: Any) -> Result:
         intake = run.preparing(intake, [model for model in models if isinstance(model, Recipe)])
         run.begin(options.recorded() | recorded(models))
         result = analysis.forecast(models, intake.cohort, options, run.workers)
-        return run.finish(document(result, intake, data, options))
+        return run.finish(document(result, intake, entrants.table, options))

@@ -3,24 +3,32 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from labshift.commands.forecast import controls, remedies, stress
+from labshift.commands.forecast.analysis import OTHER_PREVALENCES
+from labshift.commands.forecast.bridging import ASSUMED_ERROR
 from labshift.commands.forecast.one_site import ASSUMED_LABS
-from labshift.commands.forecast.view import View
+from labshift.commands.forecast.view import REMEDIES, View
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
 from labshift.evaluation.tuning import SHARED
+from labshift.metrics.catalogue import PROPORTIONS
+from labshift.metrics.summary import LARGE_CLASS
 from labshift.metrics.target import Target
 from labshift.models.cox import HazardModel
 from labshift.models.recipe import describe_preparation
 from labshift.render.claims import sentence
 from labshift.render.follow_up import BY_CAUSE, timed_methods
 from labshift.render.metrics import goal, metric_name, worded_metric
-from labshift.render.pooling import pooling_methods
+from labshift.render.pooling import pooling_methods, widening_methods
+from labshift.render.thresholds import REACHED_METHOD
+from labshift.render.words import capitalised
 
 _REPORTED = ("auc", "uno_c", "sensitivity", "specificity", "calibration_slope")
 _NOT_RESULTS = (
     *("may_be_chance", "threshold_fragile", "beats_chance", "over_time"),
-    *("shift_assumed", "sites_suffice", "basis"),
+    *("shift_assumed", "sites_suffice", "from_sites", "leading_markers", "basis"),
 )
 
 
@@ -36,14 +44,14 @@ def methods(view: View) -> list[str]:
     models += [_threshold(view)] * bool(recipes)
     for name, about in view.result.existing.items():
         models.append(f"{about.description} It was positive above {view.threshold_of(name)}.")
+    if view.has("thresholds"):
+        models.append(REACHED_METHOD)
     paragraphs = [" ".join(models)]
     if view.timed:
         paragraphs.append(_censoring(view))
     paragraphs += _assumed(view) if view.sites == 1 else _held_out(view)
-    paragraphs.append(_stress(view))
-    if view.has("remedies"):
-        paragraphs.append(_remedies(bool(view.timed), bool(recipes)))
-    return paragraphs
+    paragraphs += (" ".join(part(view)) for part in (_further, _marker_shifts, _stress, _remedies))
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
 def results(view: View, verdict: Sequence[Claim]) -> str:
@@ -66,9 +74,9 @@ def results(view: View, verdict: Sequence[Claim]) -> str:
 def _censoring(view: View) -> str:
     assert view.timed
     competing = bool((view.timed.competing & (view.timed.time <= view.timed.horizon)).any())
-    sentences = list(timed_methods(view.timed.horizon, competing, calibration=view.sites > 1))
-    stress = "The stress test used the same weights, and for a Cox model log hazards for log odds."
-    return " ".join([*sentences, stress])
+    weighted, several = [risks.cox_weighted for risks in view.held_out], view.sites > 1
+    calibration = "calibration_slope" in view.metrics
+    return " ".join(timed_methods(view.timed.horizon, competing, calibration, weighted, several))
 
 
 def _threshold(view: View) -> str:
@@ -85,89 +93,171 @@ def _threshold(view: View) -> str:
 
 
 def _assumed(view: View) -> Iterator[str]:
-    yield (
-        f"The data hold one site, so the forecast assumes τ² = {view.options.tau2:g} between labs. "
-        "That site has an offset of its own, so a new lab's shift from it has twice the variance. "
-        f"The forecast is the distribution over {ASSUMED_LABS:,} such labs, simulated as in the "
-        "stress test, each with Bayesian-bootstrap weights on the rows for sampling error and "
-        f"restated for a prevalence of {view.prevalence}. Each lab's probit of the AUC was then "
-        "moved by the gap between two labs, under the prior on its SD that was learned from public "
-        "multi-site studies. Sensitivity, specificity and the calibration slope moved with it as "
-        "they would for normal scores."
-    )
+    tau2, auc_sd = view.options.tau2, view.options.auc_sd
+    sentences = [
+        f"The data hold one site, so the forecast assumes τ² = {tau2:g} between labs.",
+        f"It is the distribution over {ASSUMED_LABS:,} simulated labs, each with "
+        "Bayesian-bootstrap weights on the held-out rows and Jeffreys's prior for sampling error, "
+        f"and restated for a prevalence of {view.prevalence}.",
+    ]
+    if tau2 and view.result.markers.continuous.any() and not view.result.harmonised:
+        sentences.append(
+            "Each was shifted as in the stress test, with twice that variance, since the one site "
+            "has an offset of its own."
+        )
+    spread = f"for an assumed SD of {auc_sd} in the AUC"
+    if auc_sd is None:
+        spread = "under the prior on its SD that was learned from public multi-site studies"
+    slope = ["the calibration slope"] if "calibration_slope" in view.metrics else []
+    if auc_sd == 0:
+        sentences.append("The signal was assumed to be equally strong in every lab.")
+    else:
+        sentences.append(
+            f"Each lab's probit of the AUC was then moved by the gap between two labs, {spread}. "
+            f"{listed(['Sensitivity', 'specificity', *slope])} moved with it as they would for "
+            "normal scores."
+        )
+    yield " ".join(sentences)
 
 
 def _held_out(view: View) -> Iterator[str]:
-    rows = view.rows("forecast", model=view.models[0])
+    rows, sites = view.rows("forecast", model=view.models[0]), view.rows("sites")
+    small = (np.minimum(sites["events"], sites["n"] - sites["events"]) < LARGE_CLASS).any()
     sentences = [
         f"Each of the {view.sites:,} sites was predicted by "
         + ("a model trained on the others." if view.trained else "the model as it stands."),
         *[SHARED.explanation] * (SHARED in view.result.findings),
-        *pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True))),
+        *pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True)), bool(small)),
+        *widening_methods(view.rows("forecast").assign(scheme="external"), view.has("contrasts")),
         f"The forecast is the posterior predictive distribution of the true value at {view.lab}.",
-        "For joint targets, the AUC and the slope were taken to rise with the sum of the probits "
-        "of sensitivity and specificity, and the intercept to fall with their difference.",
+        "The prior's share of a range was found by halving its scale.",
     ]
-    if view.timed:
+    aims = {target.metric for target in view.options.target}
+    if len(aims) > 1 and (ordered := sorted(aims - {*PROPORTIONS})):
         sentences.append(
-            "Uno's C went with the AUC, observed/expected with the intercept, and the Brier score "
-            "with the variance of the outcome that the calls leave unexplained."
+            f"For the joint target, the draws of {listed(map(metric_name, ordered))} were put in "
+            "the order that those of sensitivity, specificity and prevalence imply."
         )
     yield " ".join(sentences)
-    if view.has("markers"):
-        estimate = (
-            "Estimates are posterior medians, under a prior that the markers share and "
-            "inform, so they are shrunk toward each other."
-            if view.result.markers.labs.shrunk
-            else "Estimates are by restricted maximum likelihood, with posterior intervals."
-        )
-        yield (
-            "A marker's τ² is its variance between sites over its variance within them, in a "
-            f"linear mixed model that adjusts for the outcome. {estimate} A model's τ² is the mean "
-            "over markers, weighted by their squared standardised coefficients or, if it has none, "
-            "their squared correlation with its log odds."
-        )
 
 
-def _stress(view: View) -> str:
-    correlation = view.options.shift_correlation
-    shifts = f"correlated by {correlation:g}" if correlation else "independent"
-    source = f"{view.options.folds}-fold cross-validated" if view.trained else "the model's"
-    removed = ", with each site's own offset taken out of the log odds" * (view.sites > 1)
-    return (
-        f"The stress test started from {source} predictions"
-        f"{removed}. Each of {stress.STRESS_LABS} simulated labs added a normal offset to every "
-        "continuous marker of the held-out rows, after any transform, with τ² times that marker's "
-        f"variance within a site and class. The offsets were {shifts} across markers and the same "
-        "for cases and controls. Categorical, binary and clinical markers were not shifted."
-    ) + (
-        " In an existing model, what a marker adds to the score was shifted. A column, or a saved "
-        "model that is no plain sum over its markers, counted as one marker."
-    ) * bool(view.result.existing)
+def _further(view: View) -> Iterator[str]:
+    if view.has("prevalence"):
+        others = listed(f"{100 * each:g}%" for each in OTHER_PREVALENCES)
+        yield f"The forecast was restated for prevalences of {others}, by weighting each class."
+    if view.has("net_benefit"):
+        yield "Net benefit was taken at each site, and pooled by the same model."
+    if view.has("contrasts"):
+        pooled = ", taken within each site and pooled" if view.sites > 1 else ""
+        yield f"Models were compared by paired differences{pooled}, not adjusted for multiplicity."
+    if view.has("contrasts") and view.sites == 1:
+        inflation = [risks.inflation for risks in view.held_out]
+        if max(inflation) > 1:
+            yield (
+                f"Their variances were multiplied by up to {max(inflation):.2f}, as far as the "
+                "folds' models disagreed, since each row both tests one and trains the others."
+            )
 
 
-def _remedies(timed: bool, trained: bool) -> str:
-    from_controls = (
-        f"Adapting from controls drew {controls.CONTROLS} of the site's controls "
-        f"{controls.DRAWS} times, and was scored on the other patients. "
+def _marker_shifts(view: View) -> Iterator[str]:
+    if not view.rows("markers")["tau2"].notna().any():
+        return
+    yield (
+        "A marker's τ² is its variance between sites over its variance within them, in a linear "
+        "mixed model that adjusts for the outcome."
     )
-    harmonising = "Centring and ComBat used the held-out site's markers but not its outcomes. "
-    if timed:
-        from_controls = (
-            "A sample with no event, or nobody known to be free of it, changed nothing. "
+    if view.result.markers.labs.shrunk:
+        yield (
+            "Estimates are posterior medians, under a prior that the markers share and inform, so "
+            "they are shrunk toward each other."
         )
-    return (
+    else:
+        yield "Estimates are by restricted maximum likelihood, with posterior intervals."
+    trained = [risks for risks in view.held_out if risks.fits]
+    linear = {any(fit.effects is not None for fit in risks.fits) for risks in trained}
+    weights = {True: "standardised coefficients", False: "correlations with its log odds"}
+    if linear:
+        by = " or, if it has none, ".join(weights[each] for each in sorted(linear, reverse=True))
+        yield f"A trained model's τ² is the mean over markers, weighted by their squared {by}."
+
+
+def _stress(view: View) -> Iterator[str]:
+    continuous, correlation = view.result.markers.continuous, view.options.shift_correlation
+    if not continuous.any():
+        return
+    if view.result.harmonised:
+        yield "Harmonising removes a lab's offsets, so the stress curve was drawn flat."
+        return
+    source = "the model's"
+    if view.trained:
+        source = f"{len(view.result.tested[0].risks['internal'].fits)}-fold cross-validated"
+    removed = ", with each site's own offset taken out" if view.sites > 1 else ""
+    yield f"The stress test started from {source} predictions{removed}."
+    scale = ", after its transform" if any(one.transform for one in view.result.recipes) else ""
+    shifts = f"correlated by {correlation:g}" if correlation else "independent"
+    yield (
+        f"Each of {stress.STRESS_LABS} simulated labs added a normal offset to every continuous "
+        f"marker of those rows{scale}, with τ² times that marker's variance within a site and "
+        f"class. The offsets were {shifts} across markers and the same for cases and controls."
+    )
+    if not continuous.all():
+        yield "The other markers, being categorical, binary or clinical, were not shifted."
+    if view.timed:
+        yield "Rows kept their censoring weights."
+    if view.result.existing:
+        yield (
+            "In an existing model, what a marker adds to the score was shifted. One that is no "
+            "plain sum over markers counted as a single marker."
+        )
+    if view.has("targets") and view.rows("targets")["bridge_samples"].notna().any():
+        yield (
+            "The number of bridging samples is the least that leaves an offset within the limit "
+            f"for 9 labs in 10, if a repeated measurement has an error of {ASSUMED_ERROR:g} SDs."
+        )
+
+
+def _remedies(view: View) -> Iterator[str]:
+    if not view.has("remedies"):
+        return
+    rows = view.rows("remedies")
+    tried = set(rows.loc[rows["effect"] != remedies.UNMEASURED, "remedy"])
+    if not tried:
+        return
+    yield (
         "Each remedy was compared with the plain model on the same rows of each held-out site, "
         "at that site's own prevalence, and the differences were pooled by the same "
-        "random-effects model. Recalibration fitted an offset to random samples of "
-        f"{listed(remedies.LOCAL_SAMPLES)} patients, {remedies.LOCAL_DRAWS} times each, and was "
-        f"scored on the site's other patients, of whom there had to be {remedies.FEWEST_TO_SCORE}. "
-        "All the sample sizes were compared on the same sites. "
-        f"{from_controls * (timed or trained)}{harmonising * trained}"
-        "A remedy helps or harms if the interval for "
-        f"log loss excludes 0 and the change is at least {remedies.NEGLIGIBLE:g}. It also harms if "
-        f"it clearly lowers the AUC by {remedies.COSTLY:g} or more. It may harm if the AUC falls "
-        f"by {remedies.WRECKING:g} on average, or by that much at a site whose own paired interval "
-        "excludes 0 after Bonferroni's correction. It is mixed if it helps log loss at either "
-        "cost. The intervals are not adjusted for trying several remedies."
+        "random-effects model."
     )
+    if sizes := [size for size in remedies.LOCAL_SAMPLES if f"recalibrate_{size}" in tried]:
+        yield (
+            f"Recalibration fitted an offset to random samples of {listed(sizes)} patients, "
+            f"{remedies.LOCAL_DRAWS} times each, and was scored on the site's other patients, of "
+            f"whom there had to be {remedies.FEWEST_TO_SCORE}."
+        )
+    if len(sizes) > 1:
+        yield "All the sample sizes were compared on the same sites."
+    if sizes and view.timed:
+        yield "A sample with no event, or nobody known to be free of it, changed nothing."
+    if f"controls_{controls.CONTROLS}" in tried:
+        yield (
+            f"Adapting from controls drew {controls.CONTROLS} of the site's controls "
+            f"{controls.DRAWS} times, and was scored on the other patients."
+        )
+    if harmonisers := [REMEDIES[name] for name in ("centre", "combat") if name in tried]:
+        named = capitalised(listed(harmonisers))
+        yield f"{named} used the held-out site's markers but not its outcomes."
+    if "robust" in tried:
+        yield "Robust training allowed for shifts like those between the training sites."
+    yield (
+        "A remedy helps or harms if the interval for log loss excludes 0 and the change is at "
+        f"least {remedies.NEGLIGIBLE:g}."
+    )
+    if (rows["metric"] == "auc").any():
+        yield (
+            f"It also harms if it clearly lowers the AUC by {remedies.COSTLY:g} or more. It may "
+            f"harm if the AUC falls by {remedies.WRECKING:g} on average, or by that much at a site "
+            "whose own paired interval excludes 0 after Bonferroni's correction. It is mixed if it "
+            "helps log loss at either cost."
+        )
+    if len(tried) > 1:
+        yield "The intervals are not adjusted for trying several remedies."

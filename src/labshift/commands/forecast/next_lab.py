@@ -8,14 +8,14 @@ from scipy.special import logit
 from labshift.core.arrays import Floats
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.pooling.labs import Labs
+from labshift.render.pooling import LEADING
 
-_LEADING = ("auc", "sensitivity", "specificity")
 FORECAST_METRICS = (
-    *dict.fromkeys([*_LEADING, *PROPORTIONS]),
+    *dict.fromkeys([*LEADING, *PROPORTIONS]),
     "calibration_intercept",
     "calibration_slope",
 )
-TIMED_METRICS = (*_LEADING, "uno_c", *FORECAST_METRICS[len(_LEADING) :], "oe_ratio", "brier")
+TIMED_METRICS = (*LEADING, "uno_c", *FORECAST_METRICS[len(LEADING) :], "oe_ratio", "brier")
 OF_CLASSES = ("auc", *PROPORTIONS)
 """All that shifted rows can show of a time-to-event outcome, as they keep no times."""
 

@@ -33,7 +33,12 @@ class OneSite:
 
     @classmethod
     def of(
-        cls, experiment: Experiment, cohort: Cohort, tau2: float, rng: np.random.Generator
+        cls,
+        experiment: Experiment,
+        cohort: Cohort,
+        tau2: float,
+        auc_sd: float | None,
+        rng: np.random.Generator,
     ) -> "OneSite":
         """Add up the labs' offsets, the patients' sampling error, and the signal's own spread."""
         rows, labs, patients = experiment.rows, len(experiment.offsets), _patients(cohort)
@@ -48,7 +53,7 @@ class OneSite:
             if metric in _RATES:
                 right, wrong = _within_reach(rows, moved, metric, size) * [right, wrong]
             values[metric] = (values[metric].clip(0, 1) * size + right) / (size + right + wrong)
-        values |= _with_other_signals(values, _score_sd(rows), rng)
+        values |= _with_other_signals(values, _score_sd(rows), auc_sd, rng)
         rates = values["sensitivity"], values["specificity"]
         values |= proportions(*rates, np.asarray(experiment.prevalence))
         return cls({name: values[name] for name in FORECAST_METRICS}, experiment.prevalence)
@@ -76,14 +81,18 @@ def _within_reach(rows: ShiftedRows, moved: Floats, rate: str, size: int) -> Flo
 
 
 def _with_other_signals(
-    values: dict[str, Floats], score_sd: float, rng: np.random.Generator
+    values: dict[str, Floats], score_sd: float, auc_sd: float | None, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Let the AUC differ as it does between the sites of real studies, and the rest with it."""
+    """Let the AUC differ by a given SD or as between real sites, and the rest with it."""
     prior, labs = SPREADS["probit"], len(values["auc"])
-    scale = prior.scale * (1 + prior.growth * abs(ndtri(np.median(values["auc"]))))
+    typical = abs(ndtri(np.median(values["auc"])))
     # Evenly spaced quantiles of the half-t prior on the SD, and of the gap given that SD.
     spread, gap = rng.permuted(np.tile((np.arange(labs) + 0.5) / labs, (2, 1)), axis=1)
-    move = math.sqrt(TWO_LABS) * scale * stdtrit(prior.freedom, (1 + spread) / 2) * ndtri(gap)
+    if auc_sd is None:
+        sd = prior.scale * (1 + prior.growth * typical) * stdtrit(prior.freedom, (1 + spread) / 2)
+    else:  # One SD toward chance, where there is always room.
+        sd = typical - ndtri(ndtr(typical) - auc_sd)
+    move = math.sqrt(TWO_LABS) * sd * ndtri(gap)
     # Normal scores' classes part by √2 SDs for each probit of the AUC, and each takes half.
     parting = math.sqrt(2) * move
     return {

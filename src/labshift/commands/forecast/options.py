@@ -50,6 +50,13 @@ class ForecastOptions(Comparing, Training, Clustered):
         "on it. Otherwise it is only marked on the stress curve",
         unset=f"{ASSUMED_TAU2} with one site",
     )
+    auc_sd: float | None = setting(
+        None,
+        between(0, 0.25),
+        "With one site, the SD of the true AUC between labs, such as 0.03. The calls and the "
+        "calibration slope vary with it",
+        unset="as between the sites of public studies",
+    )
     shift_correlation: float = setting(
         0.0, between(0, 1), "The correlation between the markers' simulated shifts"
     )

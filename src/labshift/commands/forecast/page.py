@@ -105,8 +105,8 @@ def _remedies(view: View) -> Iterator[Block]:
     yield from (tables.remedies(view, model) for model in view.rows("remedies")["model"].unique())
     if view.rows("remedies")["lower"].notna().any():
         caption = (
-            "The same changes. A remedy whose interval crosses the dashed line has no clear effect "
-            "on that metric. Recalibrating cannot change the AUC."
+            "The same changes. Where an interval crosses the dashed line, the data cannot tell "
+            "whether that remedy helps or harms. Recalibrating cannot change the AUC."
         )
         yield Figure("remedies", caption, partial(figures.remedies, view))
 

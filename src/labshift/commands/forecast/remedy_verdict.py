@@ -75,8 +75,8 @@ def bridge_claims(view: View) -> Iterator[Claim]:
             text += f" It takes about {PAIRS_TO_AGREE} to show that two labs agree."
         yield Claim("bridge_samples", text, samples=int(row["bridge_samples"]))
     else:
-        text = "No bridge would reach the target, which has no room even without a shift."
-        yield Claim("no_bridge_is_enough", text)
+        text = "No bridge of up to {most:,} samples would bring 9 labs in 10 to the target, which "
+        yield Claim("no_bridge_is_enough", text + "has no room for a shift.", most=MOST_PAIRS)
 
 
 def _cost(auc: pd.Series) -> Claim:

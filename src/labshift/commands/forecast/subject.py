@@ -1,6 +1,7 @@
 """One model made ready for a forecast, whether it is trained here or was made elsewhere."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from labshift.commands.forecast.existing import ShiftedScore, harmonises, part_shifts, score_tau2
@@ -10,6 +11,7 @@ from labshift.commands.forecast.shifted import ShiftedRows
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.engine.workers import Workers
+from labshift.evaluation.censoring import sharing_censoring
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
 from labshift.evaluation.schemes import Evaluated, given_risks
 from labshift.models.predictor import Scored
@@ -32,24 +34,36 @@ def procedure_of(options: ForecastOptions) -> Procedure:
     return Procedure(options.seed, options.folds, options.threshold)
 
 
-def subject_of(
+def subjects(
+    models: Sequence[Recipe | Scored], cohort: Cohort, options: ForecastOptions, workers: Workers
+) -> list[Subject]:
+    tested = sharing_censoring([_tested(model, cohort, options, workers) for model in models])
+    return [_subject(model, cohort, each) for model, each in zip(models, tested, strict=True)]
+
+
+def _tested(
     model: Recipe | Scored, cohort: Cohort, options: ForecastOptions, workers: Workers
-) -> Subject:
+) -> Evaluated:
     if isinstance(model, Scored):
-        tested, parts = given_risks(model, options.seed), part_shifts(model)
-        shifted = ShiftedScore(model, tested.risks["external"], parts)
-        return Subject(tested, parts, shifted, score_tau2(parts), harmonises(model))
-    markers, procedure = MarkerShifts.of(cohort, model), procedure_of(options)
-    keeping, tau2 = replace(procedure, keep_models=True), math.nan
+        return given_risks(model, options.seed)
+    procedure = procedure_of(options)
+    keeping = replace(procedure, keep_models=True)
     risks = {"internal": _usable(cross_validated(model, cohort, keeping, workers), model)}
     if len(cohort.sites) > 1:
         kept = procedure if options.skip_remedies else keeping
         risks["external"] = _usable(leave_one_site_out(model, cohort, kept, workers), model)
-        tau2 = markers.tau2(risks["external"])
-    rows = ShiftedRows(risks["internal"], markers)
-    return Subject(
-        Evaluated(model.name, risks), markers, rows, tau2, model.uses_site_markers, model
-    )
+    return Evaluated(model.name, risks)
+
+
+def _subject(model: Recipe | Scored, cohort: Cohort, tested: Evaluated) -> Subject:
+    if isinstance(model, Scored):
+        parts = part_shifts(model)
+        shifted = ShiftedScore(model, tested.risks["external"], parts)
+        return Subject(tested, parts, shifted, score_tau2(parts), harmonises(model))
+    markers = MarkerShifts.of(cohort, model)
+    tau2 = markers.tau2(tested.risks["external"]) if len(cohort.sites) > 1 else math.nan
+    rows = ShiftedRows(tested.risks["internal"], markers)
+    return Subject(tested, markers, rows, tau2, model.uses_site_markers, model)
 
 
 def _usable(risks: Risks, recipe: Recipe) -> Risks:

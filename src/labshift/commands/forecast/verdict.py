@@ -9,34 +9,29 @@ import pandas as pd
 from labshift.commands.forecast.remedy_verdict import bridge_claims, remedy_claims
 from labshift.commands.forecast.view import View, chance
 from labshift.core.claim import Claim
+from labshift.evaluation.leading import leading_markers
+from labshift.metrics.catalogue import PROPORTIONS
+from labshift.metrics.grading import TOLERANCES, Grade, graded
+from labshift.render.leading import leading_claim
 from labshift.render.metrics import worded_metric
+from labshift.render.pooling import LEADING, MOSTLY, about_metrics, range_claims, tells_nothing
+from labshift.render.thresholds import reached_claim
 
-_LEADING = ("auc", "sensitivity", "specificity")
 _WIDE = 0.4
-_FEW_SITES = 5
 _FAILURES = {
-    "auc": (
-        "ranked_backwards",
-        "ranked cases below controls at {site}, with an AUC of {at:estimate}",
-    ),
-    "sensitivity": ("missed_cases", "missed most cases at {site}, with sensitivity {at:estimate}"),
-    "specificity": (
-        "false_alarms",
-        "called most controls positive at {site}, with specificity {at:estimate}",
-    ),
+    "auc": ("ranked_backwards", "ranked cases below controls", "an AUC of"),
+    "sensitivity": ("missed_cases", "missed most cases", "sensitivity"),
+    "specificity": ("false_alarms", "called most controls positive", "specificity"),
 }
 
 
 def verdict(view: View, left_out: int) -> list[Claim]:
-    answer = [*_worst(view), _answer(view), *_over_time(view), *_target(view), _basis(view)]
-    answer += _compared(view)
-    return [
-        *answer,
-        _stress(view),
-        *remedy_claims(view),
-        *bridge_claims(view),
-        _terms(view, left_out),
-    ]
+    answer = [*_worst(view), _answer(view), *_over_time(view), *_target(view), *_reached(view)]
+    answer += [*_basis(view), *_compared(view), _stress(view)]
+    answer += [*remedy_claims(view), *bridge_claims(view)]
+    if markers := leading_markers(view.held_out[0]) if view.trained else ():
+        answer.append(leading_claim(markers))
+    return [*answer, _terms(view, left_out)]
 
 
 def _worst(view: View) -> Iterator[Claim]:
@@ -45,30 +40,53 @@ def _worst(view: View) -> Iterator[Claim]:
         return
     model = view.models[0]
     rows = view.rows("sites", model=model).dropna(subset="upper")
-    rows = rows[rows["metric"].isin(_LEADING)].sort_values("upper", kind="stable")
-    worst = {row["metric"]: row for _, row in rows.drop_duplicates("metric").iterrows()}
-
-    def at_site(code: str, text: str, row: pd.Series) -> Claim:
-        text = text.replace("{site}", "{site:site}")
-        return Claim(code, text, model=model, site=row["site"], metric=row["metric"], at=row)
-
+    rows = rows.sort_values("upper", kind="stable")
     tested = "With each site held out in turn" if view.trained else "Over the sites"
-    failures = [
-        at_site(*wording, worst[metric])
-        for metric, wording in _FAILURES.items()
-        if metric in worst and worst[metric]["upper"] < 0.5
-    ]
+    failures = [claim for metric in LEADING for claim in _failure(view, rows, metric)]
+    ranked = rows[rows["metric"].isin(LEADING if view.threshold_chosen else ["auc"])]
     if failures:
         text = tested + ", {model} {failures:; it }."
         yield Claim("failed_at_a_site", text, model=model, failures=failures)
-    elif worst:
-        text = tested + ", the weakest result of {model} was "
+    elif len(ranked):
+        text = tested + ", and allowing for their sizes, the weakest result of {model} was "
         text += "{metric:metric} {at:estimate}, at {site}."
-        yield at_site("weakest_site", text, rows.iloc[0])
+        yield _at_site("weakest_site", text, ranked.iloc[0])
+
+
+def _failure(view: View, rows: pd.DataFrame, metric: str) -> Iterator[Claim]:
+    """Calls at a threshold that nobody chose only illustrate risks that are clearly off."""
+    sites = [row for _, row in rows[rows["metric"] == metric].iterrows()]
+    misses = (graded(row, 0.5, looks=len(sites)) for row in sites)
+    failed = [
+        row for row, miss in zip(sites, misses, strict=True) if miss.certain and not miss.above
+    ]
+    code, fault, measure = _FAILURES[metric]
+    where = "at every site, and most clearly at" if len(failed) == view.sites else "at"
+    text = f"{fault} {where} {{site}}, with {measure} {{at:estimate}}"
+    if metric != "auc" and not view.threshold_chosen:
+        too_low, off = metric == "sensitivity", _miscalibrated(view)
+        failed = [row for row in failed if off.get(row["site"]) == too_low]
+        text = f"gave risks that were too {'low' if too_low else 'high'} at {{site}}, and so "
+        text += f"{fault} there, with {measure} {{at:estimate}}"
+    if failed:
+        yield _at_site(code, text, failed[0])
+
+
+def _miscalibrated(view: View) -> dict[str, bool]:
+    """The sites whose risks are clearly off, and whether they are too low."""
+    metric = "calibration_intercept"
+    rows = view.rows("sites", model=view.models[0], metric=metric).set_index("site")
+    misses = {site: graded(row, 0, len(rows), TOLERANCES[metric]) for site, row in rows.iterrows()}
+    return {str(site): m.above for site, m in misses.items() if m.grade is Grade.CLEARLY_OFF}
+
+
+def _at_site(code: str, text: str, row: pd.Series) -> Claim:
+    text = text.replace("{site}", "{site:site}")
+    return Claim(code, text, model=row["model"], site=row["site"], metric=row["metric"], at=row)
 
 
 def _answer(view: View) -> Claim:
-    rows = {metric: view.forecast(view.models[0], metric) for metric in _LEADING}
+    rows = {metric: view.forecast(view.models[0], metric) for metric in LEADING}
     claim = partial(Claim, model=view.models[0], tau2=view.options.tau2, range=_worded, **rows)
     text = "At a new lab"
     if view.sites == 1:
@@ -106,10 +124,13 @@ def _compared(view: View) -> Iterator[Claim]:
 
 
 def _calls_differ(view: View) -> bool:
-    """Whether two sites' intervals lie apart, so that a wide range is more than the prior's."""
-    if not view.has("sites"):
+    """Whether two sites' intervals lie apart, so that a wide range is more than the prior's.
+
+    Case mix alone moves the calls, so at a threshold that nobody chose the risks must be off too.
+    """
+    if not view.has("sites") or not (view.threshold_chosen or _miscalibrated(view)):
         return False
-    rates = (view.rows("sites", model=view.models[0], metric=name) for name in _LEADING[1:])
+    rates = (view.rows("sites", model=view.models[0], metric=name) for name in LEADING[1:])
     return any(rate["lower"].max() > rate["upper"].min() for rate in rates)
 
 
@@ -126,24 +147,49 @@ def _target(view: View) -> Iterator[Claim]:
             for model, row in last.items()
         ]
         text = "The chance that the lab has {targets:goal} is {chances}."
+        if not view.threshold_chosen and any(one.metric in PROPORTIONS for one in targets):
+            option = "--cutoff" if view.held_out[0].is_score else "--threshold"
+            text += f" That is at the default threshold, which {option} moves."
         yield Claim("target", text, targets=targets, chances=chances)
 
 
-def _basis(view: View) -> Claim:
+def _reached(view: View) -> Iterator[Claim]:
+    if view.has("thresholds"):
+        rows = view.rows("thresholds", model=view.models[0]).dropna()
+        yield from (reached_claim(row) for _, row in rows.iterrows())
+
+
+def _basis(view: View) -> Iterator[Claim]:
+    rows = view.rows("forecast", model=view.models[0])
     if view.sites == 1:
-        text = "One site cannot show how labs differ, so the ranges (95%) rest on that assumed "
-        text += "shift (--tau2), on how much the AUC varies between the sites of public studies, "
-        return Claim("shift_assumed", text + "and on sampling error.", tau2=view.options.tau2)
-    code, ending = "sites_suffice", "."
-    if view.sites == 2:
-        code = "mostly_prior"
-        ending = "; with so few they rest mostly on the prior for how labs differ."
-    elif view.sites < _FEW_SITES:
-        code = "partly_prior"
-        ending = "; with so few, the prior for how labs differ still affects their width."
-    text = "The ranges are 95% forecast intervals, from {sites:,} sites"
-    text += " held out in turn" * view.trained
-    return Claim(code, text + ending, sites=view.sites)
+        yield from _assumptions(view, rows[rows["metric"].isin(LEADING)])
+        return
+    ranges = rows.assign(pi_lower=rows["lower"], pi_upper=rows["upper"], sites=view.sites)
+    doubts = list(range_claims(ranges))
+    yield from doubts
+    source = "sites held out in turn" if view.trained else "sites"
+    text = "The ranges are 95% forecast intervals, from {sites:,} " + source + "."
+    yield Claim("from_sites" if doubts else "sites_suffice", text, sites=view.sites)
+
+
+def _assumptions(view: View, rows: pd.DataFrame) -> Iterator[Claim]:
+    tau2, auc_sd = view.options.tau2, view.options.auc_sd
+    signal = "an assumed SD of {auc_sd:g} in the AUC between labs"
+    if auc_sd is None:
+        signal = "how much the AUC varies between the sites of public studies"
+    text = "One site cannot show how labs differ, so the ranges (95%) rest on that assumed shift "
+    text += "(--tau2), on " + signal + " (--auc-sd), and on sampling error."
+    yield Claim("shift_assumed", text, tau2=tau2, auc_sd=auc_sd)
+    assumed = rows.loc[rows["prior_share"] > MOSTLY, "metric"]
+    ranges = rows[["metric", "lower", "upper"]].to_numpy()
+    if empty := [metric for metric, *ends in ranges if tells_nothing(metric, *ends)]:
+        text = "For {names}, the range is too wide to tell anything"
+        text += "." if {*empty} <= {*assumed} else "; more patients would narrow it."
+        yield about_metrics("range_tells_nothing", text, empty)
+    if len(assumed):
+        text = "For {names}, the range comes mostly from those assumptions, and not from these "
+        text += "data. Only data from more labs, or a smaller assumed spread, would narrow it much."
+        yield about_metrics("mostly_prior", text, assumed, sites=1)
 
 
 def _stress(view: View) -> Claim:

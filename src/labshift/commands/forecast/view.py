@@ -8,6 +8,7 @@ from labshift.commands.forecast.analysis import Forecast, assumed_shift
 from labshift.commands.forecast.controls import CONTROLS
 from labshift.commands.forecast.remedies import LOCAL_SAMPLES
 from labshift.core.outcome import TimeToEvent
+from labshift.evaluation.risks import Risks
 from labshift.metrics.target import Target
 from labshift.render.follow_up import time_words
 from labshift.render.metrics import goal, matching
@@ -41,6 +42,19 @@ class View:
         self.lab += f", at time {self.horizon}" if self.timed else ""
         stressed, targets = set(self.rows("stress")["metric"]), self.options.target
         self.targets_stressed = bool(targets) and all(one.metric in stressed for one in targets)
+
+    @property
+    def threshold_chosen(self) -> bool:
+        """Whether anybody chose the first model's threshold."""
+        about = self.result.existing.get(self.models[0])
+        if about and about.is_score:
+            return about.threshold is not None
+        return self.options.threshold is not None or bool(about and about.threshold_chosen)
+
+    @property
+    def held_out(self) -> list[Risks]:
+        """Each model's risks under its hardest test."""
+        return [model.risks[model.hardest] for model in self.result.tested]
 
     def rows(self, table: str, **wanted: object) -> pd.DataFrame:
         return matching(self.result.tables[table], **wanted)

@@ -62,11 +62,15 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Plan(Grid):
-    """The result of a plan. `riley` is None where the model has no signal to size a study for."""
+    """The result of a plan. `riley` is None where the model has no signal to size a study for.
+
+    `exact` says that performance at new labs came from a closed form, and not from patients.
+    """
 
     world: World
     recipe: Recipe
     riley: Riley | None
+    exact: bool
     findings: tuple[Finding, ...]
 
 
@@ -83,7 +87,11 @@ def plan(
     designs = judge(estimates, options)
     best = auc or float(estimates.loc[estimates["metric"] == "auc", "estimate"].max())
     sized, findings = _riley(world, options, best), _failed(failures, options)
-    return Plan(options, estimates, designs, cheapest(designs), world, recipe, sized, findings)
+    chosen = cheapest(designs)
+    # The most labs, since a model that allows for their differences needs several to train on.
+    probe = Size(max(options.labs), min(options.patients))
+    exact = world.scores_exactly(recipe, probe, options.seed)
+    return Plan(options, estimates, designs, chosen, world, recipe, sized, exact, findings)
 
 
 def cheapest(designs: pd.DataFrame) -> Size | None:

@@ -28,11 +28,7 @@ def methods(plan: Plan, basis: Basis) -> list[str]:
     model = recipe.describe() if isinstance(basis, FromPilot) else recipe.describe_model()
     paragraphs = [
         f"{model} A sample was called positive at a risk above {above}.",
-        f"Each of {counted(len(options.designs), 'design')} was simulated "
-        f"{options.replications:,} times. In each replication the model was trained on all the "
-        "labs and scored at new ones, exactly if it was linear and on sampled patients otherwise. "
-        f"In {options.validations:,} of them each lab was also left out in turn, and the results "
-        "were pooled by random effects, to give the width of the 95% confidence interval.",
+        " ".join(_simulation(plan)),
     ]
     if options.target:
         paragraphs.append(
@@ -41,7 +37,30 @@ def methods(plan: Plan, basis: Basis) -> list[str]:
             f"error lets any design pass wrongly is then at most {RISK_OF_ERROR:.0%}. A target "
             "concerns the mean over studies and labs: a single study or lab can fall short of it."
         )
+    if plan.riley:
+        source = "a given Cox-Snell R²" if options.r2 else "the Cox-Snell R² that the AUC implies"
+        paragraphs.append(
+            f"The minimum size follows Riley's criteria for development, at {source}."
+        )
     return paragraphs
+
+
+def _simulation(plan: Plan) -> Iterator[str]:
+    options = plan.options
+    how = "exactly" if plan.exact else "on sampled patients"
+    yield (
+        f"Each of {counted(len(options.designs), 'design')} was simulated "
+        f"{options.replications:,} times. In each replication the model was trained on all the "
+        f"labs and scored at new ones, {how}."
+    )
+    if max(options.labs) > 1:
+        which = ", where there were several," if min(options.labs) == 1 else ""
+        yield (
+            f"In {options.validations:,} of them each lab{which} was also left out in turn, and "
+            "the results were pooled by Bayesian random-effects meta-analysis, to give the width "
+            "of the 95% confidence interval. That interval was widened as far as the models "
+            "disagreed, by Nadeau and Bengio's correction for correlated errors."
+        )
 
 
 def _study(basis: FromStudy) -> Iterator[str]:
@@ -58,10 +77,12 @@ def _pilot(basis: FromPilot) -> Iterator[str]:
     several = pilot.sites >= FEWEST_SITES
     yield (
         f"Within a lab and class, the {counted(world.markers, 'encoded marker')} are normal, with "
-        "the pilot's correlations shrunk by Ledoit and Wolf's rule. Missing values are filled in "
-        "first, so new data is taken to be as incomplete as the pilot's. Categories stand in as "
-        "normal scores with the means and correlations of their indicators."
+        "the pilot's correlations shrunk by Ledoit and Wolf's rule."
     )
+    if basis.recipe.facts.gaps:
+        yield "Gaps are filled in first, so new data is taken to be as incomplete as the pilot's."
+    if basis.recipe.facts.categories:
+        yield "Categories stand in as normal scores, with their indicators' means and correlations."
     yield (
         "The signal is linear, along the direction that a lasso finds in the pilot. Its strength "
         "is not the pilot's apparent one: it is set so that the model, trained on a study of the "

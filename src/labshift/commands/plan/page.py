@@ -20,6 +20,7 @@ from labshift.commands.plan.view import (
     designs_by_cost,
     leading_metrics,
     money,
+    on_default,
 )
 from labshift.core.errors import counted
 from labshift.populations.population import Size
@@ -63,6 +64,8 @@ def document(plan: Plan, basis: Basis) -> Document:
         *expected, advice = (sentence(claim) for claim in report.verdict if claim.code in _RANGE)
         return led_by_verdict(report, advice, sentences=len(expected))
     advice = "" if plan.chosen else "Try more --labs or --patients, or a looser --target."
+    if advice and on_default(plan):
+        advice = "Choose a --threshold that suits the target, before trying a larger study."
     return led_by_verdict(report, advice)
 
 

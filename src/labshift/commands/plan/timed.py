@@ -21,13 +21,17 @@ from labshift.models.recipe import Recipe
 
 @dataclass(frozen=True)
 class TimedPlan:
-    """`r2_limits` is the 95% interval of an R² that came from the pilot's `recipe`."""
+    """`r2_limits` is the 95% interval of an R² that came from the pilot's `recipe`.
+
+    `categories` says that some marker is categorical.
+    """
 
     events: EventRate
     parameters: int
     r2: float
     r2_limits: tuple[float, float] | None
     recipe: Recipe
+    categories: bool
 
     def sizes(self, r2: float | None = None) -> RileySize:
         return riley_timed(r2 or self.r2, self.parameters, self.events)
@@ -43,9 +47,9 @@ def plan_timed(recipe: Recipe, cohort: Cohort, options: PlanOptions, workers: Wo
     parameters = len(preparation.numeric) + sum(len(coding.codes) - 1 for coding in categories)
     if options.r2 is not None:
         check_r2(options.r2, events.largest_r2, "with this share of events")
-        return TimedPlan(events, parameters, options.r2, None, recipe)
+        return TimedPlan(events, parameters, options.r2, None, recipe, bool(categories))
     r2, lower, upper = _validated_r2(recipe, cohort, options.seed, workers)
-    return TimedPlan(events, parameters, r2, (lower, upper), recipe)
+    return TimedPlan(events, parameters, r2, (lower, upper), recipe, bool(categories))
 
 
 def _validated_r2(recipe: Recipe, cohort: Cohort, seed: int, workers: Workers) -> list[float]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from labshift.commands.next_step import led_by_verdict
 from labshift.commands.plan.page import riley_rows
+from labshift.commands.plan.pilot import FEWEST_SITES
 from labshift.commands.plan.timed import TimedPlan
 from labshift.core.claim import Claim
 from labshift.core.errors import counted
@@ -24,7 +25,7 @@ def timed_document(plan: TimedPlan, intake: Intake) -> Document:
         verdict=list(_verdict(plan, intake)),
         headline=ShownTable("riley", caption, riley_rows(sizes)),
         sections=[Section("Data", [Bullets(intake.account)])],
-        appendix=[Section("Methods", list(_methods(plan)))],
+        appendix=[Section("Methods", list(_methods(plan, len(intake.cohort.sites))))],
         tables={"riley": pd.DataFrame({"criterion": sizes._fields, "patients": sizes, **inputs})},
     )
     return led_by_verdict(report)
@@ -62,15 +63,18 @@ def _verdict(plan: TimedPlan, intake: Intake) -> Iterator[Claim]:
     yield Claim("no_designs", text + "are simulated, so it does not say how many labs are needed.")
 
 
-def _methods(plan: TimedPlan) -> Iterator[str]:
+def _methods(plan: TimedPlan, sites: int) -> Iterator[str]:
+    counting = "Each marker counted as one parameter."
+    if plan.categories:
+        counting = "A marker counted as one parameter, or as its categories less one."
     yield (
         "The sizes are those of Riley and others (2019) for a time-to-event outcome. They take the "
-        "event rate as constant, at the pilot's events over its total follow-up. Each numeric "
-        "marker counted as one parameter, and each categorical one as its categories less one."
+        f"event rate as constant, at the pilot's events over its total follow-up. {counting}"
     )
     if plan.r2_limits is not None:
+        scheme = "leaving out each site" if sites >= FEWEST_SITES else "cross-validation"
+        strata = ", stratified by site" if sites > 1 else ""
         yield (
-            f"{plan.recipe.describe()} Its risks were held out by site where there were three or "
-            "more, and otherwise by cross-validation. R² was 1 − exp(−LR/n), where LR is the "
-            "likelihood-ratio statistic of a Cox model of those risks, stratified by site."
+            f"{plan.recipe.describe()} Its risks came from {scheme}. R² was 1 − exp(−LR/n), where "
+            f"LR is the likelihood-ratio statistic of a Cox model of those risks{strata}."
         )

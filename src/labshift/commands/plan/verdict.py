@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from labshift.commands.plan.analysis import CLOSE, Plan
-from labshift.commands.plan.view import Basis, FromStudy, cell, designs_by_cost, money, size
+from labshift.commands.plan.view import (
+    Basis,
+    FromStudy,
+    cell,
+    designs_by_cost,
+    money,
+    on_default,
+    size,
+)
 from labshift.core.claim import Claim
 from labshift.populations.population import Size
 from labshift.render.metrics import metric_value, worded
@@ -30,7 +38,8 @@ def _answer(plan: Plan) -> Iterator[Claim]:
         yield _expectation(plan, chosen, "With it")
         close = [design for design in close if options.cost(design) < cost]
     else:
-        text = "No design in this grid clearly gives {model} an expected {targets:goal}."
+        text = "No design in this grid clearly gives {model} an expected {targets:goal}"
+        text += ", at the default threshold." if on_default(plan) else "."
         yield claim("no_design", text)
         yield _expectation(plan, max(options.designs), "With the largest, {design:size}")
     if close:
@@ -69,7 +78,7 @@ def _expectation(plan: Plan, design: Size, opening: str) -> Claim:
 
 def _riley(plan: Plan) -> Claim:
     if plan.riley is None:
-        text = "Riley's minimum size is not given, since the model does no better than chance."
+        text = "Riley's minimum size is not given, since the model hardly beats chance."
         return Claim("no_riley", text)
     needed, enough = max(plan.riley.sizes), None
     text = "Riley's minimum for an unpenalised model of {parameters:counted parameter} is "

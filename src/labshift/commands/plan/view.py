@@ -9,6 +9,7 @@ from labshift.commands.plan.pilot import Pilot
 from labshift.commands.plan.world import World
 from labshift.core.errors import counted
 from labshift.intake import Intake
+from labshift.metrics.catalogue import PROPORTIONS
 from labshift.models.recipe import Recipe
 from labshift.populations.population import Size
 from labshift.render.words import number
@@ -47,6 +48,12 @@ def leading_metrics(plan: Plan) -> list[str]:
     """Those with a target, and then the usual ones."""
     wanted = (target.metric for target in plan.options.target)
     return list(dict.fromkeys([*wanted, "auc", "accuracy", "auc_width"]))
+
+
+def on_default(plan: Plan) -> bool:
+    """Whether a target is for calls at a threshold that nobody chose."""
+    calls = any(target.metric in PROPORTIONS for target in plan.options.target)
+    return calls and plan.world.threshold is None
 
 
 def size(design: Size) -> str:

@@ -12,15 +12,18 @@ from scipy.special import expit, logit
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
+from labshift.engine.failures import Failure, attempt
+from labshift.engine.seeds import stream
 from labshift.metrics.catalogue import exact_values
 from labshift.metrics.sample import safe_logit
 from labshift.models.recipe import Recipe
 from labshift.models.trained import Trained
+from labshift.populations.exact import is_exact_at_a_lab
 from labshift.populations.pilot import PilotLabs
 from labshift.populations.population import Size
 from labshift.populations.scenario import Scenario
 from labshift.simulation.factorial import Factorial
-from labshift.simulation.fitted import Scorable, mean_over_labs, sampled_by_site
+from labshift.simulation.fitted import Scorable, fit, mean_over_labs, sampled_by_site
 from labshift.simulation.kind import Evaluation, Examiner, Kind
 from labshift.simulation.labs_kind import LABS
 from labshift.simulation.study import Study
@@ -70,6 +73,15 @@ class World:
     def parameters(self) -> int:
         """How many a regression on the markers would have."""
         return getattr(self.population, "parameters", self.population.markers)
+
+    def scores_exactly(self, recipe: Recipe, design: Size, seed: int) -> bool:
+        """Whether the model's performance at a new lab has a closed form, as one fit shows."""
+        labs = replace(self.population, labs=design.labs, patients=design.patients)
+        if isinstance(labs, Scenario) and not is_exact_at_a_lab(labs):
+            return False
+        fitted = attempt(fit, recipe, labs.draw(stream(seed, "form")), seed)
+        linear = not isinstance(fitted, Failure) and fitted.rule is not None
+        return linear and self.evaluation.method == "exact"
 
     def factorial(
         self, recipe: Recipe, labs: Sequence[int], patients: Sequence[int], metrics: Iterable[str]

@@ -88,8 +88,9 @@ def _several_labs(plan: FixedPlan) -> Iterator[Claim]:
         most = sizes[sizes["labs"] == max(options.labs)]
         lacking = list(map(metric_name, most.loc[most["patients"].isna(), "metric"]))
         text = "Labs differ, so {labs:,} of them cannot give the mean over labs as precisely for "
-        text += "the {metrics}, however large they are."
-        yield claim("too_few_labs", text, labs=max(options.labs), metrics=lacking)
+        text += "the {metrics}, even with {most:,} patients in each."
+        labs = max(options.labs)
+        yield claim("too_few_labs", text, labs=labs, metrics=lacking, most=MOST_PATIENTS)
     if plan.chosen:
         text = "In the grid, the cheapest design to meet the target is {design:size}."
         yield claim("design_chosen", text, design=plan.chosen)
@@ -167,8 +168,9 @@ def _methods(plan: FixedPlan) -> Iterator[str]:
     criteria = "The sizes for one lab follow the criteria of Riley and others (2021)"
     criteria += ", with variances that allow for censoring" * plan.timed
     yield f"{criteria}. {basis}"
-    yield (
-        "For several labs, each width is that of the random-effects pooling of labshift validate, "
-        "for labs whose estimates spread as much as they would on average. About half of all "
-        "studies will get a wider interval."
-    )
+    if max(options.labs) > 1:
+        yield (
+            "For several labs, each width is that of the random-effects pooling of labshift "
+            "validate, for labs whose estimates spread as much as they would on average. About "
+            "half of all studies will get a wider interval."
+        )
