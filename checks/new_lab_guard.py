@@ -6,7 +6,9 @@ sites/manifest.csv.
 Each site of each set is in turn the new lab of a lasso fitted to the other sites. A site is
 served well if it has 5 or more of each class, an AUC of 0.7 or more, a calibration intercept
 within 1 of 0, and a calibration slope from 0.5 to 2. No such site may be refused. In five-fold
-cross-validation, under 1% of the held-out rows of training sites may be withheld.
+cross-validation, under 1% of the held-out rows of training sites may be withheld as odd.
+No new lab may be taken for training rows. It also counts the rows that are too incomplete, and the
+labs whose markers or outcome seem to have their codes swapped.
 """
 
 import argparse
@@ -32,8 +34,11 @@ from labshift.metrics.calibration import calibration_intercept, calibration_slop
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
 from labshift.models.choosing import recipes
+from labshift.models.fingerprint import Sketch
+from labshift.models.guard.applying import applied
 from labshift.models.guard.judging import judge
 from labshift.models.guard.learning import with_profile
+from labshift.models.guard.outcomes import reversals
 from labshift.models.portable import Origin, OutcomeLabels, PortableModel
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -86,10 +91,21 @@ def one_set(name: str, cohort: Cohort, transform: str | None, cache: Path | None
     for code in cohort.sites:
         model, lab = split(f"site{code}", cohort.site == code)
         well, figures = serves_well(Sample(lab.outcome.event, model.risk(lab)))
-        refused = bool(judge(model, lab).objections)
+        judgement, name_here = judge(model, lab), f"{name}: {cohort.site_names[code]}"
+        refused, sparse = bool(judgement.objections), int(judgement.sparse.sum())
+        weighted = [marker.name for marker in model.weighted]
+        sketch = Sketch.of(cohort.take(cohort.site != code), weighted)
+        alarms = {
+            "swapped": any(one.code == "swapped_codes" for one in applied(model, lab).findings),
+            "mistaken": bool(sketch and sketch.overlaps(lab)),
+            "reversed": any(reversals(lab, model.risk(lab), 0.05)),
+        }
+        tally.update(alarms, sparse=sparse)
+        if sparse or any(alarms.values()):
+            print(f"  {name_here}: {sparse} of {len(lab)} too incomplete, {alarms} ({figures})")
         tally.update(sites=1, served_well=well, refused=refused, wrongly_refused=well and refused)
         if refused:
-            print(f"  {name}: {cohort.site_names[code]} is refused ({figures})")
+            print(f"  {name_here} is refused ({figures})")
     for number, fold in enumerate(fold_splits(cohort, 5, DEFAULT_SEED)):
         judgement = judge(*split(f"fold{number}", np.isin(np.arange(len(cohort)), fold.test)))
         tally.update(withheld=int(judgement.odd.sum()), folds_refused=bool(judgement.objections))
@@ -116,7 +132,7 @@ def main() -> int:
     table = pd.DataFrame(tallies).T.astype(int)
     table.loc["all"] = table.sum()
     print(table.to_string())
-    false_alarms = table["wrongly_refused"] + table["folds_refused"]
+    false_alarms = table["wrongly_refused"] + table["folds_refused"] + table["mistaken"]
     failed = false_alarms.any() or (table["withheld"] >= 0.01 * table["rows"]).any()
     return int(failed and not options.tiny)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +14,27 @@ from labshift.storage.study_file import read_study
 
 VERSION_1 = Path(__file__).parent / "version1"
 VERSION_2 = Path(__file__).parent / "version2"
+VERSION_3 = Path(__file__).parent / "version3"
 
 
-@pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=["1", "2"])
-@pytest.mark.parametrize("model", ["lasso", "network"])
+@pytest.mark.parametrize(
+    ("folder", "model"),
+    [*product([VERSION_1, VERSION_2], ["lasso", "network"]), (VERSION_3, "lasso")],
+)
 def test_a_saved_model_gives_the_risks_that_it_gave(folder, model):
     path, patients = folder / f"{model}.json", pd.read_csv(folder / "simulated_patients.csv")
     risks = labshift.predict(path, patients, quiet=True).predictions.risk.to_numpy()
     assert risks == pytest.approx(patients[f"{model}_risk"].to_numpy(), abs=1e-12, nan_ok=True)
     stored = json.loads(path.read_text("utf-8"))["sha256"]
     assert model_file.checksum(model_file.read_model(path)) == stored
+
+
+@pytest.mark.parametrize("part", ["trained", "recalibrated", "new"])
+def test_a_stored_fingerprint_still_knows_its_rows(part):
+    rows = pd.read_csv(VERSION_3 / "simulated_patients.csv").query("part == @part")
+    result = labshift.predict(VERSION_3 / "lasso.json", rows, outcome="y", quiet=True)
+    found = [str(finding) for finding in result.findings if finding.code == "training_rows"]
+    assert [f"was {part} on" in text for text in found] == ([] if part == "new" else [True])
 
 
 def test_a_saved_cox_model_gives_the_risks_that_it_gave():

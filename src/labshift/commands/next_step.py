@@ -132,10 +132,6 @@ def at_new_lab(command: str, model: str | PurePath, options: Reading, **more: An
     return _command(command, [model, LOCAL if labelled else NEW], given)
 
 
-def for_local_samples(options: Reading) -> Words:
-    return at_new_lab("recalibrate", "", options)[4:]
-
-
 def saved_model(out: Path | None) -> PurePath:
     return (out or Path()) / FILE_NAME
 

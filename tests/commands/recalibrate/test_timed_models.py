@@ -203,4 +203,5 @@ def test_the_published_rotterdam_model_at_gbsg(shared_data):
     observed = FollowUp(there.time.to_numpy(), there.event.to_numpy()).risk(5)[0]
     assert observed / risks(model, there).mean() == pytest.approx(1.0173902, abs=1e-6)
     local = labshift.recalibrate(model, there, slope=True, **QUIET)
-    assert local.model.recalibrations[0].slope == pytest.approx(0.978532, abs=1e-5)  # R's weighted glm.
+    slope = local.model.recalibrations[0].slope
+    assert slope == pytest.approx(0.978532, abs=1e-5)  # R's weighted glm.

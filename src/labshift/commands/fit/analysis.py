@@ -18,6 +18,7 @@ from labshift.evaluation.controls import Overfit, known_controls
 from labshift.evaluation.leading import leading_markers
 from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
+from labshift.metrics.estimate import Estimate
 from labshift.metrics.target import Target
 from labshift.models.packing import pack
 from labshift.models.portable import Origin, OutcomeLabels, PortableModel
@@ -33,6 +34,7 @@ class FitReport:
     For a linear model, `effects` holds the log odds or hazard ratio per SD of each column.
     `shift` is how far the intercept was moved, to suit another prevalence.
     `curves` shows the effects of terms, and `regression` is for `logistic` and `cox`.
+    `reached` is the true rate at a threshold that was chosen for a target.
     """
 
     model: PortableModel
@@ -45,6 +47,7 @@ class FitReport:
     curves: pd.DataFrame | None
     regression: Regression | None
     leading: tuple[str, ...]
+    reached: Estimate
 
 
 def fit(
@@ -101,6 +104,7 @@ def fit(
         curves,
         regression,
         leading_markers(Risks(cohort, risk, risk, (made,))),
+        made.reached,
     )
 
 
