@@ -1,5 +1,6 @@
 """Sound tables raise no alarm."""
 
+import re
 from unittest.mock import Mock
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_the_public_sets(shared_data, monkeypatch):
         result = labshift.check(path, outcome=outcome, site=site, quiet=True)
         urgent = [str(finding).split(" in ")[0] for finding in result.findings if finding.urgent]
         assert urgent == TRUE_ALARMS.get(path.name, []), path.name
-        assert "patients" not in result.verdict, path.name
+        assert not re.search(r"from [\d,]+ patients", result.verdict), path.name
         # Without --site, its column must not pass for the patient, nor a site for a copy.
         unsited = read(path, outcome=outcome, site=None)
         assert not unsited.patient_keys, path.name

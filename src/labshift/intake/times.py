@@ -99,10 +99,6 @@ def read_times(rows: Rows) -> Floats:
     return np.where(np.isclose(time, horizon, rtol=_ROUNDING, atol=0), horizon, time)
 
 
-def with_times(cohort: Cohort, time: Floats, horizon: float | None) -> tuple[Cohort, list[Finding]]:
-    return with_follow_up(cohort, time, horizon), []
-
-
 def with_follow_up(cohort: Cohort, time: Floats, horizon: float | None) -> Cohort:
     """The cohort, whose outcome holds the status codes so far, with a time-to-event outcome."""
     codes = cohort.outcome.event
