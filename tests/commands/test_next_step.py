@@ -178,9 +178,9 @@ def test_an_existing_model_is_recalibrated_with_the_rule_that_was_tested(cli, se
     result = labshift.validate(data, models="model/model.json", **options, **QUIET)
     written(patients(seed + 200, "E"), "LOCAL_SAMPLES.csv", options)
     follow(cli, suggested(result), "--out", "followed")
-    asked = {key: options.get(key) for key in ("outcome", "positive", "long", "sample_id", "where")}
+    asked = {key: options.get(key) for key in ("outcome", "positive", "long", "sample_id")}
     asked |= {key: options.get(key) for key in ("threshold", "prevalence", "horizon")}
-    asked |= {"sample_sheet": "sample_sheet" in options and "LOCAL_SHEET.csv" or None}
+    asked |= {"sample_sheet": "LOCAL_SHEET.csv" if "sample_sheet" in options else None}
     slope = "--slope" in suggested(result)
     meant = labshift.recalibrate("model", "LOCAL_SAMPLES.csv", slope=slope, **asked, **QUIET).model
     saved = json.loads(Path("followed", "model.json").read_text("utf-8"))
@@ -216,10 +216,8 @@ def test_what_follows_a_check_reads_the_table_alike(cli, seed):
     assert words[0] == ("benefit" if seed % 2 else "validate")
     quick = ("--models", "none", "--bootstrap", 20) if seed % 2 else ("--models", "ridge")
     follow(cli, words, "--out", "followed", "--folds", 2, *quick)
-    assert settings("checked").items() - settings("followed").items() <= {
-        ("treatment", None),
-        ("treated", None),
-    }
+    checked, followed = settings("checked"), settings("followed")
+    assert checked == {name: followed.get(name) for name in checked}
 
 
 def test_a_name_that_stands_for_another_model_is_not_passed_on(cli):

@@ -27,6 +27,7 @@ LOCAL, NEW = "LOCAL_SAMPLES.csv", "NEW_PATIENTS.csv"
 _DEFINING = tuple(dict.fromkeys(names_of(Reading, Arms, Training)))
 """Without any one of these, a command would be about other rows, markers or models."""
 _SHARED = (*_DEFINING, *names_of(Deciding), "folds", "tau2", "seed")
+_REMEMBERED = ("outcome", "positive", "time", "competing", "site", "missing", "detection_limits")
 _OF_OUTCOMES = ("outcome", "positive", "time", "competing", "same_time_unit", "clustered")
 
 
@@ -112,10 +113,16 @@ def as_tested(recipe: Recipe, options: Any) -> dict[str, Any] | None:
     return changes
 
 
-def at_new_lab(command: str, model: str | PurePath, options: Reading, **more: Any) -> Words:
-    """`recalibrate` or `predict`, for another table that is laid out and coded as this one was."""
+def at_new_lab(
+    command: str, model: str | PurePath, options: Reading, fitted: bool = False, **more: Any
+) -> Words:
+    """`recalibrate` or `predict`, for another table that is laid out and coded as this one was.
+
+    A model that was `fitted` with these options remembers some of them.
+    """
     labelled = command == "recalibrate"
     unread = {*CHOOSING_MARKERS, "sheet", "horizon", *(() if labelled else _OF_OUTCOMES)}
+    unread.update(_REMEMBERED if fitted else ())
     changed = options.changed()
     given = {name: changed[name] for name in names_of(Reading) if name in changed.keys() - unread}
     if "sample_sheet" in given:
@@ -123,10 +130,10 @@ def at_new_lab(command: str, model: str | PurePath, options: Reading, **more: An
     elif "long" not in given:
         given.pop("sample_id", None)
     if options.where is not None:
-        # A condition on the patients holds there too, but not one that chose sites or outcomes.
-        own = [options.site, *(() if labelled else (options.outcome, options.time))]
+        # A condition that picks a long table's visit holds there too, but not one that cut a study.
+        own = [options.site, options.outcome, options.time]
         named = NameIndex(parse_condition(options.where, "--where").markers)
-        if any(column in named for column in own if column):
+        if options.long is None or any(column in named for column in own if column):
             del given["where"]
     given |= {name: value for name, value in more.items() if value}
     return _command(command, [model, LOCAL if labelled else NEW], given)
