@@ -9,7 +9,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.reading import Reading
-from labshift.intake import roles
+from labshift.intake import roles, visits
 from labshift.intake.existing import add_trained, formula_markers
 from labshift.intake.markers import Markers
 from labshift.intake.numbers import NumberReader
@@ -77,6 +77,7 @@ def read_like(
             else read_status(rows)
         )
         rows.require(outcome.codes >= 0, "no outcome")
+        visits.refuse_outcome_elsewhere(rows)
         time = None if reading.time is None else read_times(rows)
         rows.require_site()
     scored = wanted.scored(rows)
