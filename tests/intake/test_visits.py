@@ -125,3 +125,10 @@ def test_other_patients_without_an_outcome_are_only_left_out(labs, known):
         disease=table.disease.where(table.index < known),
     )
     assert read(table).dropped == 600 - known
+
+
+def test_an_external_table_is_held_to_one_row_for_baseline_and_outcome(other):
+    second = pd.read_csv(other / "redcap_events.csv")
+    first = second.dropna(subset="relapse").assign(crp=lambda d: d.crp[::-1].to_numpy())
+    with pytest.raises(InputError, match="on one row and not on another"):
+        labshift.validate(first, **REDCAP, markers="crp", external=second, quiet=True)
