@@ -8,7 +8,7 @@ from made_up import labs, overall, rows, validated
 
 from labshift.core.cohort import Cohort
 from labshift.evaluation.instability import MOST_ADDED, widened
-from labshift.evaluation.risks import Procedure, cross_validated
+from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
 from labshift.metrics.discrimination import auc_estimate
 from labshift.metrics.estimate import wilson
 from labshift.metrics.sample import Sample
@@ -52,3 +52,32 @@ def test_one_site_has_the_same_wide_interval_in_every_table():
     made = rows(result.predictions, scheme="internal")
     plain = auc_estimate(Sample(made.outcome.to_numpy(), made.risk.to_numpy()))
     assert 1.1 < site.se / plain.se <= (1 + MOST_ADDED) ** 0.5
+
+
+def test_the_widening_for_sites_left_out_fades_as_they_grow():
+    def widening(size, seed):
+        table, site = labs(3, size, effect=0.5, seed=seed), np.arange(3).repeat(size)
+        cohort = Cohort.from_arrays(table.filter(like="x").to_numpy(), table["y"].to_numpy(), site)
+        recipe = Recipe("logistic", make_model("logistic"))
+        return leave_one_site_out(recipe, cohort, Procedure(0)).gap_widening
+
+    small, middling, large = (
+        np.mean([widening(size, seed) for seed in range(5)]) for size in (30, 300, 10_000)
+    )
+    assert 2.5**0.5 >= small > 1.15 > middling > 1.01 > large > 1
+
+
+def test_the_summary_gives_the_factor_that_widened_it_and_the_classical_i_squared():
+    result = validated(labs(3, 60, seed=2))
+    made = rows(result.predictions, scheme="external")
+    given = validated(
+        made[["outcome", "site", "risk"]], outcome="outcome", site="site", risk="risk"
+    )
+    ours, plain = (overall(each, "calibration_slope") for each in (result, given))
+    assert plain.inflation == 1 < ours.inflation
+    assert ours.upper - ours.lower == pytest.approx(
+        (plain.upper - plain.lower) * ours.inflation**0.5
+    )
+    (classical,) = rows(given.classical, metric="calibration_slope").itertuples()
+    assert plain.i2 == classical.i2
+    assert (plain.i2 == 0) == (classical.tau2 == 0)

@@ -15,6 +15,10 @@ MOSTLY = 0.5
 TOO_WIDE = 0.75
 """A range tells nothing if it spans this share of the values from chance, or from 0, up to 1."""
 
+_CAUSES = {
+    True: ("sites_differ", "the sites differ widely, so making labs more alike would narrow it."),
+    False: ("few_patients", "the data are few; more patients, at more sites, would narrow it."),
+}
 _METHODS = {
     "joint": "from one model of binomial counts for sensitivity, specificity and prevalence",
     "probit": "on the probit scale",
@@ -100,14 +104,15 @@ def range_claims(rows: pd.DataFrame) -> Iterator[Claim]:
     empty = rows.loc[wide]
     prior = rows[rows["prior_share"] > MOSTLY]
     if len(empty):
-        text = "For {names}, the range at a new site is too wide to tell anything"
-        if (empty["prior_share"] > MOSTLY).all():
-            text += "."  # The next sentence gives the cause.
-        elif (empty["i2"] > 100 * MOSTLY).all():
-            text += ", because the sites differ widely; making them alike would narrow it."
-        else:
-            text += "; more patients, at more sites, would narrow it."
-        yield about_metrics("range_tells_nothing", text, empty["metric"])
+        # The next claim gives the cause for those that are mostly prior.
+        rest, causes = empty[~(empty["prior_share"] > MOSTLY)], []
+        for differ, alike in rest.groupby(rest["i2"] > 100 * MOSTLY):
+            which = "For {names}, that" if len(alike) < len(empty) else "That"
+            code, cause = _CAUSES[bool(differ)]
+            causes.append(about_metrics(code, f" {which} is because {cause}", alike["metric"]))
+        text = "For {names}, the range at a new site is too wide to be of use."
+        text += "".join(f"{{causes[{place}]}}" for place in range(len(causes)))
+        yield about_metrics("range_tells_nothing", text, empty["metric"], causes=causes)
     if len(prior):
         text = "For {names}, the range at a new site comes mostly from the prior on how labs "
         text += "differ, and not from these data; more sites would narrow it."

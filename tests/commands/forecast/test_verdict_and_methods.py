@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 import labshift
 from labshift import InputError
 from labshift.core.claim import with_clauses
+from labshift.render.claims import sentence
 from labshift.render.pooling import range_claims
 
 USUAL = {"outcome": "y", "site": "lab", "jobs": 1, "quiet": True, "skip_remedies": True}
@@ -107,13 +108,13 @@ def test_several_sites_refuse_a_stated_spread():
 
 @pytest.mark.parametrize(
     ("prior_share", "i2", "remedy"),
-    [(0.8, 0, "more sites"), (0.1, 95, "making them alike"), (0.1, 0, "more patients")],
+    [(0.8, 0, "more sites"), (0.1, 95, "more alike"), (0.1, 0, "more patients")],
 )
 def test_a_range_that_tells_nothing_comes_with_what_would_narrow_it(prior_share, i2, remedy):
     row = {"metric": "sensitivity", "pi_lower": 0.06, "pi_upper": 0.998, "sites": 3}
     claims = list(range_claims(pd.DataFrame([row | {"prior_share": prior_share, "i2": i2}])))
     assert claims[0].code == "range_tells_nothing"
-    assert remedy in claims[-1].template
+    assert remedy in sentence(claims[-1])
 
 
 def test_a_chosen_threshold_has_the_exact_interval_of_its_cases():

@@ -183,7 +183,7 @@ def _assumptions(view: View, rows: pd.DataFrame) -> Iterator[Claim]:
     assumed = rows.loc[rows["prior_share"] > MOSTLY, "metric"]
     ranges = rows[["metric", "lower", "upper"]].to_numpy()
     if empty := [metric for metric, *ends in ranges if tells_nothing(metric, *ends)]:
-        text = "For {names}, the range is too wide to tell anything"
+        text = "For {names}, the range is too wide to be of use"
         text += "." if {*empty} <= {*assumed} else "; more patients would narrow it."
         yield about_metrics("range_tells_nothing", text, empty)
     if len(assumed):
