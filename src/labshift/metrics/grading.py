@@ -53,11 +53,13 @@ def graded(
     looks: float = 1,
     tolerance: tuple[float, float] | None = None,
     ratio: bool = False,
+    inflation: float = 1.0,
 ) -> Miss:
     """Judge an `estimate` with its 95% `lower` and `upper`.
 
     It is off only if it stands out among so many `looks`, by Bonferroni's rule. Then it is
-    slightly off within the `tolerance`, and otherwise clearly off.
+    slightly off within the `tolerance`, and otherwise clearly off. `inflation` multiplies the
+    variance, for any chance that the interval leaves out.
     """
     estimate = row["estimate"]
     above = bool(estimate > ideal)
@@ -68,7 +70,7 @@ def graded(
     if math.isnan(centre + limit):
         return Miss()
     score = Z * abs(centre - aim) / max(abs(centre - limit), 1e-12)
-    return graded_score(score, estimate, above, looks, tolerance)
+    return graded_score(score, estimate, above, looks, tolerance, inflation)
 
 
 def graded_score(
@@ -77,9 +79,10 @@ def graded_score(
     above: bool,
     looks: float,
     tolerance: tuple[float, float] | None,
+    inflation: float = 1.0,
 ) -> Miss:
     """The same rule, for an estimate that comes with a test's normal score."""
-    if not score > ndtri(1 - 0.025 / max(looks, 1)):
+    if not score > ndtri(1 - 0.025 / max(looks, 1)) * math.sqrt(inflation):
         return Miss(Grade.CANNOT_TELL, score, above)
     slight = tolerance is not None and tolerance[0] <= estimate <= tolerance[1]
     return Miss(Grade.SLIGHTLY_OFF if slight else Grade.CLEARLY_OFF, score, above)

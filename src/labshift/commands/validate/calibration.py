@@ -109,10 +109,15 @@ class Calibration:
     def at_sites(self, metric: str) -> dict[str, Miss]:
         if not self.sites:
             return {}
-        rows = self.view.sites(metric)[["estimate", "lower", "upper"]]
-        rows = rows - (self.shift if metric == _LEVEL else 0.0)
-        looks = self._questions * self.sites
-        return {name: _miss(metric, row, looks) for name, row in rows.to_dict("index").items()}
+        sites, looks = self.view.sites(metric), self._questions * self.sites
+        rows = sites[["estimate", "lower", "upper"]] - (self.shift if metric == _LEVEL else 0.0)
+        # A model of the other sites carries their sampling error too, which is not this one's.
+        left_out = self.view.trained and not self.view.validation.separate
+        part = sites["n"] / sites["n"].sum() * left_out
+        return {
+            name: _miss(metric, row, looks, 1 / (1 - part[name]))
+            for name, row in rows.to_dict("index").items()
+        }
 
     def holds_at(self, site: str) -> bool:
         """Whether the site's own intervals leave room for the right level and slope."""
@@ -144,6 +149,9 @@ class Calibration:
     def _level_overall(self) -> Fault | None:
         """Told by the ratio wherever that shows it, since a reader knows what it means."""
         ratio, odds = self._overall(_RATIO), self._overall(_LEVEL)
+        fewer = self.view.overall(_LEVEL)["sites"] < self.view.overall(_RATIO)["sites"]
+        if fewer and not self.shift:
+            odds = Miss()  # It would speak for only some of the sites.
         if not (ratio.certain or odds.certain):
             return None
         prevalence = self.view.options.prevalence
@@ -212,10 +220,10 @@ def differ(sites: pd.DataFrame) -> bool:
     return bool(chdtrc(len(known) - 1, weights @ spread**2) < 0.05)
 
 
-def _miss(metric: str, row: Mapping, looks: float) -> Miss:
+def _miss(metric: str, row: Mapping, looks: float, inflation: float = 1.0) -> Miss:
     ideal = METRICS[metric].ideal
     assert ideal is not None
-    return graded(row, ideal, looks, TOLERANCES[metric], ratio=metric == _RATIO)
+    return graded(row, ideal, looks, TOLERANCES[metric], metric == _RATIO, inflation)
 
 
 def _by_side(off: Mapping[str, Miss]) -> list[list[str]]:

@@ -30,7 +30,7 @@ def methods(view: View) -> list[str]:
     paragraphs = (
         [*(_models(view) if view.validation.recipes else ()), *_given(view)],
         [*_schemes(view), *_threshold(view), *refitting_page.methods(view)],
-        [*_metrics(view), *view.validation.summary_methods, *_pooling(view)],
+        [*_metrics(view), *_pooling(view)],
         [
             *gaps_page.methods(view),
             *_markers(view),
@@ -162,6 +162,8 @@ def _metrics(view: View) -> Iterator[str]:
         )
         if any(by_cox) and view.options.bootstrap:
             yield "The bootstrap's optimism was found with Kaplan-Meier weights."
+    yield from view.validation.summary_methods
+    curves = "bands of risk" if view.validation.from_summaries else "spline curves"
     if is_score:
         yield (
             "We report the area under the ROC curve (AUC)"
@@ -174,8 +176,8 @@ def _metrics(view: View) -> Iterator[str]:
         observed = "weighted" if any(by_cox) else estimator(followed.competing)
         yield (
             "We also report Harrell's C, for description only; log loss; sensitivity and "
-            "specificity, with Wilson intervals at the weights' effective size; weighted spline "
-            f"curves of calibration; and decision curves, from the {observed} risk among those "
+            "specificity, with Wilson intervals at the weights' effective size; calibration by "
+            f"weighted {curves}; and decision curves, from the {observed} risk among those "
             "called positive."
         )
         if "proportional_hazards" in view.tables:
@@ -187,7 +189,7 @@ def _metrics(view: View) -> Iterator[str]:
         yield (
             "We report discrimination by the area under the ROC curve (AUC) with DeLong's "
             "variance; calibration by its intercept, its slope, the ratio of observed to expected "
-            "events and spline curves; the Brier score and log loss; classification with Wilson "
+            f"events and {curves}; the Brier score and log loss; classification with Wilson "
             "intervals; and decision curves."
         )
     if _inferred(view) or _repeats(view):
