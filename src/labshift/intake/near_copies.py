@@ -83,8 +83,10 @@ def near_copies(profiles: Floats) -> Ints:
 
 def sums(group: Ints, values: Floats) -> Floats:
     """The sum of the rows of each group."""
+    if values.ndim == 1:
+        return np.bincount(group, values)
     ones = np.ones(len(group), values.dtype)
-    return scipy.sparse.csr_array((ones, (group, np.arange(len(group))))) @ values
+    return scipy.sparse.csc_array((ones, group, np.arange(len(group) + 1))) @ values
 
 
 def united(*groupings: Ints) -> Ints:

@@ -101,17 +101,17 @@ def _strength(
 
 
 def _columns(markers: Markers, cohort: Cohort, taken: Sequence[int]) -> Iterator[Candidate]:
-    table = markers.table
+    table, position = markers.table, cohort.position
     panel = [j for j in range(len(table.names)) if j not in table.aside]
-    columns = {*panel[:_EDGE], *panel[-_EDGE:], *table.aside, *markers.identifiers}
+    columns, identifiers = {*panel[:_EDGE], *panel[-_EDGE:], *table.aside}, set(markers.identifiers)
     for column, name in enumerate(table.names):
-        known = column in markers.identifiers or bool(ID_NAME.fullmatch(name))
+        known = column in identifiers or bool(ID_NAME.fullmatch(name))
         if column in taken or not (known or column in columns or name in cohort.levels):
             continue
         if name in cohort.levels:
             if len(cohort.levels[name]) < _LEAST_VALUES:
                 continue
-        elif name in cohort.position and not _are_codes(cohort.markers[:, cohort.position[name]]):
+        elif name in position and not _are_codes(cohort.markers[:, position[name]]):
             continue
         text = table.text(column)
         if not _LEAST_VALUES <= len(text.unique()) < len(text):
