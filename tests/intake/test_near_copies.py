@@ -109,6 +109,24 @@ COMMANDS = {
 }
 
 
+def test_a_pilot_a_new_lab_and_a_site_summary_count_no_patients(tmp_path):
+    first, second = (replicates(seed, 71, 2, 12, noise=0.05)[0] for seed in (0, 1))
+    for table in first, second:
+        table["x0"] += 2 * table.disease
+    labshift.fit(first, model="logistic", site="lab", out=tmp_path / "fit", **QUIET)
+    saved, new = tmp_path / "fit" / "model.json", {"outcome": "disease", "quiet": True}
+    labshift.recalibrate(saved, second, out=tmp_path / "new", **new)
+    labshift.summarise(second, models=saved, name="Basel", out=tmp_path / "site", **new)
+    design = {"model": "logistic", "labs": [3], "patients": [40], "replications": 10}
+    labshift.plan(first, site="lab", out=tmp_path / "plan", **QUIET, **design)
+    for folder in "new", "site", "plan":
+        report = (tmp_path / folder / "report.html").read_text(encoding="utf-8")
+        assert "142 rows have near copies" in report
+        assert "71 patients" not in report
+    (summary,) = set((tmp_path / "site").glob("*.json")) - {tmp_path / "site" / "run.json"}
+    assert '"inferred": true' in summary.read_text()
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_keeps_groups_whole_and_counts_no_patients(command, monkeypatch, tmp_path):
     table, who = replicates(patients=71, each=2, markers=12, noise=0.05)

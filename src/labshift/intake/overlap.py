@@ -129,9 +129,10 @@ def rescaled_rows(first: Cohort, second: Cohort) -> Bools:
     both = joined(first, second)
     values = both.markers[:, compared_columns(second.markers)]
     table = np.repeat([0, 1], [len(first), len(second)])
-    # Replicates are no chance, so each table's count as one sample.
-    ours, theirs = map(near_copies, np.split(profiles_of(values, both.site), [len(first)]))
-    sample = united(np.r_[ours, theirs + ours.max() + 1])
+    sample = np.arange(len(both))
+    if both.patient is not None:  # replicates are no chance, so they count as one sample
+        ours, theirs = map(near_copies, np.split(profiles_of(values, both.site), [len(first)]))
+        sample = united(np.r_[ours, theirs + ours.max() + 1])
     later = sums(sample, table) > 0
     for places in (table, both.site)[: len(both.site_names) - 1]:
         group = near_copies(sums(sample, profiles_of(values, places, least=2)))

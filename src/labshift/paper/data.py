@@ -8,12 +8,13 @@ import numpy as np
 from labshift.core.arrays import Bools
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
-from labshift.core.names import quoted, site_label
+from labshift.core.names import RARE, quoted, site_label
 from labshift.core.outcome import TimeToEvent
 from labshift.core.reading import Reading
 from labshift.evaluation.design import joined
 from labshift.intake import Intake
 from labshift.intake.small_sites import describe_merging
+from labshift.metrics.sharing.ledger import FEWEST
 from labshift.metrics.timed.site_follow_up import median_follow_up
 from labshift.paper.characteristics import (
     SITES_IN_A_TABLE,
@@ -168,6 +169,11 @@ def _predictors(cohort: Cohort, clinical: Sequence[str], trained: bool) -> Itera
         yield f"The {count:,} candidate predictors were {names}."
     if cohort.levels:
         yield f"Taken as categories: {listed(cohort.levels, _MOST_NAMED)}."
+    if merged := [name for name, labels in cohort.levels.items() if RARE in labels]:
+        yield (
+            f"In {listed(merged, _MOST_NAMED)}, the categories of under {FEWEST} patients were "
+            "merged into one, which also took any category that was new in other data."
+        )
     if clinical and count > _MOST_NAMED:
         yield f"They included {listed(clinical, _MOST_NAMED)}."
 
