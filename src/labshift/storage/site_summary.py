@@ -81,7 +81,9 @@ class SharedModel(Part):
         if self.two_by_two is None:
             return site
         exact = proportions(*np.array([*self.two_by_two.rates, judged_at or site.prevalence]))
-        shares = {name: site.estimates[name]._replace(estimate=exact[name]) for name in exact}
+        shares = {
+            name: site.estimates[name]._replace(estimate=float(exact[name])) for name in exact
+        }
         return replace(site, estimates={**site.estimates, **shares})
 
     @model_validator(mode="after")
@@ -118,7 +120,7 @@ class SiteFile(Part):
         warnings: The codes of the urgent findings at the site.
     """
 
-    version: int = Field(FORMAT_VERSION, exclude=True)
+    version: int = Field(default=FORMAT_VERSION, exclude=True)
     site: Name
     outcome: Name
     negative: Name

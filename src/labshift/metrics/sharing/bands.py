@@ -48,7 +48,7 @@ def bands_of(sample: Sample, threshold: float | None, ledger: Ledger, score: boo
     bands, classes = [], classes_of(sample)
     for lower, upper in pairwise(edges):
         inside = (values > lower) & (values <= upper) & (sample.weights > 0)
-        band = Band(*(coarse_count(sample.weights @ (inside & rows)) for rows in classes))
+        band = Band(*(coarse_count(sample.weights[inside & rows].sum()) for rows in classes))
         if not score:
             lower, upper = max(lower, 0.0), min(upper, 1.0)
             band = Band(*band[:2], lower, upper, _typical(sample, inside, lower, upper))

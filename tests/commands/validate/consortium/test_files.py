@@ -152,3 +152,10 @@ def test_any_change_with_a_fitting_checksum_gives_a_result_or_a_message(
         assert path.name in str(error) or "different" in str(error)
     else:
         assert said.query("metric == 'auc'")["estimate"].between(0, 1).all()
+
+
+def test_sites_of_one_size_whose_rounded_aucs_agree_are_not_taken_for_one(make):
+    options = {"outcome": "ill", "score": "x", "site": "lab", "quiet": True}
+    sites = [labshift.summarise(rows, **options) for _, rows in make([100] * 24).groupby("lab")]
+    aucs = {one.site_summary.models[0].results.metrics["auc"].found[:2] for one in sites}
+    assert len(aucs) < len(sites) == len(labshift.pool(sites, quiet=True).cohorts)

@@ -92,7 +92,8 @@ def _refuse_twice(sites: Sequence[SiteFile], labels: Sequence[str]) -> None:
         measured = [one for model in site.models for one in model.results.metrics.values()]
         telling = site.models[0].kind != "score" or site.rows >= 100
         same = tuple(f"{m.found.estimate:.6f} {m.found.se:.6f}" for m in measured)
-        if telling and (earlier := numbers.setdefault((site.rows, *same), place)) != place:
+        bands = site.models[0].bands  # A rounded AUC alone would agree too often.
+        if telling and (earlier := numbers.setdefault((site.rows, *same, *bands), place)) != place:
             raise InputError(
                 f"'{sites[earlier].site}' and '{site.site}' have the very same results, so they "
                 f"are the same site twice. Leave out {labels[earlier]} or {labels[place]}."
