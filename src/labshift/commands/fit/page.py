@@ -96,7 +96,9 @@ def _brief(answer: str, useful: bool, options: FitOptions) -> Brief:
         "Fitting does not test it, so run labshift validate if you have not. Then send model.json "
         "to the new lab, to be recalibrated on patients of its own:"
     )
-    return told(advice, at_new_lab("recalibrate", saved_model(options.out), options), "effects")
+    return told(
+        advice, at_new_lab("recalibrate", saved_model(options.out), options, fitted=True), "effects"
+    )
 
 
 def _results(fitting: FitReport, ratios: ShownTable | None) -> Iterator[str]:
