@@ -21,9 +21,11 @@ from labshift.metrics.target import Target
 from labshift.models.portable import PortableModel
 from labshift.paper.appendix import with_paper
 from labshift.paper.data import Data
+from labshift.render.claims import sentence
 from labshift.render.document import Block, Brief, Document, Figure, Section, ShownTable
 from labshift.render.leading import leading_claim
 from labshift.render.style import GREY, model_colours, panels
+from labshift.render.thresholds import REACHED_METHOD, reached_claim
 from labshift.render.words import UNDEFINED, number, percent, share, shortened
 
 _MOST_DRAWN = 25
@@ -137,9 +139,11 @@ def _verdict(fitting: FitReport, threshold: float | Target | None) -> Iterator[s
             f"had {share(origin.events / origin.rows)}."
         )
     if isinstance(threshold, Target):
+        reached = reached_claim({"metric": threshold.metric} | fitting.reached._asdict())
         yield (
             f"{rule(model)} That gave a {threshold.metric} of at least "
-            f"{percent(threshold.value)} in cross-validation; a new lab's may differ."
+            f"{percent(threshold.value)} in cross-validation. {sentence(reached)} A new lab's may "
+            "differ."
         )
     elif threshold and fitting.shift:
         yield (
@@ -156,6 +160,7 @@ def _choice(threshold: float | Target | None) -> Iterator[str]:
             f"That threshold was chosen to reach a {threshold.metric} of "
             f"{percent(threshold.value)} in {THRESHOLD_FOLDS}-fold cross-validation."
         )
+        yield REACHED_METHOD
 
 
 def _knots(model: PortableModel) -> Iterator[str]:
