@@ -118,6 +118,7 @@ def censoring(studies: int, rng: Rng) -> Iterator[Figure]:
         "2 at one site, 0.5 at another": (lambda x: waits((1.4 * two - 0.7) * x - 0.7, rng), two),
         "2 at 40 sites of 50": (lambda x: waits(np.log(2) * x - 0.7, rng), many),
         "the upper half leaves": (lambda x: waits(np.where(x > 0, -0.2, -1.4), rng), 0 * rows),
+        "both ends leave": (lambda x: waits(0.6 * np.abs(x) - 1.2, rng), 0 * rows),
         "2, and the study closes": (
             lambda x: np.minimum(waits(np.log(2) * x - 1, rng), rng.uniform(0.5, 2.5, len(x))),
             0 * rows,

@@ -10,6 +10,7 @@ import pandas as pd
 from labshift.core.names import site_label
 from labshift.metrics.timed.censoring import LEVEL, OWN_COEFFICIENTS, PERIODS
 from labshift.metrics.timed.likelihoods import LAST_ROWS
+from labshift.metrics.timed.sample import KNOTS
 from labshift.metrics.timed.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON, SiteFollowUp
 from labshift.render.document import Figure, ShownTable
 from labshift.render.style import GREY, SERIES, panels
@@ -61,9 +62,10 @@ def censoring_methods(cox_weighted: Collection[bool], sites: bool = True) -> Ite
     yield (
         f"{'Since' if all(cox_weighted) else 'Where'} {test} found that the predictions foretold "
         "censoring, they came from a Cox model of censoring before that time on the predictions "
-        "(for a risk, its complementary log-log), which assumes that censoring depends on risk "
-        "only through them. The observed risk was then the weighted share of cases, while the "
-        "description of follow-up stayed unweighted."
+        f"(for a risk, its complementary log-log; the terms of a spline with {KNOTS} knots entered "
+        "in turn by that test), which assumes that censoring depends on risk only through them. "
+        "The observed risk was then the weighted share of cases, while the description of "
+        "follow-up stayed unweighted."
     )
     yield f"{BY_PERIOD} Variances took them as known."
     if sites:

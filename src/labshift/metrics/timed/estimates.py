@@ -124,7 +124,7 @@ def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
 def calibration_slope(sample: TimedSample) -> Estimate:
     """The slope of a cloglog regression of being a case on the log hazards, weighted for censoring.
 
-    It needs no proportional hazards. Its variance is the sandwich.
+    It needs no proportional hazards. Its variance is the sandwich, with the weights as known.
     """
     scores, known = sample.log_hazards, sample.weights > 0
     if not (sample.has_both_classes and varies(scores[known])):
@@ -132,7 +132,7 @@ def calibration_slope(sample: TimedSample) -> Estimate:
     spread, separated = scores[known].std(), separates(sample.outcome[known], scores[known])
     standard, ridge = (scores - scores[known].mean()) / spread, separated / SEPARATED_SD**2
     fit = fit_cloglog(standard, sample.case, sample.weights, ridge)
-    pull = sample.with_estimated_weights(fit.pulls[:, 1])
+    pull = fit.pulls[:, 1]
     # A few rows can lie near the line by luck, so it is never less than without censoring.
     variance = max(pull @ pull, fit.covariance[1, 1]) * design_effect(pull, sample.patient)
     return wald(fit.coef[1] / spread, variance / spread**2) if variance > 0 else Estimate()

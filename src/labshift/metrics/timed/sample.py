@@ -13,7 +13,11 @@ from labshift.core.follow_up import COMPETING, FollowUp
 from labshift.core.outcome import TimeToEvent
 from labshift.metrics.logistic import softplus
 from labshift.metrics.sample import Sample, Threshold, safe_logit
+from labshift.metrics.splines import restricted_cubic, usual_knots
 from labshift.metrics.timed.censoring import Censoring, censoring_scores, rows_by
+
+KNOTS = 4
+"""Of the spline by which censoring may depend on a risk."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,7 +107,7 @@ def censoring_by(cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
     """Each row's log hazard ratios of censoring, as far as these risks or scores predict it."""
     if not isinstance(outcome := cohort.outcome, TimeToEvent):
         return None
-    predictors = np.column_stack([_as_predictor(values) for values in risks])
+    predictors = np.column_stack([_with_bends(_as_predictor(values)) for values in risks])
     return censoring_scores(predictors, outcome.follow_up, cohort.site, outcome.horizon)
 
 
@@ -112,6 +116,17 @@ def _as_predictor(values: Floats) -> Floats:
     if (values < 0).any() or (values > 1).any():
         return values
     return np.log(softplus(safe_logit(values)))
+
+
+def _with_bends(x: Floats) -> Floats:
+    """x, and what a spline adds to it, in columns that are orthogonal to it and to each other."""
+    there = np.isfinite(x)
+    if len(np.unique(x[there])) <= 2 * KNOTS or len(knots := usual_knots(x[there], KNOTS)) < 3:
+        return x[:, None]
+    basis = np.column_stack([np.ones(there.sum()), restricted_cubic(x[there], knots)])
+    columns = np.full((len(x), len(knots) - 1), np.nan)
+    columns[there] = np.linalg.qr(basis)[0][:, 1:]
+    return columns
 
 
 def timed_sample(
