@@ -107,7 +107,7 @@ def timed_methods(
         f"Calibration at that time was measured by the {observed} risk over the mean predicted "
         "risk (observed/expected), by the shift in the risks' complementary log-log that made the "
         "two equal (the intercept), and by the slope of a weighted binomial regression with that "
-        "link and a sandwich variance."
+        "link and an HC3 sandwich variance."
     )
 
 

@@ -9,10 +9,11 @@ from labshift.metrics.logistic import pseudo_inverse
 from labshift.metrics.timed.scale import log_hazard
 
 _MOST_STEPS = 100
+_MOST_LEVERAGE = 0.75  # Fay and Graubard's bound.
 
 
 class CloglogFit(NamedTuple):
-    """The intercept and the slope, and each row's influence on them."""
+    """The intercept and the slope, and how far leaving out each row would move them (as in HC3)."""
 
     coef: Floats
     covariance: Floats
@@ -26,17 +27,17 @@ def fit_cloglog(score: Floats, case: Bools, weights: Floats, ridge: float = 0.0)
     """
     design, precision = np.column_stack([np.ones(len(score)), score]), np.array([0, ridge])
 
-    def at(coef: Floats) -> tuple[float, Floats, Floats]:
+    def at(coef: Floats) -> tuple[float, Floats, Floats, Floats]:
         hazard = np.exp((design @ coef).clip(-600, 50))
         risk = -np.expm1(-hazard)
         rise = hazard * np.exp(-hazard) / risk
         value = weights @ np.where(case, np.log(risk), -hazard) - precision @ coef**2 / 2
         slopes = (weights * np.where(case, rise, -hazard))[:, None] * design
         bend = weights * np.where(case, rise * (hazard / risk - 1), hazard)
-        return float(value), slopes, (design.T * bend) @ design + np.diag(precision)
+        return float(value), slopes, (design.T * bend) @ design + np.diag(precision), bend
 
     coef = np.array([float(log_hazard(np.average(case, weights=weights))), 0.0])
-    value, slopes, information = at(coef)
+    value, slopes, information, bend = at(coef)
     for _ in range(_MOST_STEPS):
         step = pseudo_inverse(information) @ (slopes.sum(axis=0) - precision * coef)
         if np.abs(step).max() < 1e-9:
@@ -45,6 +46,7 @@ def fit_cloglog(score: Floats, case: Bools, weights: Floats, ridge: float = 0.0)
             if (trial := at(coef + step))[0] >= value - 1e-12 * (1 - value):
                 break
             step /= 2
-        coef, (value, slopes, information) = coef + step, trial
+        coef, (value, slopes, information, bend) = coef + step, trial
     inverse = pseudo_inverse(information)
-    return CloglogFit(coef, inverse, slopes @ inverse)
+    leverage = np.minimum(bend * np.vecdot(design @ inverse, design), _MOST_LEVERAGE)
+    return CloglogFit(coef, inverse, slopes @ inverse / (1 - leverage[:, None]))
