@@ -33,7 +33,7 @@ def test_controls_help_shifted_sites_and_a_target_gets_its_bridge():
 def test_no_count_of_pairs_is_promised_for_an_auc_that_offsets_do_not_move():
     options = {"outcome": "y", "site": "lab", "models": "logistic", "folds": 3, "quiet": True}
     table = labs(sites=3, size=60, effect=2.5, shift=0.1)
-    result = labshift.forecast(table, target="auc>=0.8", skip_remedies=True, jobs=1, **options)
+    result = labshift.forecast(table, target="auc>=0.88", skip_remedies=True, jobs=1, **options)
     (row,) = result.targets.itertuples()
     assert row.probability < 0.9 and row.bridge_samples == 6
     assert not claimed(result, "bridge_samples")

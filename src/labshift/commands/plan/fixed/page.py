@@ -166,7 +166,11 @@ def _methods(plan: FixedPlan) -> Iterator[str]:
                 "patients at evenly spread times before the horizon."
             )
     criteria = "The sizes for one lab follow the criteria of Riley and others (2021)"
-    criteria += ", with variances that allow for censoring" * plan.timed
+    if plan.timed:
+        criteria += (
+            ", with variances that allow for censoring and the slope of a weighted complementary "
+            "log-log regression at the horizon"
+        )
     yield f"{criteria}. {basis}"
     if max(options.labs) > 1:
         yield (
