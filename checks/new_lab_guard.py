@@ -7,8 +7,8 @@ Each site of each set is in turn the new lab of a lasso fitted to the other site
 served well if it has 5 or more of each class, an AUC of 0.7 or more, a calibration intercept
 within 1 of 0, and a calibration slope from 0.5 to 2. No such site may be refused. In five-fold
 cross-validation, under 1% of the held-out rows of training sites may be withheld as odd.
-No new lab may be taken for training rows. It also counts the rows that are too incomplete, and the
-labs whose markers or outcome seem to have their codes swapped.
+No new lab may be taken for training rows, or have its verdict opened by swapped codes. It also
+counts the rows that are too incomplete, and the labs whose outcome seems to be reversed.
 """
 
 import argparse
@@ -95,8 +95,9 @@ def one_set(name: str, cohort: Cohort, transform: str | None, cache: Path | None
         refused, sparse = bool(judgement.objections), int(judgement.sparse.sum())
         weighted = [marker.name for marker in model.weighted]
         sketch = Sketch.of(cohort.take(cohort.site != code), weighted)
+        urgent = [one for one in applied(model, lab).findings if one.urgent]
         alarms = {
-            "swapped": any(one.code == "swapped_codes" for one in applied(model, lab).findings),
+            "swapped": any(one.code == "swapped_codes" for one in urgent),
             "mistaken": bool(sketch and sketch.overlaps(lab)),
             "reversed": any(reversals(lab, model.risk(lab), 0.05)),
         }
@@ -132,7 +133,9 @@ def main() -> int:
     table = pd.DataFrame(tallies).T.astype(int)
     table.loc["all"] = table.sum()
     print(table.to_string())
-    false_alarms = table["wrongly_refused"] + table["folds_refused"] + table["mistaken"]
+    false_alarms = (
+        table["wrongly_refused"] + table["folds_refused"] + table["mistaken"] + table["swapped"]
+    )
     failed = false_alarms.any() or (table["withheld"] >= 0.01 * table["rows"]).any()
     return int(failed and not options.tiny)
 

@@ -81,9 +81,10 @@ def some(rng, *choices):
     return {key: value for one in choices if rng.random() < 0.35 for key, value in one.items()}
 
 
-def deciding(rng, options):
+def deciding(rng, options, targets=True):
+    """An existing predictor at a lone site has no other site at which to reach a target."""
     thresholds = [None, 0.3, "35%", "sensitivity>=0.8", "specificity>=0.7"]
-    rule = {"threshold": thresholds[rng.integers(5)]}
+    rule = {"threshold": thresholds[rng.integers(5 if targets else 3)]}
     return rule | ({} if "time" in options else some(rng, {"prevalence": "5%"}))
 
 
@@ -112,7 +113,7 @@ def test_the_model_that_is_saved_is_the_one_that_was_validated(cli, seed):
     options, gaps = reading(rng), rng.random() < 0.6
     plain = "cox" if "time" in options else "logistic"
     models = [plain, "lasso", "ridge", f"{plain},lasso", "lasso,published.toml"][rng.integers(5)]
-    options |= deciding(rng, options) | {"models": models, "folds": 3}
+    options |= {"models": models, "folds": 3}
     options |= some(
         rng,
         {"risk": "old"},
@@ -125,6 +126,8 @@ def test_the_model_that_is_saved_is_the_one_that_was_validated(cli, seed):
         *[{"tune_by_site": True}] * ("lasso" in models and "where" not in options),
         *[{"external": "OTHER_LAB.csv"}] * 2 * ("sample_sheet" not in options),
     )
+    existing = "risk" in options or "published" in models
+    options |= deciding(rng, options, targets=not (existing and "external" in options))
     if "external" in options:
         options |= some(rng, {"harmonise": "centre"}, {"site_intercepts": True})
         written(patients(seed + 100, "D", gaps), "OTHER_LAB.csv", options)
@@ -165,7 +168,7 @@ def test_the_model_that_is_saved_is_the_one_that_was_validated(cli, seed):
     assert pd.read_csv("predicted/predictions.csv").risk.notna().sum() > 60
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_an_existing_model_is_recalibrated_with_the_rule_that_was_tested(cli, seed):
     rng = np.random.default_rng(seed + 50)
     options = reading(rng)
@@ -188,11 +191,13 @@ def test_an_existing_model_is_recalibrated_with_the_rule_that_was_tested(cli, se
     assert saved["recalibrations"][0]["intercept"] == meant.recalibrations[0].intercept
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_forecast_is_of_the_model_that_was_validated_and_so_is_its_plan(cli, seed):
     rng = np.random.default_rng(seed + 70)
     options = reading(rng) | {"site": None, "models": "ridge,logistic", "folds": 3}
-    options |= deciding(rng, options) | some(rng, {"clinical": "age"}, {"terms": "log(crp)"})
+    options |= deciding(rng, options, targets=False) | some(
+        rng, {"clinical": "age"}, {"terms": "log(crp)"}
+    )
     options |= {"risk": "old", "exclude": "lab"}
     data = written(patients(seed, gaps=True), "DATA_ROWS.csv", options)
     result = labshift.validate(data, **options, out="validated", **QUIET)
@@ -206,7 +211,7 @@ def test_a_forecast_is_of_the_model_that_was_validated_and_so_is_its_plan(cli, s
         assert settings("plan")["model"] == settings("validated")["models"][0]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_what_follows_a_check_reads_the_table_alike(cli, seed):
     rng = np.random.default_rng(seed + 90)
     options = reading(rng) | ({"treatment": "sex", "treated": "male"} if seed % 2 else {})

@@ -329,6 +329,16 @@ def test_a_share_that_varies_between_the_training_sites_or_is_not_mirrored_passe
     assert not codes(labshift.predict(of_signal, signal(600, 5, male=0.5), **QUIET))
 
 
+def test_a_mirrored_share_is_only_a_note_where_others_have_moved_as_far():
+    def with_smokers(table, share):
+        smoker = np.random.default_rng(1).random(len(table)) < share
+        return table.assign(smoker=smoker * 1)
+
+    model = fit(with_smokers(signal(600, 0), 0.5), site="lab")
+    result = labshift.predict(model, with_smokers(signal(200, 1, male=0.2), 0.05), **QUIET)
+    assert "swapped_codes" in codes(result) and not opening(result)
+
+
 def test_the_hungarian_hospital_is_served_unless_its_sexes_are_swapped(shared_data):
     heart = pd.read_csv(shared_data / "heart.csv")
     reading = {"site": "site", "missing": "chol=0", "categorical": "cp,restecg,slope,thal"}

@@ -137,4 +137,4 @@ def _mixed(bits: Hashes) -> Hashes:
 def _sums(cells: Hashes, buckets: int) -> NDArray[np.float64]:
     rest, sign = np.divmod(_mixed(cells), np.uint64(2))
     bucket = (rest % np.uint64(buckets)).astype(np.int64)
-    return np.bincount(bucket, 2.0 * sign - 1, minlength=buckets)
+    return np.bincount(bucket, 2.0 * sign - 1, minlength=buckets).astype(np.float64)

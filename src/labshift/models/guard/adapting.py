@@ -5,7 +5,7 @@ import numpy as np
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.models.guard.learning import limits, rounded, spread_of
-from labshift.models.guard.mirrors import mirrored_share
+from labshift.models.guard.mirrors import departure
 from labshift.models.guard.profile import SHARES, MarkerProfile, Spread
 from labshift.models.guard.rows import odd_rows
 from labshift.models.guard.shifts import FEWEST_TO_JUDGE, other_width, shift_of
@@ -47,7 +47,7 @@ def adapted(model: PortableModel, local: Cohort) -> PortableModel:
             if moved:  # Where one marker has shifted, few samples may hide that others have.
                 known = _with_room(known, seen, len(columns))
             known = known.model_copy(update={"spread": _widened(spread, seen)})
-        if mirrored_share(column) is not None:
+        if departure(column):
             known = known.model_copy(update={"share": None})
         markers[column.name] = known.model_copy(update=changes)
     log_odds = profile.log_odds and _widened(profile.log_odds, view.log_odds)

@@ -77,7 +77,7 @@ def unknown_share(view: View, profile: Profile) -> Floats:
     for column, marker in enumerate(markers):
         rows = np.flatnonzero(lost[:, column])
         if len(rows) and marker.guess and known[column].restored:
-            present = ~gaps[np.ix_(rows, [place[part.name] for part in marker.guess.helpers])]
+            present = ~gaps[rows[:, None], [place[part.name] for part in marker.guess.helpers]]
             patterns, pattern = np.unique(present, axis=0, return_inverse=True)
             share = _explained(marker.guess, patterns) / _explained_by_all(marker.guess)
             lost[rows, column] = np.sqrt(1 - known[column].restored * share.clip(0, 1))[pattern]

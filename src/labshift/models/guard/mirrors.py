@@ -1,16 +1,20 @@
 """Two-valued markers whose codes seem to be swapped at a new lab."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
 from labshift.core.arrays import Floats, Ints
+from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.models.guard.profile import FEWEST_TO_SUMMARISE, Profile, Share
 from labshift.models.guard.shifts import FEWEST_TO_JUDGE, LEAST_SHARE, LEVEL
 from labshift.models.guard.view import Column, View, places, present
 from labshift.models.portable import CategoricalMarker
+
+_MOST_NAMED = 3
 
 
 def second_code(column: Column) -> tuple[str, Floats] | None:
@@ -42,34 +46,43 @@ def share_of(column: Column, sites: list[Ints], classes: list[Ints]) -> Share | 
     return Share(overall=overall, lowest=lowest, highest=highest)
 
 
-def mirrored_share(column: Column) -> float | None:
-    """The lab's share, if it is beyond the band and its mirror image is far nearer."""
+class Departure(NamedTuple):
+    """A share that lies beyond the band. It is `mirrored` if its mirror image is far nearer."""
+
+    name: str
+    words: str
+    mirrored: bool
+
+
+def departure(column: Column) -> Departure | None:
     band, second = column.known.share, second_code(column)
     if band is None or second is None or len(seen := present(second[1])) < FEWEST_TO_JUDGE:
         return None
     size, count, share = len(seen), int(seen.sum()), float(seen.mean())
     chance = min(bdtr(count, size, band.lowest), bdtr(size - count, size, 1 - band.highest))
+    if chance >= LEVEL or abs(share - band.overall) < LEAST_SHARE:
+        return None
     away, mirror = (abs(s - np.clip(s, band.lowest, band.highest)) for s in (share, 1 - share))
-    clear = chance < LEVEL and abs(share - band.overall) >= LEAST_SHARE
-    return share if clear and mirror < away / 2 else None
+    words = (
+        f"'{column.name}' is {second[0]} in {share:.0%} of rows, against {band.overall:.0%} in "
+        "training"
+    )
+    return Departure(column.name, words, bool(mirror < away / 2))
 
 
 def swapped_codes(view: View, profile: Profile) -> Iterator[Finding]:
+    """Where other shares have moved as far without mirroring, the patients may just differ."""
     columns = [column for column in view.columns(profile) if column.known.share]
     told: set[str] = set()
     for where, rows in places(view.cohort) if columns else ():
-        for column in columns:
-            if len(rows) == len(view.cohort) and column.name in told:
-                continue
-            share, second = mirrored_share(column.take(rows)), second_code(column)
-            if share is None or second is None or column.known.share is None:
-                continue
-            told.add(column.name)
+        far = [found for column in columns if (found := departure(column.take(rows)))]
+        whole = len(rows) == len(view.cohort)
+        if mirrored := [one for one in far if one.mirrored and not (whole and one.name in told)]:
+            told.update(one.name for one in mirrored)
             yield Finding(
                 "swapped_codes",
-                f"{where}, '{column.name}' is {second[0]} in {share:.0%} of rows, against "
-                f"{column.known.share.overall:.0%} in training, and the training sites differed "
-                "far less. Its two codes may be swapped.",
-                "If they are, recode it as in training. Recalibrating cannot undo a swap.",
-                urgent=True,
+                f"{where}, {listed((one.words for one in mirrored), _MOST_NAMED)}. The training "
+                "sites differed far less, so the two codes may be swapped.",
+                "If they are, recode them as in training. Recalibrating cannot undo a swap.",
+                urgent=all(one.mirrored for one in far),
             )

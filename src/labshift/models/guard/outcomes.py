@@ -24,7 +24,8 @@ def refuse_other_time_unit(model: Formula | PortableModel, cohort: Cohort, risk:
     if isinstance(model, Formula):
         usual, there = model.horizon, f"for the horizon of {model.name}"
     else:
-        usual, there = model.time and model.time.followed, f"in the training of {model.name}"
+        usual = model.time.followed if model.time else None
+        there = f"in the training of {model.name}"
     if not (usual and isinstance(cohort.outcome, TimeToEvent)):
         return
     for where, rows in places(cohort):
