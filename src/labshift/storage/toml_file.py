@@ -1,5 +1,6 @@
 """A small TOML file, as people save one."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def toml_text(source: str | Path, kind: str) -> str:
     except UnicodeError:
         raise InputError(f"{source} is not text. Save the {kind} as a UTF-8 TOML file.") from None
     # Text copied from a web page has no-break spaces, which TOML does not take for spaces.
-    return "\n".join(text.replace("\N{NO-BREAK SPACE}", " ").splitlines()) + "\n"
+    return re.sub(r"\r\n?", "\n", text.replace("\N{NO-BREAK SPACE}", " ")).rstrip("\n") + "\n"
 
 
 def toml_content(text: str, source: str | Path) -> dict[str, Any]:
