@@ -124,11 +124,6 @@ class Risks:
         }
 
     @property
-    def refitted(self) -> bool:
-        """Whether each site was scored by a model that was trained on the others."""
-        return any(fit.split.site is not None for fit in self.fits)
-
-    @property
     def gap_widening(self) -> float:
         """How much wider a paired difference's interval is, since the folds share training rows."""
         overlap = Overlap(len(self.cohort.sites), self.correlation)
