@@ -29,10 +29,13 @@ _METHODS = {
 }
 
 
-def pooling_methods(methods: Mapping[str, str], small_sites: bool = True) -> Iterator[str]:
+def pooling_methods(
+    methods: Mapping[str, str], small_sites: bool = True, restated: bool = False
+) -> Iterator[str]:
     """Sentences from the method that each metric's `Pooled` recorded. None for a lone site.
 
-    `small_sites` says that some site entered the calibration measures by its likelihood.
+    `small_sites` says that some site entered the calibration measures by its likelihood. Where
+    they were `restated` for another prevalence, only the slope still is.
     """
     if not set(methods.values()) - {"", "one site"}:
         return
@@ -47,9 +50,10 @@ def pooling_methods(methods: Mapping[str, str], small_sites: bool = True) -> Ite
     )
     yield f"We report the mean over sites and a new site's 95% range: {'; '.join(parts)}."
     if small_sites and methods.keys() & {"calibration_intercept", "calibration_slope", "oe_ratio"}:
+        which = "the calibration slope" if restated else "calibration"
         yield (
-            f"A site with fewer than {LARGE_CLASS} cases or controls entered by its likelihood "
-            "those calibration measures that were not restated for another prevalence."
+            f"For {which}, a site with fewer than {LARGE_CLASS} cases or controls entered by its "
+            "likelihood, and not by a normal approximation."
         )
 
 

@@ -123,11 +123,12 @@ def _assumed(view: View) -> Iterator[str]:
 def _held_out(view: View) -> Iterator[str]:
     rows, sites = view.rows("forecast", model=view.models[0]), view.rows("sites")
     small = (np.minimum(sites["events"], sites["n"] - sites["events"]) < LARGE_CLASS).any()
+    pooled = dict(zip(rows["metric"], rows["method"], strict=True))
     sentences = [
         f"Each of the {view.sites:,} sites was predicted by "
         + ("a model trained on the others." if view.trained else "the model as it stands."),
         *[SHARED.explanation] * (SHARED in view.result.findings),
-        *pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True)), bool(small)),
+        *pooling_methods(pooled, bool(small), view.result.prevalence_given),
         *widening_methods(view.rows("forecast").assign(scheme="external"), view.has("contrasts")),
         f"The forecast is the posterior predictive distribution of the true value at {view.lab}.",
         "The prior's share of a range was found by halving its scale.",
