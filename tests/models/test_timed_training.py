@@ -22,7 +22,7 @@ from labshift.models import CoxLasso, Lasso, Logistic, Network
 from labshift.models.choosing import recipes
 from labshift.models.registry import make_model
 from labshift.models.trained import train
-from labshift.models.weighting import censoring_weights
+from labshift.models.weighting import training_weights
 
 
 def followed(size=1500, effect=1.0, longest=(1.5, 3, 20), baselines=(1, 1, 1), competing=0):
@@ -93,7 +93,7 @@ def test_a_classifier_learns_the_risk_at_the_horizon(name, grouped):
 
 def test_a_classifier_without_routing_is_given_the_weights():
     cohort, _ = followed(300)
-    weights, _ = censoring_weights(cohort.outcome, cohort.site)
+    weights, _ = training_weights(cohort)
     model, known = AdaBoostClassifier(n_estimators=3, random_state=0), weights > 0
     ours = trained(model, cohort).risk(cohort)
     model.fit(cohort.markers[known], cohort.outcome.cases()[known], weights[known])
@@ -117,7 +117,7 @@ def test_a_model_that_cannot_allow_for_censoring_is_refused(model, cause):
 
 def test_weights_come_from_each_site_and_a_short_site_has_none():
     cohort, _ = followed(longest=(0.8, 1.5, 20))
-    weights, short = censoring_weights(cohort.outcome, cohort.site)
+    weights, short = training_weights(cohort)
     assert short
     assert_allclose(np.bincount(cohort.site, weights), [0, 500, 500])
     assert [found.code for found in trained("logistic", cohort).findings] == ["short_training_site"]

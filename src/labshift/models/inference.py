@@ -18,7 +18,7 @@ from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.newton import StratifiedFit, within
 from labshift.models.cox import Cox
 from labshift.models.recipe import Recipe
-from labshift.models.weighting import censoring_weights
+from labshift.models.weighting import training_weights
 
 _RANK_TOLERANCE = 1e-9
 _ENDLESS = 1e3  # No finite optimum gives a standardised coefficient this variance.
@@ -157,7 +157,7 @@ def _fit(recipe: Recipe, design: Floats, cohort: Cohort, patient: Ints | None) -
     outcome, hazards = cohort.outcome, isinstance(recipe.estimator, Cox)
     case, weights, counted = outcome.event, None, np.ones(len(cohort), bool)
     if isinstance(outcome, TimeToEvent) and not hazards:
-        case, weights = outcome.cases(), censoring_weights(outcome, cohort.site)[0]
+        case, weights = outcome.cases(), training_weights(cohort)[0]
         patient, counted = np.arange(len(cohort)) if patient is None else patient, weights > 0
     varies = np.ptp(design, axis=0) > 0
     mean, sd = design.mean(axis=0), np.where(varies, design.std(axis=0), 1)

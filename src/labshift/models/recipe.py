@@ -122,7 +122,9 @@ class Recipe:
             where = " at their site" if self.facts.sited else ""
             sentences.append(
                 "It learned the risk at the horizon from the rows whose outcome was known by "
-                f"then, weighted by the inverse of their chance of not being censored{where}."
+                f"then, weighted by the inverse of their chance of not being censored{where}. "
+                "That chance was Kaplan-Meier's or, in a training set where a score test at the 1% "
+                "level found that the markers predicted censoring, a Cox model's."
             )
         return " ".join([*sentences, *self.describe_sites(tested)])
 

@@ -35,7 +35,7 @@ from labshift.models.inner_folds import keep_groups_together, refuse_misrouting
 from labshift.models.kernels.moments import moments
 from labshift.models.preprocess import Preparation
 from labshift.models.recipe import Recipe
-from labshift.models.weighting import censoring_weights, fit_weighted, short_sites_finding
+from labshift.models.weighting import fit_weighted, short_sites_finding, training_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,9 +231,7 @@ def _fitted(
         inputs = design if ours else inputs_for(estimator, preparation, adjusted, same_sites=True)
         known, case, weights = cohort, outcome.event, None
         if isinstance(outcome, TimeToEvent):
-            # A trial's arms can be censored differently.
-            curve = cohort.site if cohort.arm is None else 2 * cohort.site + cohort.arm
-            weights, short = censoring_weights(outcome, curve)
+            weights, short = training_weights(cohort)
             rows = np.flatnonzero(weights)
             known, case, weights = cohort.take(rows), outcome.cases()[rows], weights[rows]
             inputs = inputs.take(rows, axis=0)

@@ -31,8 +31,9 @@ def table(found: pd.DataFrame) -> ShownTable:
     note = "A small p says that the markers add information, and not how much."
     if (found.of != tests.ALL_MARKERS).any():
         note += (
-            " Markers that could not be tested together were tested by their held-out score and by "
-            "their strongest. The more significant is shown, and p allows for both choices."
+            " With too few events for a reliable test of all the markers together, their held-out "
+            "score and their strongest were tested. The more significant is shown, and p allows "
+            "for both choices."
         )
     caption = "Whether the markers add information to the clinical covariates"
     return ShownTable("added_value_test", caption, frame, note)
@@ -62,8 +63,8 @@ def methods(found: pd.DataFrame, recipes: Sequence[Recipe]) -> Iterator[str]:
 
 def _in_two_ways(centred: bool) -> Iterator[str]:
     yield (
-        "Since the markers could not be tested together, two columns were tested in their place, "
-        "and the smaller p was doubled."
+        "Since the events were too few for a reliable test of all the markers together, two "
+        "columns were tested in their place, and the smaller p was doubled."
     )
     how = " centred at each site," if centred else ""
     yield (
