@@ -1,6 +1,7 @@
 """Calibration in the rows that lack a marker, where a filled-in value can hide what a gap means."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,9 @@ def gap_table(models: Sequence[Evaluated], prevalence: float | None) -> pd.DataF
     """Observed/expected in the `missing` rows and in the `other` ones.
 
     The rows are split by a gap in any marker, and again by the one marker whose gaps matter most
-    if that tells more. `p` tests for a difference within sites, allowing for every split tried.
+    if that tells more. Only sites with rows of both kinds count, lest a difference between sites
+    pass for one between rows. `p` tests for a difference among rows of the same site and risk,
+    allowing for every split tried.
     """
     rows = [
         (model.name, *row)
@@ -40,32 +43,44 @@ def _splits(risks: Risks, prevalence: float | None) -> Iterator[tuple]:
     names, splits = [risks.cohort.names[column] for column in gappy], gaps[:, gappy]
     if len(gappy) > 1:
         names, splits = [ANY_MARKER, *names], np.column_stack([splits.any(axis=1), splits])
-    counts = splits.sum(axis=0)
-    tried = np.flatnonzero(np.minimum(counts, len(splits) - counts) >= FEWEST_IN_GROUP)
+    site = risks.cohort.site[risks.scored]
+    of_site, member = _summing(site), np.unique(site, return_inverse=True)[1]
+    mixed = ((of_site @ splits > 0) & (of_site @ ~splits > 0))[member]
+    sides = {"missing": mixed & splits, "other": mixed & ~splits}
+    counts = np.minimum(*(side.sum(axis=0) for side in sides.values()))
+    tried = np.flatnonzero(counts >= FEWEST_IN_GROUP)
     if not len(tried):
         return
     scores = _scores(risks, splits[:, tried])
     overall = [0] if names[tried[0]] == ANY_MARKER else []
     for place in dict.fromkeys([*overall, int(scores.argmax())]):
-        lacking, p = splits[:, tried[place]], min(1.0, 2 * ndtr(-scores[place]) * len(tried))
-        for kind, members in ("missing", lacking), ("other", ~lacking):
-            found = _ratio(risks, members, prevalence)
-            yield names[tried[place]], kind, int(members.sum()), *found, p
+        split, p = tried[place], min(1.0, 2 * ndtr(-scores[place]) * len(tried))
+        for kind, side in sides.items():
+            found = _ratio(risks, side[:, split], prevalence)
+            yield names[split], kind, int(side[:, split].sum()), *found, p
 
 
 def _scores(risks: Risks, splits: Bools) -> Floats:
-    """For each split, the size of the score test that it predicts the residuals within sites."""
+    """For each split, the size of the score test that it predicts the residuals.
+
+    Each site has its own level and trend in the risk, since recalibration would mend those.
+    """
     sample, site = risks.sample(), risks.cohort.site[risks.scored]
     weights = sample.weights
     of_site = _summing(site)
     member = np.unique(site, return_inverse=True)[1]
-    totals = np.maximum(of_site @ weights, 1e-300)
 
-    def within_sites(columns: Floats) -> Floats:
-        return columns - ((of_site @ (weights[:, None] * columns)) / totals[:, None])[member]
+    def beyond(columns: Floats, known: Floats) -> Floats:
+        weighted = weights[:, None] * known
+        size = np.maximum(of_site @ (weighted * known), 1e-12)
+        return columns - known * ((of_site @ (weighted * columns)) / size)[member]
 
-    lacking = weights[:, None] * within_sites(splits.astype(np.float64))
-    pulls = lacking * within_sites((sample.outcome - sample.risk)[:, None])
+    level = np.ones((len(site), 1))
+    trend = beyond(sample.risk[:, None], level)
+    columns = np.column_stack([sample.outcome - sample.risk, splits])
+    residual, lacking = np.hsplit(beyond(beyond(columns, level), trend), [1])
+    lacking = weights[:, None] * lacking
+    pulls = lacking * residual
     if sample.patient is not None:
         pulls = _summing(sample.patient) @ pulls
     # A few rows without an event show no spread, so the risks' own variance is a floor.
@@ -83,8 +98,10 @@ def _ratio(risks: Risks, members: Bools, prevalence: float | None) -> tuple[floa
     """Observed/expected in some of the scored rows, pooled over the sites that have any."""
     site, summaries = risks.cohort.site[risks.scored], []
     for code, sample in risks.by_site().items():
-        if prevalence and sample.has_both_classes:
-            sample = sample.at_prevalence(prevalence)
+        if prevalence and not sample.has_both_classes:
+            continue
+        if prevalence:  # That fixes the whole site's events, but not those of a part of it.
+            sample = replace(sample.at_prevalence(prevalence), strata=None)
         if (own := members[site == code]).any():
             summaries.append(widened(summarise(sample.take(own), ["oe_ratio"]), risks.inflation))
     pooled = Labs(summaries, risks.correlation).pooled("oe_ratio")

@@ -31,7 +31,7 @@ def test_the_rotterdam_formula_gives_the_published_figures_at_gbsg(shared_data, 
     result = labshift.validate(data, models=path, where="site == 'gbsg'", **TIMED)
     found = result.summary.set_index("metric")["estimate"]
     published = {"c_index": 0.6524, "uno_c": 0.6354, "auc": 0.6807, "oe_ratio": 1.0174}
-    published |= {"calibration_slope": 1.0562, "brier": 0.2239, "scaled_brier": 0.1043}
+    published |= {"hazard_slope": 1.0562, "brier": 0.2239, "scaled_brier": 0.1043}
     assert found[list(published)].to_dict() == pytest.approx(published, abs=1e-4)
     assert result.net_benefit.estimate[0] == pytest.approx(0.3615002, abs=1e-6)
 

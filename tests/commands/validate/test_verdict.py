@@ -8,6 +8,7 @@ import pytest
 from made_up import answer, claimed, labs, overall, rows, validated
 from scipy.special import expit, ndtr
 
+import labshift
 from labshift.commands.validate.verdict import _prevalences_differ
 
 
@@ -186,3 +187,54 @@ def test_sites_that_are_alike_are_not_said_to_be_told_apart(shared_data):
 def test_a_site_without_a_known_risk_hides_no_difference_between_the_others():
     sites = pd.DataFrame({"n": 200, "events": [20, 100, 30], "prevalence": [0.1, 0.5, np.nan]})
     assert _prevalences_differ(SimpleNamespace(rows=lambda *_, **__: sites))
+
+
+@pytest.mark.parametrize(("outcome", "code"), [(0, "risks_high"), (1, "risks_low")])
+@pytest.mark.parametrize(("size", "told"), [(300, True), (5, False)])
+def test_a_site_with_one_outcome_is_judged_by_the_chance_of_that(outcome, code, size, told):
+    table = true_risks([0.0] * 4, size=300).drop(range(size, 300))
+    table.loc[table["lab"] == "lab1", "y"] = outcome
+    result = judged(table)
+    assert bool(claimed(result, code, site="lab1")) == told
+    assert bool(claimed(result, "no_clear_miscalibration")) != told
+
+
+def test_risks_in_the_wrong_order_are_worse_than_chance():
+    result = judged(true_risks([0.0] * 4, slopes=-1.0))
+    assert result.document.brief.answer.startswith("No:")
+    assert claimed(result, "slope_off", way="in the wrong order")
+    assert "includes chance" not in result.verdict
+
+
+def test_extreme_risks_do_not_swell_a_slight_miss_of_the_level():
+    result = judged(true_risks([-3.0] * 4, spreads=10.0, slopes=0.1, size=2000, ratio=1.1))
+    assert overall(result, "calibration_intercept").lower > np.log(1.5)
+    assert claimed(result, "odds_low", way="slightly too low")["ratio"]["estimate"] < 1.5
+
+
+def test_one_label_for_a_few_rows_is_no_fault_among_many_sites():
+    table = scored([0] * 30, size=8)
+    table.loc[table["lab"] == "lab1", "p"] = np.linspace(0.51, 0.6, 8)
+    assert not claimed(judged(table, threshold=0.5), "all_positive")
+
+
+def with_gaps(missing, **options):
+    """A saved model that is too high at one site, where `missing` picks rows from their x1."""
+    table = labs(3, 900)
+    model = labshift.fit(table, outcome="y", site="lab", model="logistic", jobs=1)
+    table = labs(3, 900, seed=5)
+    first = table["lab"] == table["lab"][0]
+    table.loc[first & (np.random.default_rng(0).random(2700) < 0.7), "y"] = 0
+    table.loc[first & missing(table["x1"]), "x3"] = np.nan
+    return labshift.validate(table, outcome="y", site="lab", models=[model], jobs=1, **options)
+
+
+def test_gaps_are_compared_among_rows_of_the_same_site_and_risk():
+    result = with_gaps(lambda x1: x1 > x1.median())
+    assert result.gaps["n"].sum() == 900
+    assert not claimed(result, "informative_gaps")
+
+
+def test_gaps_at_a_given_prevalence_leave_their_rows_events_to_chance():
+    gaps = with_gaps(lambda x1: x1.index % 100 == 0, prevalence=0.1).gaps.set_index("rows")
+    assert gaps["upper"]["missing"] > 3 * gaps["lower"]["missing"]

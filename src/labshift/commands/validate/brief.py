@@ -43,6 +43,8 @@ def _judgement(view: View, claims: Mapping[str, Claim]) -> str:
     if unshown := claims.get("not_shown"):
         clear = unshown["clear_sites"]
         though = f", though it beat chance at {counted(clear, 'site')}" * bool(clear)
+        if view.overall("auc")["upper"] < 0.5:
+            return f"No: {subject} did worse than chance{though}"
         return f"Not shown: {subject} may do no better than chance{though}"
     if failed := claims.get("failed"):
         opening = "Not at every site" if failed["blamed"] else "Not as it stands"

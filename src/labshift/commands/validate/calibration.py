@@ -81,7 +81,7 @@ class Calibration:
             return None
         text = "{way}, with a calibration slope of {slope:estimate}"
         slope = self.view.overall(_SLOPE)
-        return Fault(miss, Claim("slope_off", text, way=_way(_SLOPE, miss), slope=slope))
+        return Fault(miss, Claim("slope_off", text, way=_slope_way(slope, miss), slope=slope))
 
     @cached_property
     def gaps(self) -> Fault | None:
@@ -93,11 +93,14 @@ class Calibration:
         ratio = missing["estimate"] / max(other["estimate"], 1e-9)
         score = -ndtri(missing["p"] / 2)
         miss = graded_score(score, ratio, bool(ratio > 1), self._questions, TOLERANCES[_RATIO])
-        if not miss.certain:
+        if not miss.certain or np.isnan(ratio):
             return None
-        lacking = "a missing value" if marker == ANY_MARKER else "no value of {marker:shortened}"
-        text = "{way} in rows with " + lacking + ": observed/expected was {missing:estimate} there "
-        text += "and {other:estimate} in the rest"
+        text = "{way} according to whether "
+        text += "a value" if marker == ANY_MARKER else "{marker:shortened}"
+        text += " was missing: observed/expected was {missing:estimate} in rows with that gap and "
+        text += "{other:estimate} in the rest"
+        if split["n"].sum() < self.view.overall(_RATIO)["n"]:
+            text += " of the same sites"
         facts = {"marker": marker, "missing": missing, "other": other}
         return Fault(miss, Claim("off_with_gaps", text, way=_qualified("off", miss), **facts))
 
@@ -113,11 +116,26 @@ class Calibration:
         rows = sites[["estimate", "lower", "upper"]] - (self.shift if metric == _LEVEL else 0.0)
         # A model of the other sites carries their sampling error too, which is not this one's.
         left_out = self.view.trained and not self.view.validation.separate
-        part = sites["n"] / sites["n"].sum() * left_out
+        inflation = 1 / (1 - sites["n"] / sites["n"].sum() * left_out)
         return {
-            name: _miss(metric, row, looks, 1 / (1 - part[name]))
+            name: self._of_one_outcome(name, looks, inflation[name])
+            if metric == _LEVEL and np.isnan(row["estimate"])
+            else _miss(metric, row, looks, inflation[name])
             for name, row in rows.to_dict("index").items()
         }
+
+    def _of_one_outcome(self, site: str, looks: float, inflation: float) -> Miss:
+        """Such a site has no intercept, so its level is judged by the chance of what it showed."""
+        ratio, (predicted, observed) = self.view.sites(_RATIO).loc[site], self.risks_at(site)
+        if ratio["estimate"] == 0:  # No events have a chance of 2.5% at the upper limit.
+            chance = 0.025 ** (1 / ratio["upper"])
+        elif observed == 1:
+            patients = self.view.rows("cohorts", site=site)["patients"].min()
+            chance = predicted ** np.fmin(ratio["events"], patients)
+        else:
+            return Miss()
+        score, estimate = max(-ndtri(chance), 0.0), ratio["estimate"]
+        return graded_score(score, estimate, estimate > 1, looks, TOLERANCES[_RATIO], inflation)
 
     def holds_at(self, site: str) -> bool:
         """Whether the site's own intervals leave room for the right level and slope."""
@@ -150,8 +168,11 @@ class Calibration:
         """Told by the ratio wherever that shows it, since a reader knows what it means."""
         ratio, odds = self._overall(_RATIO), self._overall(_LEVEL)
         fewer = self.view.overall(_LEVEL)["sites"] < self.view.overall(_RATIO)["sites"]
-        if fewer and not self.shift:
-            odds = Miss()  # It would speak for only some of the sites.
+        slope = self._overall(_SLOPE)
+        extreme = slope.grade == Grade.CLEARLY_OFF and not slope.above
+        # It would speak for only some of the sites; or extreme risks, which hardly move, swell it.
+        if (fewer or extreme) and not self.shift:
+            odds = Miss()
         if not (ratio.certain or odds.certain):
             return None
         prevalence = self.view.options.prevalence
@@ -179,11 +200,14 @@ class Calibration:
         miss = Miss(miss.grade, miss.score, bool(observed > predicted))
         text = "{way}{where} ({predicted:risk} predicted, {observed:share} "
         text += "assumed)" if self.view.options.prevalence else "observed)"
+        ratio = self.view.sites(_RATIO).loc[name]
+        if not observed:
+            text = "{way}{where} (no events: observed/expected at most {ratio[upper]:number})"
         if others := len(off) - 1:
             text += " and off at {others:counted other site}"
         facts = {"predicted": predicted, "observed": observed, "others": others, "risk": _risk}
-        code = "risks_low" if miss.above else "risks_high"
-        return Fault(miss, Claim(code, text, way=_way(_LEVEL, miss), **facts, **self.where(name)))
+        facts |= {"ratio": ratio, "way": _way(_LEVEL, miss), **self.where(name)}
+        return Fault(miss, Claim("risks_low" if miss.above else "risks_high", text, **facts))
 
     def risks_at(self, site: str) -> tuple[float, float]:
         """The mean predicted risk and the observed one."""
@@ -195,8 +219,8 @@ class Calibration:
         text = "{way}{where} (calibration slope {slope[estimate]:number}, 95% CI {slope:span})"
         if others := len(names) - 1:
             text += " and off that way at {others:counted other site}"
-        slope, way = self.view.sites(_SLOPE).loc[names[0]], _way(_SLOPE, off[names[0]])
-        facts = {"way": way, "slope": slope, "others": others}
+        slope = self.view.sites(_SLOPE).loc[names[0]]
+        facts = {"way": _slope_way(slope, off[names[0]]), "slope": slope, "others": others}
         return Claim("site_slope", text, **facts, **self.where(names[0]))
 
     def where(self, name: str) -> dict:
@@ -236,6 +260,10 @@ def _by_side(off: Mapping[str, Miss]) -> list[list[str]]:
 
 def _way(metric: str, miss: Miss) -> str:
     return _qualified(_WAYS[metric][miss.above], miss)
+
+
+def _slope_way(slope: pd.Series, miss: Miss) -> str:
+    return "in the wrong order" if slope["upper"] < 0 else _way(_SLOPE, miss)
 
 
 def _qualified(words: str, miss: Miss) -> str:

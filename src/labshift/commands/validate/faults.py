@@ -181,7 +181,6 @@ class Faults:
         sites = self.view.sites(metric).dropna(subset="estimate")
         alike = (sites["estimate"] == 0) & (self.view.sites(opposite)["estimate"] == 1)
         failed = sites["estimate"] + self._z * 0.5 / np.sqrt(_size(sites)) < 0.5
-        failed |= alike & (sites["upper"] < 0.5)
         aim = self.view.options.threshold
         if isinstance(aim, Target) and aim.metric == opposite:
             failed &= alike  # This rate was given up on purpose.

@@ -32,13 +32,16 @@ def section(view: View) -> Iterator[Block]:
         "Observed/expected in rows with and without a missing value, with 95% intervals",
         pd.DataFrame(rows),
         "The ideal is 1 in both. If they differ, then whether a value was measured tells of the "
-        "outcome. The p-value compares rows within a site, and allows for the search over markers.",
+        "outcome. Only sites with rows of both kinds count. The p-value compares rows of the same "
+        "site and risk, and allows for the search over markers.",
     )
 
 
 def methods(view: View) -> Iterator[str]:
     if "gaps" in view.tables:
+        within = " within each site that had both" if len(view.sites("auc")) > 1 else ""
         yield (
-            "Observed/expected was compared between rows with and without missing values by a "
-            "site-stratified score test, with Bonferroni's correction for the markers examined."
+            f"Observed/expected was compared between rows with and without missing values{within}, "
+            "by a score test adjusted for the predicted risk, with Bonferroni's correction for the "
+            "markers examined."
         )

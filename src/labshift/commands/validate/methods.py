@@ -181,9 +181,10 @@ def _metrics(view: View) -> Iterator[str]:
             "called positive."
         )
         if "proportional_hazards" in view.tables:
+            each = ", with a baseline and a slope for each site" if _several(view) else ""
             yield (
                 "Proportional hazards were checked by a score test for a linear trend over time in "
-                "the hazard slope, with a baseline and a slope for each site."
+                f"the hazard slope{each}."
             )
     else:
         yield (
@@ -200,15 +201,21 @@ def _pooling(view: View) -> Iterator[str]:
     rows = view.rows("summary", model=view.lead, scheme=view.site_scheme)
     sites = view.sites("auc")
     small = bool((sites["events"].clip(upper=controls_of(sites)) < LARGE_CLASS).any())
-    yield from pooling_methods(dict(zip(rows["metric"], rows["method"], strict=True)), small)
+    scales = dict(zip(rows["metric"], rows["method"], strict=True))
+    yield from pooling_methods(scales, small, restated=view.options.prevalence is not None)
     yield from widening_methods(view.tables["summary"], compared="contrasts" in view.tables)
     if "classical" in view.tables:
         yield "REML with modified Hartung-Knapp intervals is given for comparison."
     if view.scheme == "external" and "losses" in view.tables:
+        scale = " on the complementary log-log scale" if view.timed else ""
         yield (
-            f"The gain from a local intercept was scored by {OFFSET_FOLDS}-fold cross-validation "
-            "within each site" + ", and the intercept was one in the log hazard" * view.timed + "."
+            f"The gain from a local intercept{scale} was scored by {OFFSET_FOLDS}-fold "
+            f"cross-validation within {'each' if _several(view) else 'the tested'} site."
         )
+
+
+def _several(view: View) -> bool:
+    return len(view.sites("auc")) > 1
 
 
 def _markers(view: View) -> Iterator[str]:
@@ -227,7 +234,7 @@ def _comparisons(view: View) -> Iterator[str]:
         yield f"Models were compared by paired differences{pooled}, not adjusted for multiplicity."
     if view.scheme == "external" and not view.is_score(view.lead):
         yield (
-            "Calibration was called off only beyond chance, with Bonferroni's correction for all "
-            "the measures and sites examined."
+            "Miscalibration was reported where it was significant at the 5% level after "
+            "Bonferroni's correction for the measures and sites examined."
         )
     yield "Intervals are 95%."

@@ -11,6 +11,7 @@ from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
+from labshift.evaluation.added_value import ALL_MARKERS
 from labshift.metrics.grading import graded
 from labshift.render.leading import leading_claim
 from labshift.render.pooling import range_claims
@@ -69,7 +70,7 @@ def _answer(view: View) -> Claim:
         text = "These data cannot say whether {subject} will work at another site. "
         text += "Cross-validated within them, its AUC " + "at time {horizon} " * view.timed
         text += "is " + figure
-        text += "." if _discriminates(view) else ", which does not rule out chance (0.5)."
+        text += "." if _discriminates(view) else ", which is not clearly above chance (0.5)."
         return claim("internal_only", text, beats_chance=_discriminates(view))
     alone = len(view.sites("auc")) == 1
     where = "at {auc[sites]:counted " + ("unseen site}" if view.trained else "site}")
@@ -108,11 +109,12 @@ def _proportional(view: View) -> Claim | None:
     drifts = view.rows("proportional_hazards", model=view.lead)
     if drifts.empty or not (miss := graded(drift := drifts.iloc[0], 0.0)).certain:
         return None
-    text = "The hazards are not proportional: its hold on the hazard {way} over time (change in "
-    text += "slope {drift[estimate]:signed 2}, 95% CI {drift:span}). These results are for time "
-    text += "{horizon} alone, so test it again for any other horizon."
-    way = "grows" if miss.above else "fades"
-    return Claim("not_proportional", text, way=way, drift=drift, horizon=view.horizon)
+    text = "The hazards are not proportional: it predicts {better} ones (from time 0 to {horizon}, "
+    text += "the hazard slope changes by {drift[estimate]:signed 2}, 95% CI {drift:span}). These "
+    text += "results are for time {horizon} alone, so test it again for any other horizon."
+    better = "late events better than early" if miss.above else "early events better than late"
+    facts = {"way": "grows" if miss.above else "fades", "better": better}
+    return Claim("not_proportional", text, drift=drift, horizon=view.horizon, **facts)
 
 
 def _discriminates(view: View) -> bool:
@@ -151,7 +153,8 @@ def _next_site(view: View) -> list[Claim]:
     if np.isnan(list(ends.values())).any():
         return []
     text = "The next site could see an AUC of {auc[0]:number} to {auc[1]:number}"
-    text += ", which includes chance" * bool(ends["auc"][0] <= 0.5)
+    if ends["auc"][0] <= 0.5 <= ends["auc"][1]:
+        text += ", which includes chance"
     text += ", a sensitivity of {sensitivity[0]:percent} to {sensitivity[1]:percent}"
     text += " and a specificity of {specificity[0]:percent} to {specificity[1]:percent}"
     doubts = range_claims(view.rows("summary", model=view.lead, scheme=view.scheme))
@@ -239,7 +242,8 @@ def _added_value(view: View) -> Iterator[Claim]:
     if view.validation.separate:
         text += " in the development data"
     if not np.isnan(test["p"]):
-        text += " ({test[test]} test, p {test[p]:stated})"
+        of = "" if test["of"] == ALL_MARKERS else " of their {test[of]}"
+        text += " ({test[test]} test" + of + ", p {test[p]:stated})"
     judged, gaps = _judged(view, view.lead, reference), _gaps(view, view.lead, reference)
     if gaps:
         text += (
