@@ -22,23 +22,6 @@ from labshift.models.nested import parts
 _NAMES = ("sample_weight", "weights")
 
 
-def censoring_weights(outcome: TimeToEvent, site: Ints) -> tuple[Floats, bool]:
-    """Each row's weight within its site, and whether any site fell short of the horizon.
-
-    Such a site counts for nothing. It could give cases but no control, and so would teach the
-    model that its lab's signature is a risk.
-    """
-    weights, short = np.zeros(len(outcome)), False
-    for code in np.unique(site):
-        rows = site == code
-        follow_up = outcome.take(rows).follow_up
-        if follow_up.reaches(outcome.horizon):
-            weights[rows] = follow_up.weights(outcome.horizon)
-        else:
-            short = True
-    return weights, short
-
-
 def training_weights(cohort: Cohort) -> tuple[Floats, bool]:
     """Each row's weight within its site and arm, and whether any fell short of the horizon.
 
