@@ -23,6 +23,7 @@ from labshift.intake.kinds import are_few_words
 from labshift.intake.numbers import NumberReader
 
 _PANEL = 100  # among so many markers, a bare EFS or TTP is a gene
+_EDGE = 50  # of a wide panel, the columns at each end among which clinical ones lie
 _CODES = 5  # a column with no more values than these holds no times
 _LATE_ENTRY = (
     "A time of late entry tracks the time too. If it is one, subtract it from the times, so that "
@@ -38,8 +39,8 @@ def refuse_follow_up(cohort: Cohort, named: Set[str], reader: NumberReader) -> N
     if named >= set(cohort.names):
         return
     excluded = _excluded(reader)
-    columns = dict(zip(cohort.names, cohort.markers.T, strict=True)) | excluded
-    columns = {name: values for name, values in columns.items() if name not in named}
+    every = dict(zip(cohort.names, cohort.markers.T, strict=True)) | excluded
+    columns = {name: values for name, values in every.items() if name not in named}
     signs = {
         name: ""
         for name, values in columns.items()
@@ -64,6 +65,16 @@ def refuse_follow_up(cohort: Cohort, named: Set[str], reader: NumberReader) -> N
         times |= {name: columns[name] for name in tracks if _has_many(columns[name])}
         for name, rho in tracks.items():
             signs.setdefault(name, f"tracks '{clock}' with a rank correlation of {rho:.2f}")
+        clinical = (*cohort.names[:_EDGE], *cohort.names[-_EDGE:], *[*excluded][:_EDGE])
+        others = {
+            name: every[name]
+            for name in clinical
+            if name not in tracks and name not in cohort.levels and name != clock
+        }
+        for name, sign, implied in _implied_times(others, time, clock):
+            if name in columns:
+                signs.setdefault(name, sign)
+                times.setdefault(name, implied)
         for name, sign in _statuses(cohort, times, time):
             signs.setdefault(name, sign)
     late = {name: signs[name] for name in cohort.names if name in signs and name not in named}
@@ -129,6 +140,20 @@ def _tracking(cohort: Cohort, excluded: Mapping[str, Floats], time: Floats) -> d
             values[rows], follow_up, cohort.site[rows]
         ).items()
     }
+
+
+def _implied_times(
+    columns: Mapping[str, Floats], time: Floats, clock: str
+) -> Iterator[tuple[str, str, Floats]]:
+    """The columns that give the time away without tracking it, with the times that they hold."""
+    if not (names := [*columns]):
+        return
+    values = np.column_stack([*columns.values()])
+    for column in tracking.ending_with_time(values, time):
+        yield names[column], f"is a fixed multiple of '{clock}' in many rows", values[:, column]
+    for end, start in tracking.spanning_time(values, time):
+        sign = f"less '{names[start]}' gives '{clock}'"
+        yield names[end], sign, values[:, end] - values[:, start]
 
 
 def _statuses(

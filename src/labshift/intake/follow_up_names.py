@@ -6,6 +6,9 @@ from collections.abc import Sequence
 STANDARD_NAMES = {
     "TCGA": (
         "tumor_status",
+        "paper_vital_status",
+        "progression_or_recurrence",
+        *("DSS.cr", "DFI.cr", "PFI.cr", "DSS.time.cr", "DFI.time.cr", "PFI.time.cr"),
         "person_neoplasm_cancer_status",
         "new_tumor_event*",
         "new_neoplasm_event*",
@@ -14,6 +17,7 @@ STANDARD_NAMES = {
         "primary_therapy_outcome_success",
     ),
     "cBioPortal": (
+        "Patient's Vital Status",
         "Last Communication Contact from Initial Pathologic Diagnosis Date",
         "Last Alive Less Initial Pathologic Diagnosis Date Calculated Day Value",
     ),
@@ -64,7 +68,7 @@ _WORD = re.compile(
 _KNOWN = re.compile(rf"(?:{_WORD.pattern})+|{_FILLER}|\d+")
 _OBSERVED = "obs|observed|observation|study|elapsed|risk|person|stop|end|exit|total|in|at|on|of|to"
 _BARE_TIME = re.compile(
-    rf"(?:{_OBSERVED})*(?:[a-z]?time|{_TIME}|t)(?:{_TIME}|{_OBSERVED}|[dmy\d])*"
+    rf"(?:{_OBSERVED})*(?:[a-z]?(?:time|years)|{_TIME}|period|fu|(?:surv)?t)(?:{_TIME}|{_OBSERVED}|[dmy\d])*"
 )
 _LONGEST = 80  # letters; it bounds the time that the patterns can take
 
@@ -92,6 +96,12 @@ def _has(words: Sequence[str], kind: str) -> bool:
 
 
 def names_follow_up(name: str) -> bool:
+    """An export may join a field to its table, as in `demographic.days_to_death`."""
+    fields = [part for part in name.split(".") if "_" in part and part != name]
+    return any(map(_is_follow_up, [name, *fields]))
+
+
+def _is_follow_up(name: str) -> bool:
     if _STANDARD.fullmatch(_letters(name)):
         return True
     if not (words := _words(name)):
@@ -101,7 +111,9 @@ def names_follow_up(name: str) -> bool:
         return "vital" not in words or stated
     if _has(words, _ENDPOINT):
         return timed or stated or is_bare_endpoint(name)
-    return _has(words, _EVENT) and (timed or "free" in words or (stated and len(words) > 1))
+    if "free" in words:
+        return _has(words, _EVENT) or ("disease" in words and (timed or stated))
+    return _has(words, _EVENT) and (timed or (stated and len(words) > 1))
 
 
 def is_bare_endpoint(name: str) -> bool:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_MARKERS = 200
 _MOST_DECIMALS = 6
-_FEW_VALUES = 10
+FEW_VALUES = 10
 _MOST_DIGITS = 7
 _BLOCKS = 3
 _MARGIN = 7  # of surprise, beyond what so many pairs of rows explain
@@ -75,7 +75,7 @@ def copied_rows(first: Floats, second: Floats) -> Bools:
     twins = max((counts[counts > 1].sum() + 1) / (counts.sum() + 1) for counts in (here, there))
     too_many = bdtrc(both.sum() - 1, (there > 0).sum(), min(2 * twins, 1)) < 1e-6
     exact = both[pattern[len(first) :]] & (telling or too_many)
-    rich = richness[columns] >= _FEW_VALUES
+    rich = richness[columns] >= FEW_VALUES
     if rich.sum() < 2 * _BLOCKS:
         return exact
     known = np.isfinite(np.vstack([first[:, columns[rich]], second[:, columns[rich]]]))
@@ -115,7 +115,7 @@ def repeated_rows(values: Floats) -> Ints:
 def _detail(patterns: Ints) -> Floats:
     """The surprise of each of these distinct rows of codes."""
     surprise = np.array([_surprise(column) for column in patterns.T])
-    rich = patterns.max(axis=0) >= _FEW_VALUES
+    rich = patterns.max(axis=0) >= FEW_VALUES
     # Markers of few values go together, so their agreement counts for little.
     return surprise[rich].sum(axis=0) + np.minimum(surprise[~rich].sum(axis=0), 5)
 

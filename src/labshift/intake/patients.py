@@ -17,7 +17,7 @@ from labshift.intake.likeness import are_strangers
 from labshift.intake.markers import Markers
 from labshift.intake.missing import BLANKS
 from labshift.intake.near_copies import compared_columns, near_copies, profiles_of, sums, united
-from labshift.intake.overlap import repeated_rows
+from labshift.intake.overlap import FEW_VALUES, repeated_rows
 from labshift.intake.repeats import Candidate, at_sites, find_repeats, ordered_codes
 from labshift.intake.rows import Rows
 
@@ -92,6 +92,10 @@ def _with_copies(patients: Patients) -> Patients:
     before = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
     near = near_copies(sums(before, profiles_of(values, cohort.site)))
     group = united(near[before], repeated_rows(values))
+    # Repeated rows are often told apart by a code, such as the replicate's number.
+    rich = (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0) >= FEW_VALUES
+    if rich.any() and not rich.all():
+        group = united(group, repeated_rows(values[:, rich]))
     if group.max() == before.max():
         return patients
     linked = np.bincount(group)[group] > np.bincount(before)[before]

@@ -19,6 +19,7 @@ _FALLS = 0.8  # a marker of risk falls with the time too, so a fall must be clos
 _USUAL = 0.3  # the correlation of a good marker, which a suspect must beat beyond chance
 _SAME, _NESTED = 0.9, 0.6  # correlations of two yes/no columns
 _PAIRS, _ENDS = 200, 16  # the rows that screen
+_ROUNDING = 0.02  # how far two records of one time may differ, as a share of it
 
 
 def _beyond_chance(level: float, columns: int) -> float:
@@ -71,6 +72,55 @@ def _centred(values: Floats, site: Ints) -> Floats:
     """Less each site's mean, with zero for a gap."""
     means = pd.DataFrame(values).groupby(site).transform("mean").to_numpy()
     return np.nan_to_num(values - means)
+
+
+def ending_with_time(values: Floats, time: Floats) -> list[int]:
+    """The columns that are one multiple of the time in an eighth of the rows.
+
+    Another endpoint's time is, in the rows without its event, however weakly the two correlate.
+    """
+    rows = _spread(np.unique(time, return_index=True)[1])
+    rows = rows[time[rows] > 0]
+    run = max(_ENDS, len(rows) // 8)
+    if len(rows) <= run:
+        return []
+    logs = np.log(time[rows])
+    ratios = np.log(np.where(values[rows] > 0, values[rows], np.nan)) - logs[:, None]
+    order = np.argsort(ratios, axis=0)
+    ratios = np.take_along_axis(ratios, order, axis=0)
+    widths = np.nan_to_num(ratios[run:] - ratios[:-run], nan=np.inf)
+    tightest = np.take_along_axis(order, widths.argmin(axis=0) + np.arange(run)[:, None], axis=0)
+    # Where the times are nearly equal, so is their ratio to any constant.
+    varied = np.subtract(*np.quantile(logs[tightest], (0.75, 0.25), axis=0)) > 5 * _ROUNDING
+    return np.flatnonzero((widths.min(axis=0) <= _ROUNDING) & varied).tolist()
+
+
+def spanning_time(values: Floats, time: Floats) -> Iterator[tuple[int, int]]:
+    """The pairs of columns of which the first less the second is the time, as with two ages."""
+    rows = _spread(np.flatnonzero(~np.isnan(time)))
+    cells, z = values[rows], _beyond_chance(1e-4, max(values.shape[1], 1) ** 2)
+    for start in range(values.shape[1]):
+        spans = cells - cells[:, [start]]
+        known = ~np.isnan(spans)
+        size = known.sum(axis=0)
+        ends = np.flatnonzero(((spans >= 0).sum(axis=0) >= _SAME * size) & (size >= _ENDS))
+        r, alone = (
+            _pearson(one, time[rows, None], known[:, ends])
+            for one in (spans[:, ends], -cells[:, [start]])
+        )
+        bar = np.maximum(_SAME, np.tanh(np.arctanh(_USUAL) + z / np.sqrt(size[ends] - 3)))
+        # The date of enrolment falls with the time by itself, whatever it is taken from.
+        yield from ((int(end), start) for end in ends[r >= np.maximum(bar, (1 + alone) / 2)])
+
+
+def _pearson(x: Floats, y: Floats, known: Bools) -> Floats:
+    x, y = (np.where(known, one, 0) for one in (x, y))
+    x, y = (known * (one - one.sum(axis=0) / known.sum(axis=0)) for one in (x, y))
+    return (x * y).sum(axis=0) / np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0) + 1e-9)
+
+
+def _spread(rows: Ints) -> Ints:
+    return rows[:: len(rows) // (2 * _PAIRS) + 1]
 
 
 def giving_status(values: Floats, follow_up: FollowUp) -> list[int]:

@@ -10,10 +10,11 @@ from labshift.core.arrays import Floats
 _SECONDS_A_DAY = 86_400
 _SAS = (
     ("1960", "s", 1, r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|NLDATM\w*"),
-    ("1960", "s", 1, r"(B|E|IS)8601(D[NTXZ]|LX)|EURDFDT"),
+    ("1960", "s", 1, r"(B|E|IS)8601(D[NTXZ]|LX)|[A-Z]{3}DFDT"),
     ("1960", "D", 1, r"(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|(B|E|IS)8601DA|NLDATE\w*"),
     ("1960", "D", 1, r"DATE|DAY|DOWNAME|JULDAY|JULIAN|MONNAME|MONTH|MONYY|QTRR?|YEAR|YYMON"),
-    ("1960", "D", 1, r"WEEKDAY|(YY)?WEEK[UVW]|(WEEK|WORD)DAT[EX]|EURDF\w+|MINGUO|NENGO"),
+    ("1960", "D", 1, r"WEEKDAY|(YY)?WEEK[UVW]|(WEEK|WORD)DAT[EX]|MINGUO|NENGO"),
+    ("1960", "D", 1, r"[A-Z]{3}DF(D[DEN]|DWN|M[NY]|W[DK]X)"),  # EUR, or a language such as DEU
     (None, "s", 1, r"TIME|TIMEAMPM|TOD|HHMM|(B|E|IS)8601(T[MXZ]|LZ)|NLTIM\w*"),
 )
 _FORMATS = {
