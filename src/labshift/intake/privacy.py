@@ -14,7 +14,6 @@ from labshift.intake.labels import Labels
 from labshift.intake.missing import BLANKS, EVERY_COLUMN
 from labshift.intake.rare import holders
 from labshift.intake.table import SAMPLE_ID, TEXT, Table
-from labshift.intake.totals import is_text
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.models.terms.parser import with_constants_replaced
 from labshift.models.terms.term import COMPARISONS, Term
@@ -109,10 +108,7 @@ class Privacy:
         return could_be_held and count < FEWEST and not is_number(value)
 
     def _is_private_code(self, name: str, code: str) -> bool:
-        """A number or a word among measurements, such as `haemolysed`, helps to read new tables.
-
-        Several words in a few cells are a remark.
-        """
+        """A word that few patients have may be a name, even among measurements."""
         if name != EVERY_COLUMN:
             columns = [self.table.index.find(name)]
             if self.is_named_as_identifier(columns[0]):
@@ -123,16 +119,13 @@ class Privacy:
             every = range(len(self.table.names))
             columns = [j for j in {*every[:_EDGE], *every[-_EDGE:]} if self._holds(j, code)]
         if not (count := sum(self._holders(column, code)[0] for column in columns)):
-            return self.second and " " in code
+            return self.second
         if any(map(self.is_named_as_identifier, columns)):
             return count < len(self.table) / MOST_CATEGORIES or count < FEWEST
-        return count < FEWEST and (" " in code or all(map(self._is_text, columns)))
+        return count < FEWEST
 
     def _holds(self, column: int, code: str) -> bool:
         cells = self.table.cells(column)
         return cells.type == TEXT and bool(
             pc.any(pc.starts_with(cells, code, ignore_case=True)).as_py()
         )
-
-    def _is_text(self, column: int) -> bool:
-        return column not in self.role.values() and is_text(self.table, column)

@@ -29,7 +29,7 @@ def refuse_totals(reader: NumberReader, site: int | None, source: str) -> None:
     found = np.zeros(len(table), bool)
     for column in {0, site or 0}:
         found |= _labelled(table, column, is_site=column == site)
-    texts = [column for column in seen if is_text(table, column)]
+    texts = [column for column in seen if _is_text(table, column)]
     values = _varied_numbers(reader, [column for column in seen if column not in texts])
     if values.shape[1] > 1 and len(table) > _FEWEST_SUMMED:
         blocks = [np.zeros(len(table), np.int64), *_blocks(table, texts)]
@@ -58,7 +58,7 @@ def _labelled(table: Table, column: int, *, is_site: bool) -> Bools:
     return labelled & (named and labelled.mean() <= 0.5)
 
 
-def is_text(table: Table, column: int) -> bool:
+def _is_text(table: Table, column: int) -> bool:
     cells = table.cells(column)
     if cells.type != TEXT:
         return False
@@ -117,7 +117,11 @@ def _beyond_chance(values: Floats, slack: Floats, agrees: Bools, rows: Ints) -> 
     chance = np.full(len(rows), float(len(values)))
     for j in range(values.shape[1] if len(rows) else 0):
         ordered, own, within = np.sort(values[:, j]), values[rows, j], slack[rows, j]
-        near = ordered.searchsorted(own + within, "right") - ordered.searchsorted(own - within)
+        ordered = ordered[~np.isnan(ordered)]
+        low, high = ordered.searchsorted(own - within), ordered.searchsorted(own + within, "right")
+        # Where values are sparse, the room up to the next ones shows how rare such a match is.
+        room = ordered[high.clip(max=len(ordered) - 1)] - ordered[(low - 1).clip(0)]
+        near = (high - low) * np.minimum(4 * within / np.fmax(room, 1e-300), 1)
         chance *= np.where(agrees[rows, j], near / len(values), 1)
     for row in rows[chance < _CHANCE].tolist():
         alike = (np.abs(values - values[row]) <= slack[row])[:, agrees[row]].all(axis=1)
