@@ -1,6 +1,10 @@
 """Percentages in terms, names spelt in two ways, sites that would be lost, and rows of totals."""
 
+import re
+from zipfile import ZipFile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from intake.forms import assert_same, codes, read, xlsx
@@ -94,6 +98,34 @@ def test_the_advice_on_a_formula_gives_its_risks(echo, ef, formula):
         np.testing.assert_allclose(risks, expit(1 - 0.04 * values))
     with pytest.raises(InputError, match="Leave the sign out"):
         labshift.predict(formula("ef / 1%"), echo.assign(ef=ef), **QUIET)
+
+
+@pytest.mark.parametrize("shown", ["0%", "#,##0.0 %", '0.00"%"'])
+def test_a_workbook_says_which_fractions_are_percentages(echo, ef, formula, tmp_path, shown):
+    path = tmp_path / "echo.xlsx"
+    echo.assign(ef=ef / 100).to_excel(path, index=False, startrow=2, startcol=1)
+    book = openpyxl.load_workbook(path)
+    for cell in book.active["E"][3:]:
+        cell.number_format = shown
+    book.save(path)
+    term = "ef"
+    if '"' not in shown:  # a sign in quotes is mere text
+        with pytest.raises(InputError, match="ef / 1% where 45 is meant"):
+            labshift.predict(formula(term), path, **QUIET)
+        term = "ef / 100%"
+    risks = labshift.predict(formula(term), path, **QUIET).predictions.risk
+    np.testing.assert_allclose(risks, expit(1 - 0.04 * ef / 100))
+
+
+def test_an_open_document_says_so_too(echo, ef, formula, tmp_path):
+    plain, path = tmp_path / "plain.ods", tmp_path / "echo.ods"
+    echo.assign(ef=ef / 100)[:30].to_excel(plain, engine="odf", index=False)
+    with ZipFile(plain) as old, ZipFile(path, "w") as new:
+        for part in old.namelist():
+            fractions = rb'value-type="float"(?= office:value="0\.)'
+            new.writestr(part, re.sub(fractions, b'value-type="percentage"', old.read(part)))
+    with pytest.raises(InputError, match="'ef' holds percentages"):
+        labshift.predict(formula("ef"), path, **QUIET)
 
 
 SPELLINGS = {
@@ -226,6 +258,15 @@ def test_a_total_with_an_outcome_of_0_or_1_is_no_patient(few, label):
     total = {"id": label, "lab": "north", "disease": 1, **few[list(SPELLINGS)][:50].sum()}
     with pytest.raises(InputError, match="Row 51 "):
         read(pd.concat([table[:50], pd.DataFrame([total]), table[50:]]))
+
+
+@pytest.mark.parametrize(("how", "label"), [("mean", "Mittelwert"), ("sum", "Summe")])
+def test_a_total_of_three_markers_in_a_small_table(how, label):
+    values = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)).round(2), columns=[*"abc"])
+    table = values.assign(id=[f"S{k}" for k in range(60)], disease=np.arange(60) % 2)
+    total = pd.DataFrame([{"id": label, **values.agg(how)}])
+    with pytest.raises(InputError, match=r"Row 61 .*a total or a mean"):
+        labshift.check(pd.concat([table, total]), outcome="disease", **QUIET)
 
 
 def test_a_labelled_row_needs_no_values_that_add_up(few):

@@ -22,7 +22,8 @@ def refuse_doubtful_scale(
         names = (name for name in term.markers if name in index and name not in compared)
         read = {name: reader.read(index.find(name)) for name in names}
         values = {name: numbers.values for name, numbers in read.items()}
-        written = {name for name, numbers in read.items() if numbers.percentages}
+        shown = {index.find(name) for name in reader.table.percentages if name in index}
+        written = {name for name in read if read[name].percentages or index.find(name) in shown}
         scales = _Scales(values, written, source)
         if (left := scales.in_percent(term)) and weighted:
             raise scales.doubt(term, min(left))
@@ -65,7 +66,7 @@ class _Scales:
         )
 
     def refuse_idle_cuts(self, term: Term) -> None:
-        """A spreadsheet shows 45% where it stores 0.45, and then nothing but the values tells."""
+        """A spreadsheet may export 45% as 0.45, and then nothing but the values tells."""
         for node in term:
             name, cut = self._cut(node) or ("", 0)
             if name and self._are_fractions(name) and cut > 1 and self._parts(name, cut / 100):

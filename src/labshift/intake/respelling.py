@@ -163,6 +163,7 @@ def with_known_names(table: Table, names: Sequence[str]) -> Table:
     return replace(
         table,
         names=tuple(respelt.get(name, name) for name in table.names),
+        percentages=frozenset(respelt.get(name, name) for name in table.percentages),
         value_labels={respelt.get(name, name): v for name, v in table.value_labels.items()},
         notes=(*table.notes, *describe_respelling(respelt)),
     )

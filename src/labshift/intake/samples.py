@@ -118,6 +118,7 @@ def _side_by_side(left: Table, left_id: int, right: Table, right_id: int) -> Tab
             **dict.fromkeys(range(width, len(names)), IN_SHEET),
             left_id: SAMPLE_ID,
         },
+        percentages=left.percentages | right.percentages,
         value_labels={**left.value_labels, **right.value_labels},
         categories=left.categories
         | {width + j for j, column in enumerate(extra) if column in right.categories},

@@ -105,6 +105,11 @@ def stacked(parts: Mapping[str, Table], reading: Reading, wanted: Set[str], name
         cleared=[line for table in tables for line in table.cleared],
         aside=aside,
         categories=frozenset(categories),
+        percentages=frozenset(
+            name
+            for key, name in spelling.items()
+            if any(table.names[j] in table.percentages for table, j in holders(key))
+        ),
         value_labels=labels,
     )
     _refuse_two_codings(whole, reading.outcome, dict(zip(titles, sizes, strict=True)))

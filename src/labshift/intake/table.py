@@ -37,6 +37,7 @@ class Table:
         cleared: The lines among the data whose cells are all empty. They were skipped.
         aside: Columns that are markers only if the user names them, each with the reason.
         categories: Columns that the source itself declares categorical.
+        percentages: The names of columns of fractions that a spreadsheet shows as percentages.
         value_labels: Each code's label, by column name. `cells` gives codes, and `text` labels.
     """
 
@@ -51,6 +52,7 @@ class Table:
     cleared: Sequence[int] = ()
     aside: Mapping[int, str] = field(default_factory=dict)
     categories: frozenset[int] = frozenset()
+    percentages: frozenset[str] = frozenset()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -1,9 +1,10 @@
-"""What a workbook's reader does not tell: each sheet's extent, and what is hidden or unsaved.
+"""What a workbook's reader does not tell: each sheet's extent, and how its cells are shown.
 
 A sheet is loaded as a full rectangle, so one stray far cell costs as much as a full sheet.
 """
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element, fromstring, iterparse
@@ -16,6 +17,7 @@ from labshift.intake.table import Table
 UNSAVED = "formulas with no saved value; open the workbook in a spreadsheet and save it again"
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _TRUE = ("1", "true")
 Place = tuple[int, int]
 
@@ -30,6 +32,7 @@ class Survey:
     hidden_rows: list[int] = field(default_factory=list)
     hidden_columns: int = 0
     unsaved: list[Place] = field(default_factory=list)
+    percentages: dict[int, int] = field(default_factory=dict)  # by column, the first such row
     merged: list[tuple[Place, Place]] = field(default_factory=list)
 
     def reach(self, row: int, column: int, name: str) -> None:
@@ -62,12 +65,13 @@ def survey_sheets(file: io.BytesIO, name: str) -> dict[str, Survey]:
     elif "xl/workbook.xml" in archive.namelist():
         links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         parts = {link.get("Id"): link.get("Target", "").split("xl/")[-1] for link in links}
+        percent = _percent_styles(archive)
         for sheet in fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
             part = next(
                 (parts.get(link) for key, link in sheet.items() if key.endswith("}id")), None
             )
             if part:  # a module of macros has none
-                surveys[sheet.get("name", "")] = _excel(archive, f"xl/{part}", name)
+                surveys[sheet.get("name", "")] = _excel(archive, f"xl/{part}", name, percent)
     refuse_past("cells of workbook", sum(s.rows * s.columns for s in surveys.values()), name)
     return surveys
 
@@ -79,7 +83,21 @@ def _elements(archive: ZipFile, part: str, *tags: str) -> Iterator[Element]:
             element.clear()
 
 
-def _excel(archive: ZipFile, part: str, name: str) -> Survey:
+def _percent_styles(archive: ZipFile) -> set[str]:
+    """The styles that show 0.45 as 45%. A sign that is quoted or escaped scales nothing."""
+    if "xl/styles.xml" not in archive.namelist():
+        return set()
+    styles = fromstring(archive.read("xl/styles.xml"))
+    formats = {"9", "10"} | {  # those two are built in
+        one.get("numFmtId")
+        for one in styles.iterfind("{*}numFmts/{*}numFmt")
+        if "%" in re.sub(r'"[^"]*"|[\\_*].', "", one.get("formatCode", ""))
+    }
+    cells = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    return {str(place) for place, style in cells if style.get("numFmtId") in formats}
+
+
+def _excel(archive: ZipFile, part: str, name: str, percent: set[str]) -> Survey:
     survey, line = Survey(), 0
     for element in _elements(archive, part, "}row", "}col"):
         hidden = element.get("hidden") in _TRUE
@@ -91,6 +109,9 @@ def _excel(archive: ZipFile, part: str, name: str) -> Survey:
         if filled := [(place, cell) for place, cell in enumerate(element) if len(cell)]:
             survey.reach(line, _column(*filled[-1]) + 1, name)
             survey.hidden_rows += [line] * hidden
+        for place, cell in filled if percent else ():
+            if cell.get("s") in percent and cell.get("t", "n") == "n":
+                survey.percentages.setdefault(_column(place, cell), line - 1)
         survey.unsaved += [
             (line - 1, _column(place, cell))
             for place, cell in filled
@@ -120,9 +141,14 @@ def _open_document(archive: ZipFile, name: str) -> Iterator[tuple[str, Survey]]:
                 if (down := _times(cell, "rows-spanned")) > 1:
                     right = column + _times(cell, "columns-spanned") - 1
                     survey.merged.append(((line - 1, column), (line + down - 2, right)))
-                column += _times(cell, "columns-repeated")
+                first, column = column, column + _times(cell, "columns-repeated")
                 if len(cell) or any(key.endswith("}value-type") for key in cell.attrib):
                     survey.reach(line, column, name)
+                if cell.get(_VALUE_TYPE) == "percentage":
+                    for place in range(first, column):
+                        survey.percentages.setdefault(
+                            place, line - _times(element, "rows-repeated")
+                        )
             survey.hidden_rows += [line] * (hidden and survey.rows == line)
 
 

@@ -38,6 +38,12 @@ def read_workbook(file: io.BytesIO, request: Request) -> Tables:
             if left == right and top < len(rows) and left < len(rows[top]):
                 for row in rows[top + 1 : bottom + 1]:
                     row[left] = rows[top][left]
+        above[title] = {
+            _text(row[left]).strip()
+            for left, top in surveys[title].percentages.items()
+            for row in rows[:top]
+            if left < len(row)
+        }
         return Grid(enumerate((JOINT.join(map(_text, row)) for row in rows), 1))
 
     def found(title: str) -> int:
@@ -45,9 +51,11 @@ def read_workbook(file: io.BytesIO, request: Request) -> Tables:
 
     def table(title: str) -> Table:
         read = grid(title).table(request.wanted, name, turned=request.reading.markers_in_rows)
-        return surveys[title].marked(replace(read, typed=True), title)
+        percentages = frozenset(above[title].intersection(read.names))
+        return surveys[title].marked(replace(read, typed=True, percentages=percentages), title)
 
     name = request.name
+    above: dict[str, set[str]] = {}  # by sheet, the cells over its percentages, and so their names
     try:
         surveys = survey_sheets(file, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.getvalue()))
