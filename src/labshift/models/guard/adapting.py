@@ -47,7 +47,7 @@ def adapted(model: PortableModel, local: Cohort) -> PortableModel:
             if moved:  # Where one marker has shifted, few samples may hide that others have.
                 known = _with_room(known, seen, len(columns))
             known = known.model_copy(update={"spread": _widened(spread, seen)})
-        if departure(column):
+        if (share := departure(column)) and share.swapped:
             known = known.model_copy(update={"share": None})
         markers[column.name] = known.model_copy(update=changes)
     log_odds = profile.log_odds and _widened(profile.log_odds, view.log_odds)

@@ -9,11 +9,12 @@ from scipy.special import bdtr
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
-from labshift.models.guard.profile import FEWEST_TO_SUMMARISE, Profile, Share
+from labshift.models.guard.profile import Profile, Share
 from labshift.models.guard.shifts import FEWEST_TO_JUDGE, LEAST_SHARE, LEVEL
 from labshift.models.guard.view import Column, View, places, present
 from labshift.models.portable import CategoricalMarker
 
+_FEWEST_AT_A_SITE = 10
 _MOST_NAMED = 3
 
 
@@ -36,7 +37,7 @@ def share_of(column: Column, sites: list[Ints], classes: list[Ints]) -> Share | 
 
     def shares(groups: list[Ints]) -> list[float]:
         seen = (present(second[1][rows]) for rows in groups)
-        return [float(values.mean()) for values in seen if len(values) >= FEWEST_TO_SUMMARISE]
+        return [float(values.mean()) for values in seen if len(values) >= _FEWEST_AT_A_SITE]
 
     if len(by_site := shares(sites)) < 2:
         return None
@@ -47,11 +48,17 @@ def share_of(column: Column, sites: list[Ints], classes: list[Ints]) -> Share | 
 
 
 class Departure(NamedTuple):
-    """A share that lies beyond the band. It is `mirrored` if its mirror image is far nearer."""
+    """A share that is far from training's.
+
+    Attributes:
+        swapped: It lies beyond the band by more than chance, and its mirror image is far nearer.
+        real: No swap would bring it back.
+    """
 
     name: str
     words: str
-    mirrored: bool
+    swapped: bool
+    real: bool
 
 
 def departure(column: Column) -> Departure | None:
@@ -60,14 +67,16 @@ def departure(column: Column) -> Departure | None:
         return None
     size, count, share = len(seen), int(seen.sum()), float(seen.mean())
     chance = min(bdtr(count, size, band.lowest), bdtr(size - count, size, 1 - band.highest))
-    if chance >= LEVEL or abs(share - band.overall) < LEAST_SHARE:
-        return None
     away, mirror = (abs(s - np.clip(s, band.lowest, band.highest)) for s in (share, 1 - share))
+    if (move := abs(share - band.overall)) < LEAST_SHARE:
+        return None
     words = (
         f"'{column.name}' is {second[0]} in {share:.0%} of rows, against {band.overall:.0%} in "
         "training"
     )
-    return Departure(column.name, words, bool(mirror < away / 2))
+    swapped = bool(chance < LEVEL and mirror < away / 2)
+    real = not swapped and abs(1 - share - band.overall) > move / 2
+    return Departure(column.name, words, swapped, real)
 
 
 def swapped_codes(view: View, profile: Profile) -> Iterator[Finding]:
@@ -77,12 +86,12 @@ def swapped_codes(view: View, profile: Profile) -> Iterator[Finding]:
     for where, rows in places(view.cohort) if columns else ():
         far = [found for column in columns if (found := departure(column.take(rows)))]
         whole = len(rows) == len(view.cohort)
-        if mirrored := [one for one in far if one.mirrored and not (whole and one.name in told)]:
+        if mirrored := [one for one in far if one.swapped and not (whole and one.name in told)]:
             told.update(one.name for one in mirrored)
             yield Finding(
                 "swapped_codes",
                 f"{where}, {listed((one.words for one in mirrored), _MOST_NAMED)}. The training "
                 "sites differed far less, so the two codes may be swapped.",
                 "If they are, recode them as in training. Recalibrating cannot undo a swap.",
-                urgent=all(one.mirrored for one in far),
+                urgent=not any(one.real for one in far),
             )
