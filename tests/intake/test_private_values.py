@@ -143,9 +143,9 @@ def test_a_patient_with_many_rows_is_withheld_too(ward):
 
 def test_a_code_is_kept_for_new_tables_only_if_five_patients_have_it(ward):
     table = ward.astype({"age": str})
-    table.loc[:6, "age"] = [*["refused"] * 5, "ask zq four", "zqfive"]
-    intake = read(table, missing="refused,name=zq 001x,age=ask zq four,record zq 4471,zqfive")
-    assert intake.published.missing == {"*": ["refused"]}
+    table.loc[:7, "age"] = [*["refused"] * 5, "ask zq four", "zqfive", "-"]
+    intake = read(table, missing="refused,name=zq 001x,age=ask zq four,record zq 4471,zqfive,-")
+    assert intake.published.missing == {"*": ["refused", "-"]}
 
 
 def test_subgroups_are_merged(ward):

@@ -113,7 +113,7 @@ class Privacy:
             columns = [self.table.index.find(name)]
             if self.is_named_as_identifier(columns[0]):
                 return True
-        if is_number(code):
+        if is_number(code) or not any(map(str.isalnum, code)):
             return False
         if name == EVERY_COLUMN:
             every = range(len(self.table.names))
