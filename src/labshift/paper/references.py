@@ -40,7 +40,7 @@ METHODS = {
     r"DeLong's variance": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two "
     "or more correlated receiver operating characteristic curves: a nonparametric approach. "
     "Biometrics. 1988;44(3):837-845.",
-    r"expected events and spline curves": "Van Calster B, McLernon DJ, van Smeden M, et al. "
+    r"spline curves": "Van Calster B, McLernon DJ, van Smeden M, et al. "
     "Calibration: the Achilles heel of predictive analytics. BMC Med. 2019;17(1):230.",
     r"and decision curves": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for "
     "evaluating prediction models. Med Decis Making. 2006;26(6):565-574.",

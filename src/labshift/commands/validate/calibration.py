@@ -205,8 +205,8 @@ class Calibration:
             text = "{way}{where} (no events: observed/expected at most {ratio[upper]:number})"
         if others := len(off) - 1:
             text += " and off at {others:counted other site}"
-        facts = {"predicted": predicted, "observed": observed, "others": others, "risk": _risk}
-        facts |= {"ratio": ratio, "way": _way(_LEVEL, miss), **self.where(name)}
+        facts = self.where(name) | {"way": _way(_LEVEL, miss), "others": others, "ratio": ratio}
+        facts |= {"predicted": predicted, "observed": observed, "risk": _risk}
         return Fault(miss, Claim("risks_low" if miss.above else "risks_high", text, **facts))
 
     def risks_at(self, site: str) -> tuple[float, float]:
