@@ -177,7 +177,7 @@ class Calibration:
             return None
         prevalence = self.view.options.prevalence
         text = "{way} for a prevalence of {per_cent:g}%" if prevalence else "{way} overall"
-        facts = {"per_cent": 100 * (prevalence or np.nan)}
+        facts: dict[str, object] = {"per_cent": 100 * (prevalence or np.nan)}
         if ratio.grade >= odds.grade and not self.shift:
             miss, facts = ratio, facts | {"ratio": self.view.overall(_RATIO)}
             text += ": observed/expected was {ratio:estimate}"
