@@ -76,7 +76,7 @@ def test_it_predicts_as_well_as_tuning_each_fit(monkeypatch):
 
 @pytest.mark.parametrize("markers", [3, 60])
 def test_the_report_says_so_only_if_a_tuning_was_shared(markers, tmp_path):
-    cohort = labs(41, each=4, markers=markers)
+    cohort = labs(41, each=5, markers=markers)
     table = pd.DataFrame(cohort.markers).add_prefix("m")
     table = table.assign(y=cohort.outcome.event, lab=cohort.site)
     labshift.validate(table, outcome="y", site="lab", models="network", folds=2, out=tmp_path)

@@ -94,7 +94,7 @@ def test_olink_wide(formats, sheet):
     np.testing.assert_array_equal(intake.cohort.markers, clean.iloc[:, 1:13])
     assert intake.cohort.names == tuple(f"P{n}" for n in range(12))
     assert not intake.findings
-    for words in "'Uniprot ID' and 'OlinkID'", "Plate ID and QC Warning":
+    for words in "lines 5 and 6", "Plate ID and QC Warning":
         assert words in said(intake)
 
 

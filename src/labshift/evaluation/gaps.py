@@ -40,6 +40,8 @@ def gap_table(models: Sequence[Evaluated], prevalence: float | None) -> pd.DataF
 def _splits(risks: Risks, prevalence: float | None) -> Iterator[tuple]:
     gaps = np.isnan(risks.cohort.markers)[risks.scored]
     gappy = np.flatnonzero(gaps.any(axis=0))
+    if not len(gappy):
+        return
     names, splits = [risks.cohort.names[column] for column in gappy], gaps[:, gappy]
     if len(gappy) > 1:
         names, splits = [ANY_MARKER, *names], np.column_stack([splits.any(axis=1), splits])

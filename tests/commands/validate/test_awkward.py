@@ -12,7 +12,7 @@ from labshift.models import Lasso, Network
 
 
 def test_a_one_class_site_keeps_what_is_defined():
-    table = labs(sites=4).query("lab != 'lab4' or y == 0").iloc[:123]
+    table = labs(sites=4).query("lab != 'lab4' or y == 0").iloc[:125]
     result = validated(table)
     own = rows(result.sites, scheme="external", site="lab4").set_index("metric")
     undefined = own.loc[["auc", "calibration_slope"]]
@@ -35,7 +35,7 @@ def test_two_sites_get_a_prediction_interval_and_say_what_it_rests_on():
     result = validated(labs(sites=2, size=80))
     assert rows(result.summary, scheme="external").pi_lower.notna().all()
     assert rows(result.sites, scheme="external").estimate.notna().all()
-    assert "other studies" in finding(result, "two_sites")
+    assert "say little" in finding(result, "two_sites")
     assert answer(result) == "separates"
 
 

@@ -31,6 +31,8 @@ def test_each_effect_is_a_named_category_against_a_named_one(model, tolerance):
 @pytest.mark.parametrize("as_number", [False, True])
 def test_a_rare_category_is_named_and_not_called_perfect_separation(as_number):
     table = pd.read_csv(RARE)
+    alike = table["y"] == table.loc[table["c"] == "rare", "y"].iloc[0]
+    table.loc[table.index[alike][:5], "c"] = "rare"  # Fewer would be merged, and never named.
     if as_number:
         table["c"] = 1 * (table["c"] == "rare")
     fitted = labshift.fit(table, outcome="y", site="site", model="logistic", quiet=True, jobs=1)

@@ -168,7 +168,7 @@ def test_a_sites_outcomes_change_none_of_its_predictions_through_the_command():
 def test_a_sites_follow_up_changes_none_of_its_predictions_through_the_command():
     table = labs(shift=0.5)
     table["t"] = np.random.default_rng(0).exponential(np.where(table.y, 1, 3))
-    moved = table.assign(t=table.t.where(table.lab != "lab1", table.x2.abs()))
+    moved = table.assign(t=table.t.where(table.lab != "lab1", table.x2**2))
     options = {"models": "lasso,logistic", "time": "t", "horizon": 1, "folds": 2}
     before, after = (
         rows(validated(given, **options).predictions, scheme="external", site="lab1")

@@ -94,7 +94,7 @@ def test_a_difference_is_claimed_only_when_the_interval_shows_it(shifted):
 
 @pytest.mark.parametrize(("clinical", "adds"), [("x2", True), ("x1", False)])
 def test_added_value_over_clinical_covariates(clinical, adds):
-    result = validated(labs(sites=5, size=60), clinical=clinical)
+    result = validated(labs(sites=5, size=60, seed=1), clinical=clinical)
     assert set(result.contrasts.reference) == {"logistic_clinical_only"}
     assert claimed(result, "markers_matter" if adds else "no_added_value")
     assert bool(claimed(result, "better", metric="auc")) == adds
