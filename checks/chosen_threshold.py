@@ -65,6 +65,7 @@ def replicate(setting: Setting, seed: int) -> dict[str, float]:
     procedure = Procedure(seed, threshold=target, keep_models=True)
     made, _ = fitted(recipe, cohort, procedure, Split("all", rows, rows), cohort)
     model, chosen = made.trained, made.threshold
+    assert model is not None
     population = Sample(everyone.outcome.event, model.risk(everyone))
 
     def truth(threshold: float) -> float:

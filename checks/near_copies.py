@@ -80,7 +80,7 @@ def public(folder: Path) -> bool:
             f"{refused} of {len(cohort.sites)} sites refused; "
             f"{rescaled_rows(cohort, third).mean():.0%} of the copied third found"
         )
-        failed |= linked > MOST_LINKED * len(cohort) or refused > 0
+        failed |= bool(linked > MOST_LINKED * len(cohort) or refused > 0)
     return failed
 
 

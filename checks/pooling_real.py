@@ -94,7 +94,7 @@ def study(path: Path, reading: Reading, transform: str | None, cache: Path) -> S
     return Study(cohort, **np.load(kept))
 
 
-def correlation_without(code: int, cohort: Cohort, fits: dict[tuple[int, int], Floats]) -> float:
+def correlation_without(code: int, cohort: Cohort, fits: dict[tuple, Floats]) -> float:
     rows = np.flatnonzero(cohort.site != code)
     rest = cohort.take(rows)
     classes, splits = rest.outcome.strata(), site_splits(rest, 1)

@@ -69,7 +69,7 @@ def study(design: Design, effect: float, seed: int, **options: bool) -> tuple[fl
     """The estimate, whether its interval misses, and the true and predicted risk at new sites."""
     rng = np.random.default_rng(seed)
     (cohort, _), (new, risk) = design.draw(rng, effect), design.draw(rng, effect)
-    trained = train(recipes(design.model, Training(**options), cohort)[0], cohort, seed)
+    trained = train(recipes(design.model, Training.of(options), cohort)[0], cohort, seed)
     found = inference_of(trained, cohort).contrasts(np.array([[0.0, 1.0]]))
     missed = not abs(found.estimate[0] - effect) <= found.margin[0]
     return found.estimate[0], missed, risk, trained.risk(new).mean()

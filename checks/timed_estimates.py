@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from labshift.commands.benefit.design import randomised_part
@@ -24,7 +25,7 @@ from labshift.core.outcome import TimeToEvent
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.sample import Sample
 from labshift.metrics.timed.recalibration import fit_hazard_recalibration
-from labshift.metrics.timed.sample import sample_of
+from labshift.metrics.timed.sample import timed_sample
 from labshift.metrics.timed.scale import risk_from
 from labshift.pooling.labs import Labs
 
@@ -42,7 +43,7 @@ class Figure(NamedTuple):
     most: float = np.inf
 
 
-def mean(case: str, figure: str, values: Floats, *limits: float) -> Figure:
+def mean(case: str, figure: str, values: ArrayLike, *limits: float) -> Figure:
     values = np.asarray(values, float)
     return Figure(case, figure, values.mean(), values.std() / len(values) ** 0.5, *limits)
 
@@ -81,7 +82,7 @@ def cured(x: Floats, rng: Rng) -> tuple[Floats, Floats]:
 
 def slope(studies: int, rng: Rng) -> Iterator[Figure]:
     """True risks, with hazards that are not proportional."""
-    cases = {
+    cases: dict[str, Callable[[Floats, Rng], tuple[Floats, Floats]]] = {
         "acts late": partial(two_periods, 0.0, 1.5),
         "fades": partial(two_periods, 1.5, 0.0),
         "proportional odds": log_logistic,
@@ -92,14 +93,14 @@ def slope(studies: int, rng: Rng) -> Iterator[Figure]:
         for turn in range(studies):
             time, risk = draw(x := rng.normal(size=1000), rng)
             cohort = study(x, time, rng.uniform(0, 3, len(x)))
-            sample = sample_of(cohort, risk)
+            sample = timed_sample(cohort, risk)
             new, old = (METRICS[name].of(sample) for name in ("calibration_slope", "hazard_slope"))
             moved = fit_hazard_recalibration(sample, slope=True).apply(np.array(0.85))
             found.append((new.estimate, new.lower < 1 < new.upper, old.estimate, moved))
             if turn % 4 == 0:
                 sites = sample.by(np.arange(len(x)) % 20).values()
                 pooled.append(Labs.of(sites, ["calibration_slope"]).pooled("calibration_slope"))
-        new, covers, old, moved = np.transpose(found)
+        new, covers, old, moved = np.array(found, float).T
         yield mean(case, "slope", new, 0.95, 1.05)
         yield mean(case, "its coverage", covers, 0.92)
         yield mean(case, "hazard slope", old)
@@ -127,14 +128,14 @@ def censoring(studies: int, rng: Rng) -> Iterator[Figure]:
     names = ("auc", "uno_c", "oe_ratio", "calibration_intercept", "calibration_slope")
     x = rng.normal(size=2500 * studies)
     everyone = study(x, waits(0.9 * x - 0.8, rng), 9 + 0 * x)
-    truth = metric_values(sample_of(everyone, risk_from(0.9 * x - 0.8)), names[:2])
+    truth = metric_values(timed_sample(everyone, risk_from(0.9 * x - 0.8)), names[:2])
     truth |= dict(zip(names[2:], (1, 0, 1), strict=True))
     for case, (leave, site) in cases.items():
         gaps, covers, plain, used = [], [], [], []
         for _ in range(studies):
             x = rng.normal(size=len(rows))
             time, risk = waits(0.9 * x - 0.8, rng), risk_from(0.9 * x - 0.8)
-            sample = sample_of(study(x, time, leave(x), site), risk)
+            sample = timed_sample(study(x, time, leave(x), site), risk)
             found = [METRICS[name].of(sample) for name in names]
             gaps.append(
                 [one.estimate - truth[name] for name, one in zip(names, found, strict=True)]
@@ -177,11 +178,11 @@ def signs(studies: int, rng: Rng) -> Iterator[Figure]:
 
     def visits(x: Floats) -> Sample:
         time = np.ceil(2 * waits(0.9 * x, rng)) / 2
-        return sample_of(study(x, time, rng.integers(1, 6, len(x)) / 2), risk_from(0.9 * x))
+        return timed_sample(study(x, time, rng.integers(1, 6, len(x)) / 2), risk_from(0.9 * x))
 
     def extreme(x: Floats) -> Sample:
         cohort = study(x, waits(0.9 * x - 0.6, rng), rng.uniform(0, 3, len(x)))
-        return sample_of(cohort, risk_from(2.2 * x - 0.9))
+        return timed_sample(cohort, risk_from(2.2 * x - 0.9))
 
     def votes(x: Floats) -> Sample:
         risk = expit(2 * x - 2).round(1)
@@ -210,7 +211,7 @@ def ties(studies: int, rng: Rng) -> Iterator[Figure]:
         for _ in range(studies):
             x = rng.normal(size=600)
             cohort = study(x, waits(0.9 * x - 0.8, rng), ends(len(x)))
-            areas.append(METRICS["auc"].value(sample_of(cohort, risk_from(0.9 * x - 0.8))))
+            areas.append(METRICS["auc"].value(timed_sample(cohort, risk_from(0.9 * x - 0.8))))
         spread = float(np.std(areas))
         yield Figure(case, "SD of the AUC", spread, spread / (2 * studies) ** 0.5, 0, 0.025)
 
@@ -236,11 +237,13 @@ def small_sites(studies: int, rng: Rng) -> Iterator[Figure]:
             )
             risk = hazard / (hazard + other) * -np.expm1(-hazard - other)
             rival = waits(np.log(other) + 0 * x, rng) if other else np.inf
-            sample = sample_of(study(x, waits(np.log(hazard), rng, shape), end, site, rival), risk)
+            sample = timed_sample(
+                study(x, waits(np.log(hazard), rng, shape), end, site, rival), risk
+            )
             labs = Labs.of(sample.by(site).values(), names)
             ratio, shift = map(labs.pooled, names)
-            covers = ratio.lower < 1 < ratio.upper, shift.lower < 0 < shift.upper
-            found.append((ratio.estimate, shift.estimate, *covers))
+            held = ratio.lower < 1 < ratio.upper, shift.lower < 0 < shift.upper
+            found.append((ratio.estimate, shift.estimate, *held))
         ratios, shifts, *covers = np.transpose(found)
         yield mean(case, "pooled O/E", ratios, 0.97, 1.03)
         yield mean(case, "pooled intercept", shifts)

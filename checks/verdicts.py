@@ -121,7 +121,7 @@ def main(replications: int, judged: bool) -> int:
     failed = False
     for name, study in STUDIES.items():
         count = max(replications // 5, 1) if study.wanted else replications
-        rate = np.mean([hit(study, stream(seed, "verdicts", name)) for seed in range(count)])
+        rate = sum(hit(study, stream(seed, "verdicts", name)) for seed in range(count)) / count
         error = np.sqrt(rate * (1 - rate) / count)
         kind = "found" if study.wanted else "false alarms"
         print(f"{name:40} {kind:13}{rate:6.1%} ± {error:.1%} of {count}", flush=True)
