@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-FIRST_RUN := tests/models/kernels/test_first_run.py
+FIRST_RUN := tests/estimators/kernels/test_first_run.py
 
 .PHONY: demo test lint docs checks tiny-checks
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from labshift.core.arrays import Floats
+from labshift.estimators.folds import assign_folds
 from labshift.models import CoxLasso
-from labshift.models.folds import assign_folds
 
 SIZES = [(3_000, 20), (600, 2_000), (200, 20_000)]
 

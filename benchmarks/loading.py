@@ -25,7 +25,7 @@ import pyarrow.csv
 
 from labshift.core.errors import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 
 SAMPLES, MARKERS = 500, 50_000
 IST = Path(__file__).parents[2] / "shared" / "data" / "ist.csv"

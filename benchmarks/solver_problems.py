@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Floats
-from labshift.models.folds import assign_folds
-from labshift.models.lasso import Lasso
+from labshift.estimators.folds import assign_folds
+from labshift.estimators.lasso import Lasso
 
 
 def simulated(rows: int, columns: int) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ Array = np.ndarray
 
 
 def labshift(X: Array, y: Array, fold: Array, lambdas: Array, chosen: int) -> Array:
-    from labshift.models.lasso import Lasso
+    from labshift.estimators.lasso import Lasso
 
     fit = Lasso(cv=[(fold != k, fold == k) for k in range(10)], lambdas=lambdas).fit(X, y)
     return np.append(fit.intercept_path_[chosen], fit.coef_path_[chosen])

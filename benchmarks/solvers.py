@@ -23,9 +23,9 @@ import solver_problems as problems
 from solver_runs import PATIENCE
 
 import labshift
-from labshift.core.follow_up import FollowUp
-from labshift.metrics.timed.concordance import concordance
-from labshift.models.lasso import Lasso
+from labshift.estimators.lasso import Lasso
+from labshift.stats.concordance import concordance
+from labshift.stats.follow_up import FollowUp
 
 HERE = Path(__file__).parent
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}

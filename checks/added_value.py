@@ -15,10 +15,11 @@ from scipy.special import expit
 
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.workers import Stage, Workers
-from labshift.evaluation.added_value import markers_tested
-from labshift.models.choosing import recipes
+from labshift.evaluation.results.added_value import markers_tested
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.training.choosing import recipes
 
 LEAST_FOUND, MOST_FALSE = 0.85, 0.06
 EFFECT = np.log(1.5)
@@ -49,7 +50,7 @@ class Design:
             markers = np.exp(markers) * (markers > np.linspace(-3, 3, self.markers))
         values = np.column_stack([clinical, markers])
         values[:, [0, 2]] += np.where(rng.random((len(site), 2)) < self.missing, np.nan, 0)
-        cohort = Cohort.from_arrays(values, rng.random(len(site)) < expit(score), site)
+        cohort = binary_cohort(values, rng.random(len(site)) < expit(score), site)
         if self.timed:
             event, end = rng.exponential(np.exp(-score)), rng.uniform(0, 2, len(site))
             times = (event < end).astype(int), np.minimum(event, end), np.zeros(len(site), bool)

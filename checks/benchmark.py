@@ -25,9 +25,9 @@ from labshift.core.options import DEFAULT_SEED, Training
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, Risks, fitted
 from labshift.evaluation.splits import Split, site_splits
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 from labshift.metrics.catalogue import metric_values
-from labshift.models.choosing import recipes
+from labshift.training.choosing import recipes
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BASELINE = "lasso --transform none"
@@ -83,7 +83,7 @@ def held_out(words: str, cohort: Cohort, expert: str | None, given: argparse.Nam
 
 def site_means(cohort: Cohort, risk: Floats, timed: bool) -> dict[str, float]:
     sites = Risks(cohort, risk, np.full(len(risk), 0.5)).by_site()
-    events, sizes = np.bincount(cohort.site, cohort.outcome.event), np.bincount(cohort.site)
+    events, sizes = np.bincount(cohort.site, cohort.events.event), np.bincount(cohort.site)
     enough = np.minimum(events, sizes - events) >= FEWEST_OF_A_CLASS
     enough = events >= cox_lasso.FEWEST_EVENTS if timed else enough
     names = ("c_index", "brier") if timed else ("auc", "log_loss")

@@ -25,10 +25,11 @@ from labshift.commands.benefit.verdict import negligible_gain
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.models.choosing import recipes
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.training.choosing import recipes
 
 MOST_FALSE_CLAIMS = 0.06
 MOST_FALSE_NOES = 0.05
@@ -193,7 +194,7 @@ def draw(case: Case, rng: np.random.Generator) -> tuple[Cohort, Floats]:
     if case.categories:
         x[:, 0] = np.digitize(x[:, 0], ndtri(np.arange(1, case.categories) / case.categories))
         levels = {"x1": tuple(map(str, range(case.categories)))}
-    cohort = Cohort.from_arrays(x, event, site, arm)
+    cohort = binary_cohort(x, event, site, arm)
     cohort = replace(cohort, levels=levels, patient=np.arange(case.patients))
     if case.censored:
         due = np.where(event, rng.random(case.patients) ** np.where(arm, 0.5, 2), np.inf)
@@ -219,7 +220,7 @@ def best_gain(case: Case) -> float:
 
 def verdict(case: Case, cohort: Cohort, seed: int) -> labshift.Result:
     columns: dict[str, Any] = {
-        "event": cohort.outcome.event,
+        "event": cohort.events.event,
         "arm": cohort.arm,
         "site": cohort.site,
         "id": cohort.patient,

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from labshift.core.cohort import Cohort
 from labshift.engine.workers import Workers
 from labshift.evaluation.bootstrap import optimism
 from labshift.evaluation.risks import Procedure
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
 
 IN_R = """
 suppressMessages(library(rms))
@@ -55,7 +55,7 @@ def main() -> int:
     theirs = pd.read_csv(StringIO(printed.stdout)).iloc[0]
     recipe, cohort = (
         Recipe("logistic", make_model("logistic")),
-        Cohort.from_arrays(markers, outcome),
+        binary_cohort(markers, outcome),
     )
     draws = optimism(recipe, cohort, Procedure(1), resamples, Workers()).draws[theirs.index]
     error = draws.std() * np.sqrt(2 / resamples)

@@ -22,12 +22,13 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
 from labshift.evaluation.risks import Procedure
-from labshift.models.adaptation.bridging import Deming, bridge
-from labshift.models.adaptation.parts import Adaptation
-from labshift.models.adaptation.saving import from_controls, with_lines
-from labshift.models.adaptation.scales import Scales
-from labshift.models.choosing import recipes
-from labshift.models.portable import Origin, OutcomeLabels, PortableModel
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.predictors.bridging.bridging import Deming, bridge
+from labshift.predictors.bridging.parts import Adaptation
+from labshift.predictors.bridging.saving import from_controls, with_lines
+from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
+from labshift.training.choosing import recipes
 
 PAIRS, CONTROLS, TRAINING, TESTED, LABS_A_FIT = 16, 40, 200, 4_000, 20
 ERROR = 0.3
@@ -52,9 +53,7 @@ class World:
         """Skewed markers are the exponentials of the others, so an offset becomes a gain."""
         scale, error = np.exp(0.3 * lab[1]), ERROR * rng.standard_normal(truth.shape)
         values = lab[0] + scale * truth + (error if self.fixed_error else scale * error)
-        return Cohort.from_arrays(
-            np.exp(values) if self.skewed else values, np.arange(len(truth)) % 2
-        )
+        return binary_cohort(np.exp(values) if self.skewed else values, np.arange(len(truth)) % 2)
 
 
 WORLDS = [
@@ -72,10 +71,10 @@ WORLDS = [
 
 def saved_model(
     model: str, training: Cohort, transform: str | None, procedure: Procedure
-) -> PortableModel:
+) -> SavedModel:
     (recipe,) = recipes(model, Training(transform=transform), training)
     outcome = OutcomeLabels(column="outcome", negative="0", positive="1")
-    events = int(training.outcome.event.sum())
+    events = int(training.events.event.sum())
     origin = Origin(rows=len(training), events=events, sites=len(training.sites))
     return fit(
         replace(recipe, transform=transform), training, procedure, None, outcome, origin
@@ -97,8 +96,8 @@ def one_fit(world: World, seed: int) -> pd.Series:
     def measured(truth: Floats, lab: Floats, rng: np.random.Generator = rng) -> Cohort:
         return replace(world.measured(truth, lab, rng), names=model.names)
 
-    def accuracy(adapted: PortableModel, cohort: Cohort) -> float:
-        return 100 * float(((adapted.risk(cohort) > 0.5) == cohort.outcome.event).mean())
+    def accuracy(adapted: SavedModel, cohort: Cohort) -> float:
+        return 100 * float(((adapted.risk(cohort) > 0.5) == cohort.events.event).mean())
 
     for _ in range(LABS_A_FIT):
         lab = world.shift * rng.standard_normal(home.shape)

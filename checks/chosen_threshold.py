@@ -22,8 +22,9 @@ from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
 
 LEAST, POPULATION = 0.92, 10_000
 
@@ -42,10 +43,10 @@ class Setting(NamedTuple):
         level = rng.normal(size=(patients, self.markers))
         level[:, :5] += 0.6 * outcome[:, None]
         if not self.awkward:
-            return Cohort.from_arrays(level, outcome)
+            return binary_cohort(level, outcome)
         patient = np.arange(patients).repeat(visits)
         seen = np.exp(0.7 * (level[patient] + 0.3 * rng.normal(size=(len(patient), self.markers))))
-        return replace(Cohort.from_arrays(seen, outcome[patient]), patient=patient)
+        return replace(binary_cohort(seen, outcome[patient]), patient=patient)
 
 
 SETTINGS = (
@@ -66,12 +67,12 @@ def replicate(setting: Setting, seed: int) -> dict[str, float]:
     made, _ = fitted(recipe, cohort, procedure, Split("all", rows, rows), cohort)
     model, chosen = made.trained, made.threshold
     assert model is not None
-    population = Sample(everyone.outcome.event, model.risk(everyone))
+    population = Sample(everyone.events.event, model.risk(everyone))
 
     def truth(threshold: float) -> float:
         return METRICS[target.metric].value(replace(population, threshold=threshold))
 
-    here = Sample(local.outcome.event, model.risk(local), patient=local.patient)
+    here = Sample(local.events.event, model.risk(local), patient=local.patient)
     afresh = threshold_for(target, here)
     tested = Evaluated("", {"internal": cross_validated(recipe, cohort, Procedure(seed))})
     found = {

@@ -16,12 +16,12 @@ import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
-from labshift.core.outcome import TimeToEvent
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
-from labshift.metrics.timed.concordance import concordance
-from labshift.models.choosing import recipes
-from labshift.models.trained import train
+from labshift.intake.read import read_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.stats.concordance import concordance
+from labshift.training.choosing import recipes
+from labshift.training.trained import train
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "survival"
 # Each set's horizon, which Harrell's C does not depend on.
@@ -51,7 +51,7 @@ def mean_c(cohort: Cohort, seeds: list[int], with_r: bool) -> tuple[float, float
     (recipe,) = recipes("lasso", Training(transform="none"), cohort)
     ours, theirs, tested = [], [], []
     with TemporaryDirectory() as folder:
-        for site in np.flatnonzero(np.bincount(cohort.site, cohort.outcome.event) >= FEWEST_EVENTS):
+        for site in np.flatnonzero(np.bincount(cohort.site, cohort.events.event) >= FEWEST_EVENTS):
             home, away = cohort.take(cohort.site != site), cohort.take(cohort.site == site)
             assert isinstance(away.outcome, TimeToEvent)
             models, follow_up = [train(recipe, home, s) for s in seeds], away.outcome.follow_up

@@ -15,11 +15,11 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri, softmax
 
 from labshift.core.arrays import Floats
-from labshift.evaluation.net_benefit import MEASURES, benefit_difference, benefits_at
+from labshift.evaluation.results.net_benefit import MEASURES, benefit_difference, benefits_at
 from labshift.metrics.curves import RISK_GRID, calibration_curve
 from labshift.metrics.net_benefit import benefit_estimates
 from labshift.metrics.sample import Sample
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair
 
 DESIGNS = ("plain", "repeated", "case-control", "censored")

@@ -20,13 +20,14 @@ from scipy.special import expit, ndtr
 from labshift.commands.fit.regression import inference_of
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
-from labshift.core.outcome import Outcome, TimeToEvent
 from labshift.engine.seeds import stream
+from labshift.estimators.cox import Cox
 from labshift.models import Logistic
-from labshift.models.cox import Cox
-from labshift.models.recipe import Recipe
-from labshift.models.terms.asked import model_terms
-from labshift.models.trained import train
+from labshift.outcomes.binary.outcome import Binary, binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.preprocessing.terms.asked import model_terms
+from labshift.training.recipe import Recipe
+from labshift.training.trained import train
 
 ROWS, MISSING, LEAST = 400, 0.4, 0.92
 WORLDS = ("normal", "skewed", "binary", "two markers", "repeated", "times", "square", "interaction")
@@ -44,7 +45,7 @@ def draw(world: str, rng: np.random.Generator) -> Cohort:
     luck = ndtr(0.8 * rng.standard_normal(ROWS)[patient] + 0.6 * rng.standard_normal(ROWS))
     term = x[:, 0] * x[:, int(world == "interaction")] * (world in TERMS)
     score = np.column_stack([x, term]) @ TRUTH
-    outcome = Outcome((luck < expit(score - score.mean() - 0.4)).astype(np.int64))
+    outcome = Binary((luck < expit(score - score.mean() - 0.4)).astype(np.int64))
     if world == "times":
         time, end = rng.exponential(np.exp(-score)), rng.uniform(0, 3, ROWS)
         event = (time < end).astype(np.int64)
@@ -53,7 +54,7 @@ def draw(world: str, rng: np.random.Generator) -> Cohort:
     level = brentq(lambda shift: expit(pull + shift).mean() - MISSING, -9, 9)
     for column in (0, 2) if world == "two markers" else (0,):
         x[(rng.random(ROWS) < expit(pull + level))[first], column] = np.nan
-    return replace(Cohort.from_arrays(x, outcome.event), outcome=outcome, patient=patient)
+    return replace(binary_cohort(x, outcome.event), outcome=outcome, patient=patient)
 
 
 def ours(world: str, cohort: Cohort, imputations: int, seed: int) -> Floats:
@@ -70,7 +71,7 @@ def ours(world: str, cohort: Cohort, imputations: int, seed: int) -> Floats:
 def of_mice(cohorts: list[Cohort], imputations: int) -> Floats:
     tables = [
         pd.DataFrame(cohort.markers, columns=cohort.names).assign(
-            y=cohort.outcome.event, time=getattr(cohort.outcome, "time", 0), table=number
+            y=cohort.events.event, time=getattr(cohort.outcome, "time", 0), table=number
         )
         for number, cohort in enumerate(cohorts)
     ]

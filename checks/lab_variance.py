@@ -33,7 +33,7 @@ def main() -> int:
     failed = False
     for scenario in CASES:
         cohorts = (draw_training(scenario, stream(1, scenario, number)) for number in range(count))
-        fits = [lab_variance(one.markers, one.outcome.event, one.site) for one in cohorts]
+        fits = [lab_variance(one.markers, one.events.event, one.site) for one in cohorts]
         results = np.array([(fit.tau2, fit.lower, fit.upper) for fit in fits])
         truths = lab_variances(scenario)
         for truth in np.unique(truths):

@@ -25,15 +25,15 @@ from labshift.core.errors import InputError
 from labshift.core.options import DEFAULT_SEED
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 from labshift.metrics.target import threshold_target
-from labshift.models.portable import PortableModel
+from labshift.predictors.saved_model import SavedModel
 
 CONTROLS, DRAWS, MOST_ROWS = 20, 20, 3_000
 
 
-def judged(model: PortableModel, patients: Cohort, when: str) -> dict[str, float]:
-    called, case = model.risk(patients) > model.threshold, patients.outcome.event == 1
+def judged(model: SavedModel, patients: Cohort, when: str) -> dict[str, float]:
+    called, case = model.risk(patients) > model.threshold, patients.events.event == 1
     specificity, sensitivity = 100 * (~called[~case]).mean(), 100 * called[case].mean()
     return {
         f"miss {when}": abs(specificity - 80),
@@ -47,12 +47,12 @@ def sites(
     target = threshold_target("specificity>=0.8")
     for code in cohort.sites:
         rng, lab = np.random.default_rng(code), cohort.take(cohort.site == code)
-        controls = np.flatnonzero(lab.outcome.event == 0)
-        if len(controls) < 2 * CONTROLS or lab.outcome.event.sum() < 5:
+        controls = np.flatnonzero(lab.events.event == 0)
+        if len(controls) < 2 * CONTROLS or lab.events.event.sum() < 5:
             continue
         others = np.sort(rng.permutation(np.flatnonzero(cohort.site != code))[:MOST_ROWS])
         if cache and (kept := cache / f"{name}-{code}.json").exists():
-            model = PortableModel.model_validate_json(kept.read_bytes())
+            model = SavedModel.model_validate_json(kept.read_bytes())
         else:
             procedure = Procedure(DEFAULT_SEED, threshold=target, keep_models=True)
             model = saved_model("lasso", cohort.take(others), transform, procedure)

@@ -18,7 +18,8 @@ from intake.forms import read
 from intake.people import pairs_kept, replicates
 
 from labshift.core.cohort import Cohort
-from labshift.intake.overlap import rescaled_rows
+from labshift.intake.checks.overlap import rescaled_rows
+from labshift.outcomes.binary.outcome import binary_cohort
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # Changes to 60 patients in triplicate, with 200 markers and noise of SD 0.3, and the least share of
@@ -57,7 +58,7 @@ def simulated(count: int) -> bool:
 def standardised(cohort: Cohort) -> Cohort:
     values = pd.DataFrame(cohort.markers)
     scaled = ((values - values.mean()) / values.std().replace(0, 1)).to_numpy()
-    return Cohort.from_arrays(scaled, cohort.outcome.event)
+    return binary_cohort(scaled, cohort.events.event)
 
 
 def public(folder: Path) -> bool:

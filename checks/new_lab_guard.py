@@ -29,17 +29,17 @@ from labshift.core.options import DEFAULT_SEED, Training
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.splits import fold_splits
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 from labshift.metrics.calibration import calibration_intercept, calibration_slope
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
-from labshift.models.choosing import recipes
-from labshift.models.fingerprint import Sketch
-from labshift.models.guard.applying import applied
-from labshift.models.guard.judging import judge
-from labshift.models.guard.learning import with_profile
-from labshift.models.guard.outcomes import reversals
-from labshift.models.portable import Origin, OutcomeLabels, PortableModel
+from labshift.predictors.applicability.applying import applied
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.learning import with_profile
+from labshift.predictors.applicability.outcomes import reversals
+from labshift.predictors.fingerprint import Sketch
+from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
+from labshift.training.choosing import recipes
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 HEART = {"outcome": "disease", "site": "site", "missing": "chol=0"}
@@ -58,12 +58,12 @@ def public_sets(folder: Path) -> Iterator[tuple[Path, dict[str, Any], str | None
     yield folder / "ist.csv", IST, None
 
 
-def lasso(training: Cohort, transform: str | None, cached: Path | None) -> PortableModel:
+def lasso(training: Cohort, transform: str | None, cached: Path | None) -> SavedModel:
     if cached and cached.exists():
-        return with_profile(PortableModel.model_validate_json(cached.read_bytes()), training)
+        return with_profile(SavedModel.model_validate_json(cached.read_bytes()), training)
     (recipe,) = recipes("lasso", Training(transform=transform), training)
     outcome = OutcomeLabels(column="outcome", negative="0", positive="1")
-    events = int(training.outcome.event.sum())
+    events = int(training.events.event.sum())
     origin = Origin(rows=len(training), events=events, sites=len(training.sites))
     procedure = Procedure(DEFAULT_SEED, keep_models=True)
     model = fit(recipe, training, procedure, None, outcome, origin).model
@@ -83,14 +83,14 @@ def serves_well(sample: Sample) -> tuple[bool, str]:
 
 
 def one_set(name: str, cohort: Cohort, transform: str | None, cache: Path | None) -> Counter[str]:
-    def split(part: str, held: Bools) -> tuple[PortableModel, Cohort]:
+    def split(part: str, held: Bools) -> tuple[SavedModel, Cohort]:
         cached = cache and cache / f"{name}-{transform}-{part}.json"
         return lasso(cohort.take(~held), transform, cached), cohort.take(held)
 
     tally: Counter[str] = Counter(rows=len(cohort))
     for code in cohort.sites:
         model, lab = split(f"site{code}", cohort.site == code)
-        well, figures = serves_well(Sample(lab.outcome.event, model.risk(lab)))
+        well, figures = serves_well(Sample(lab.events.event, model.risk(lab)))
         judgement, name_here = judge(model, lab), f"{name}: {cohort.site_names[code]}"
         refused, sparse = bool(judgement.objections), int(judgement.sparse.sum())
         weighted = [marker.name for marker in model.weighted]

@@ -9,11 +9,11 @@ import sys
 import numpy as np
 import pandas as pd
 
-from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
 
 LASSO = Recipe("lasso", make_model("lasso"))
 PREVALENCES = np.array([0.2, 0.4, 0.6, 0.8])
@@ -23,7 +23,7 @@ MOST_ERRORS = 3
 def one_site(seed: int) -> dict[str, float]:
     """150 cases and 150 controls, with 20 markers."""
     markers = stream(seed, "one site").normal(size=(300, 20))
-    risks = cross_validated(LASSO, Cohort.from_arrays(markers, np.arange(300) % 2), Procedure(seed))
+    risks = cross_validated(LASSO, binary_cohort(markers, np.arange(300) % 2), Procedure(seed))
     return {"one site, internal": risks.all_rows(["auc"])["auc"].estimate}
 
 
@@ -32,7 +32,7 @@ def shifted_labs(seed: int) -> dict[str, float]:
     rng = stream(seed, "labs")
     site = np.repeat(np.arange(4), 50)
     markers = rng.normal(size=(200, 2000)) + rng.normal(size=(4, 2000))[site]
-    cohort = Cohort.from_arrays(markers, (rng.random(200) < PREVALENCES[site]).astype(int), site)
+    cohort = binary_cohort(markers, (rng.random(200) < PREVALENCES[site]).astype(int), site)
     external = leave_one_site_out(LASSO, cohort, Procedure(seed)).pooled(["auc"])["auc"]
     internal = cross_validated(LASSO, cohort, Procedure(seed, folds=5))
     return {

@@ -22,13 +22,14 @@ from labshift.core.cohort import Cohort
 from labshift.core.options import ASSUMED_TAU2
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure, cross_validated
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
-from labshift.models.trained import train
-from labshift.models.transform import transformed
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.preprocessing.transform import transformed
+from labshift.training.recipe import Recipe
+from labshift.training.trained import train
 
 TAU2 = {"offsets": 0.5, "weak, varying": 2.0}
 JUDGED = (
@@ -57,7 +58,7 @@ def forecast(
 def covered(kind: str, number: int) -> list[float]:
     """The share of fresh labs inside each interval; NaN where the lasso chose no marker."""
     rng = np.random.default_rng([11, list(TAU2).index(kind), number])
-    cohort = Cohort.from_arrays(*draw_study(kind, np.array([PATIENTS]), rng))
+    cohort = binary_cohort(*draw_study(kind, np.array([PATIENTS]), rng))
     trained = train(LASSO, cohort, number)
     lasso = trained.estimator
     rule = Rule(lasso.coef_[0], lasso.intercept_[0], trained.default_threshold)
@@ -89,7 +90,7 @@ def real(path: Path, studies: int) -> None:
     for code in cohort.sites[:studies]:
         home = cohort.take(np.flatnonzero(cohort.site == code))
         draws = forecast(home, ASSUMED_TAU2, 0.5, 1_000, 0)["auc"]
-        everyone = Sample(cohort.outcome.event, train(LASSO, home, 0).risk(cohort))
+        everyone = Sample(cohort.events.event, train(LASSO, home, 0).risk(cohort))
         seen = [
             METRICS["auc"].of(site) for at, site in everyone.by(cohort.site).items() if at != code
         ]

@@ -21,12 +21,12 @@ import labshift
 from labshift.commands.plan.options import PlanOptions
 from labshift.commands.plan.pilot import fit_pilot
 from labshift.commands.plan.world import World
-from labshift.core.cohort import Cohort
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.simulation.runner import Extent, Runner
+from labshift.training.recipe import Recipe
 
 MARKERS, INFORMATIVE, MU, TAU2 = 20, 5, 0.3, 0.5
 MEANS = np.where(np.arange(MARKERS) < INFORMATIVE, MU, 0.0)
@@ -86,7 +86,7 @@ def one_pilot(kind: str, number: int) -> list[list[float]]:
     """What validate says of a pilot, and what plan says of a study of its size."""
     rng = np.random.default_rng([7, list(KINDS).index(kind), number])
     sizes = (400 if kind == "rare" else 120) * np.exp(0.5 * rng.standard_normal(PILOT_LABS))
-    cohort = Cohort.from_arrays(*draw_study(kind, sizes.round().astype(np.int64), rng))
+    cohort = binary_cohort(*draw_study(kind, sizes.round().astype(np.int64), rng))
     recipe, workers = Recipe("lasso", Lasso()), Workers()
     risks = leave_one_site_out(recipe, cohort, Procedure(number, threshold=None))
     validated = [pooled.estimate for pooled in risks.pooled(COMPARED).values()]

@@ -16,7 +16,7 @@ from scipy.stats import norm
 import labshift
 from labshift.engine.seeds import stream
 from labshift.metrics.sample import Sample
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.labs import Labs
 
 AUC, PREVALENCE, CENSORED = 0.75, 0.25, 0.3

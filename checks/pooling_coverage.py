@@ -19,15 +19,15 @@ from pydantic import ConfigDict, TypeAdapter
 from scipy.special import logit
 
 from labshift.core.arrays import Floats
-from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.summary import SiteSummary
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained, train
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.pooling.labs import Labs
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained, train
 
 LASSO = Recipe("lasso", Lasso())
 JUDGED = ("auc", "sensitivity", "specificity", "calibration_intercept", "calibration_slope")
@@ -72,7 +72,7 @@ def equation(model: Trained, absent: bool) -> Rule:
     probes = np.vstack([np.zeros(MARKERS), _STEP * np.eye(MARKERS)])
     if absent:
         probes[:, 0] = np.nan
-    level, *moved = logit(model.risk(Cohort.from_arrays(probes, np.zeros(len(probes), np.int64))))
+    level, *moved = logit(model.risk(binary_cohort(probes, np.zeros(len(probes), np.int64))))
     return Rule((np.array(moved) - level) / _STEP, level, model.default_threshold)
 
 
@@ -80,7 +80,7 @@ def replicate(cell: Cell, number: int) -> Replication:
     rng = stream(1, "pooling", cell.kind, cell.sites, number)
     sizes = cell.size * np.exp(cell.log_size_sd * rng.standard_normal(cell.sites))
     markers, outcome, site = draw_study(cell.kind, sizes.round().astype(np.int64), rng)
-    cohort = Cohort.from_arrays(markers, outcome, site)
+    cohort = binary_cohort(markers, outcome, site)
     labs = leave_one_site_out(LASSO, cohort, Procedure(number, threshold=None)).labs(JUDGED)
     final = train(LASSO, cohort, number)
     rule = replace(equation(final, absent=False), filled=equation(final, absent=True))

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from labshift.commands.validate.summary import summary_tables
-from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
+from labshift.evaluation.results.summary import summary_tables
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
+from labshift.outcomes.binary.outcome import binary_cohort
 
 KINDS = {"alike": (5, 400, 0.0), "tiny and unlike": (12, 25, 1.0)}
 TOLERANCE = 0.05
@@ -38,7 +38,7 @@ def replicate(kind: str, number: int) -> tuple[float, pd.DataFrame]:
     site = np.arange(sites).repeat(size)
     score = rng.normal(size=len(site))
     outcome = 1 * (rng.random(len(site)) < expit(score + spread * rng.normal(size=sites)[site]))
-    cohort = Cohort.from_arrays(score[:, None], outcome, site)
+    cohort = binary_cohort(score[:, None], outcome, site)
     risks = Risks(cohort, expit(score), np.full(len(site), 0.6))
     summary = summary_tables([Evaluated("given", {"external": risks})], None)["summary"]
     called = pd.Series(outcome)[risks.risk > 0.6].groupby(site[risks.risk > 0.6])

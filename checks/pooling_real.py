@@ -21,17 +21,17 @@ from labshift.core.cohort import Cohort
 from labshift.core.reading import Reading
 from labshift.evaluation.instability import probe_rows, site_correlation
 from labshift.evaluation.splits import site_splits
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.discrimination import expected_variance, inward_auc
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import SiteSummary
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
-from labshift.models.trained import train
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import Pair, fit_gaps, site_gaps
 from labshift.pooling.priors import SPREADS, Spreads
+from labshift.training.recipe import Recipe
+from labshift.training.trained import train
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 FACTORS = np.geomspace(0.25, 4, 13)
@@ -53,7 +53,7 @@ class Study:
     correlations: Floats
 
     def site(self, code: int, without: int) -> Sample:
-        site, outcome = self.cohort.site, self.cohort.outcome.event
+        site, outcome = self.cohort.site, self.cohort.events.event
         threshold = outcome[(site != code) & (site != without)].mean()
         return Sample(outcome, self.risks[without], threshold).take(site == code)
 
@@ -104,7 +104,7 @@ def correlation_without(code: int, cohort: Cohort, fits: dict[tuple, Floats]) ->
 
 def fitted_risks(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> Floats:
     risk = train(recipe, cohort.take(training), 1).risk(cohort)
-    share = cohort.outcome.event[training].mean()
+    share = cohort.events.event[training].mean()
     return np.full(len(risk), share) if np.allclose(risk, share) else risk
 
 

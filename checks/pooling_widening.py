@@ -18,9 +18,10 @@ from scipy.stats import rankdata
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.evaluation.risks import Procedure, leave_one_site_out
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
-from labshift.models.trained import train
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
+from labshift.training.trained import train
 
 LEAST, WIDEST = 0.92, 1.1
 JUDGED = ("auc", "sensitivity", "specificity", "calibration_intercept", "calibration_slope")
@@ -37,7 +38,7 @@ def drawn(kind: str, labs: int, size: int, rng: np.random.Generator) -> Cohort:
     outcome = rng.random(len(site)) < expit((markers * effect).sum(axis=1) - 0.5)
     if kind == "skewed, with offsets":
         markers = np.exp(0.5 * markers) + 0.1 * own
-    return Cohort.from_arrays(markers, outcome.astype(np.int64), site)
+    return binary_cohort(markers, outcome.astype(np.int64), site)
 
 
 def mean_auc(risk: np.ndarray, outcome: np.ndarray, labs: int) -> float:
@@ -50,7 +51,7 @@ def mean_auc(risk: np.ndarray, outcome: np.ndarray, labs: int) -> float:
 def replicate(kind: str, size: int, seed: int) -> dict[str, float]:
     rng = stream(seed, "widening", kind)
     cohort, fresh = drawn(kind, 3, size, rng), drawn(kind, 200, size // 20, rng)
-    truth = mean_auc(train(RECIPE, cohort, seed).risk(fresh), fresh.outcome.event, 200)
+    truth = mean_auc(train(RECIPE, cohort, seed).risk(fresh), fresh.events.event, 200)
     held_out = leave_one_site_out(RECIPE, cohort, Procedure(seed, threshold=None)).labs(JUDGED)
     pairs = [(held_out.pooled(m), replace(held_out, correlation=0).pooled(m)) for m in JUDGED]
     ours, given = pairs[0]

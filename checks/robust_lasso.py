@@ -41,9 +41,9 @@ MOST_BEHIND, LEAST_LEAD, MOST_AUC_LOST = 0.3, 2.0, 0.03
 
 def accuracies(scenario: Scenario, number: int) -> list[float]:
     cohort = draw_training(scenario, stream(1, "robust", number))
-    plain = Lasso(random_state=number).fit(cohort.markers, cohort.outcome.event)
+    plain = Lasso(random_state=number).fit(cohort.markers, cohort.events.event)
     robust = RobustLasso(random_state=number).fit(
-        cohort.markers, cohort.outcome.event, site=cohort.site
+        cohort.markers, cohort.events.event, site=cohort.site
     )
     rules = [(model.coef_[0], model.intercept_[0]) for model in (plain, robust)]
     first, second = (100 * float(over_labs(scenario, rule)["accuracy"]) for rule in rules)

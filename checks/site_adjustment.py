@@ -15,9 +15,10 @@ from scipy.special import expit
 from labshift.commands.fit.regression import inference_of
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
-from labshift.core.outcome import TimeToEvent
-from labshift.models.choosing import recipes
-from labshift.models.trained import train
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.training.choosing import recipes
+from labshift.training.trained import train
 
 MOST_FALSE, LEAST_COVERED, RATIO_WITHIN = 0.07, 0.92, 0.05
 EFFECT = 0.7
@@ -42,7 +43,7 @@ class Design:
         score = level + effect * z - 0.7
         risk = -np.expm1(-np.exp(score)) if self.model == "cox" else expit(score)
         marker = z + (level if self.tied else offset)
-        cohort = Cohort.from_arrays(marker[:, None], rng.random(len(site)) < risk, site)
+        cohort = binary_cohort(marker[:, None], rng.random(len(site)) < risk, site)
         if self.timed:
             event, end = (
                 rng.exponential(-1 / np.log1p(-risk.clip(max=1 - 1e-12))),

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
+from labshift.evaluation.results.subgroups import Grouped, group_summaries, subgroup_tables
 from labshift.evaluation.risks import Risks
-from labshift.evaluation.subgroups import Grouped, group_summaries, subgroup_tables
 from labshift.metrics.summary import summarise
-from labshift.metrics.timed.scale import risk_from
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.stats.log_hazard import risk_from
 
 METRICS = ("auc", "sensitivity", "specificity", "calibration_intercept", "calibration_slope")
 DESIGNS = {
@@ -35,7 +35,7 @@ def study(sites: int, size: int, timed: bool, rng: np.random.Generator) -> tuple
     group = (rng.random(len(site)) < 0.4 + 0.3 * level[site]).astype(np.int64)
     x = rng.standard_t(8, len(site))
     true = -0.7 + level[site] + np.where(group, 0.3 + 0.6 * x, x)
-    cohort = Cohort.from_arrays(x[:, None], 1 * (rng.random(len(x)) < expit(true)), site)
+    cohort = binary_cohort(x[:, None], 1 * (rng.random(len(x)) < expit(true)), site)
     risk = expit(x - 0.7)
     if timed:
         event, end = rng.exponential(np.exp(-true)), rng.uniform(0, 3, len(x))

@@ -17,10 +17,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from labshift.core.arrays import Floats
-from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
-from labshift.evaluation.net_benefit import net_benefits
+from labshift.evaluation.results.net_benefit import net_benefits
 from labshift.evaluation.risks import Risks
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
 
 MEASURES = ("auc", "uno_c", "oe_ratio")
 LEAST = 0.92
@@ -80,7 +80,7 @@ class Setting:
         end = (0.8 * 5 ** rng.random(sites))[site] * rng.uniform(0.1, 1, len(x))
         seen = time <= end
         outcome = TimeToEvent(1 * (seen & first), np.minimum(time, end), seen & ~first, 1.0)
-        cohort = replace(Cohort.from_arrays(x[:, None], outcome.event, site), outcome=outcome)
+        cohort = replace(binary_cohort(x[:, None], outcome.event, site), outcome=outcome)
         return Risks(cohort, self.risk(SLOPE * x), np.full(len(x), THRESHOLD))
 
 

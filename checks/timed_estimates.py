@@ -18,16 +18,17 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from labshift.commands.benefit.design import randomised_part
-from labshift.commands.benefit.selection.gain import average_effect
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
+from labshift.evaluation.treatment.gain import average_effect
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.sample import Sample
-from labshift.metrics.timed.recalibration import fit_hazard_recalibration
-from labshift.metrics.timed.sample import timed_sample
-from labshift.metrics.timed.scale import risk_from
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
+from labshift.outcomes.survival.metrics.sample import timed_sample
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
+from labshift.stats.log_hazard import risk_from
 
 Rng = np.random.Generator
 
@@ -54,7 +55,7 @@ def study(
     """The horizon is 1. `rival` is the time of a competing event."""
     first = np.minimum(np.minimum(time, rival), end)
     outcome = TimeToEvent(1 * (time == first), first, (rival == first) & (time > first), 1.0)
-    return replace(Cohort.from_arrays(x.reshape(len(x), -1), outcome.event, site), outcome=outcome)
+    return replace(binary_cohort(x.reshape(len(x), -1), outcome.event, site), outcome=outcome)
 
 
 def waits(log_hazard: Floats, rng: Rng, shape: float = 1.0) -> Floats:

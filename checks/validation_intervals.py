@@ -21,10 +21,11 @@ from labshift.evaluation.bootstrap import optimism
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out, paired_sites
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
-from labshift.models.trained import Trained, train
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.pooling.paired import paired_difference
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
+from labshift.training.trained import Trained, train
 
 LEAST, MOST_FALSE = 0.92, 0.035
 RESAMPLES = 40
@@ -52,7 +53,7 @@ class Setting(NamedTuple):
         rng = stream(seed, "training", str(self))
         outcome = (rng.permutation(self.rows) < self.prevalence * self.rows).astype(np.int64)
         markers = rng.normal(size=(self.rows, self.markers)) + np.outer(outcome, self.effects)
-        return Cohort.from_arrays(markers, outcome, np.arange(self.rows) % self.sites)
+        return binary_cohort(markers, outcome, np.arange(self.rows) % self.sites)
 
     def true_auc(self, trained: Trained) -> float:
         weights = trained.estimator.coef_[0]
@@ -90,7 +91,7 @@ def other_intervals(seed: int) -> dict[str, bool]:
     """The difference is between two models that each have one equally good marker of four."""
     cohort, recipe, procedure = RESAMPLED.drawn(seed), RESAMPLED.recipe, Procedure(seed)
     trained = train(recipe, cohort, seed)
-    apparent = METRICS["auc"].of(Sample(cohort.outcome.event, trained.risk(cohort)))
+    apparent = METRICS["auc"].of(Sample(cohort.events.event, trained.risk(cohort)))
     resampled = optimism(recipe, cohort, procedure, RESAMPLES, Workers()).corrected("auc", apparent)
     names = cohort.names
     halves = (cohort.select(part) for part in ((names[0], *names[3:6]), (names[1], *names[6:9])))

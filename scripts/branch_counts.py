@@ -71,16 +71,16 @@ def asks_outcome(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def asks_predictor(node: ast.AST) -> Iterator[ast.AST]:
-    if any(re.fullmatch(_PREDICTOR_TYPES, name) for name in types_asked(node)):
-        yield node
-    elif re.fullmatch(_PREDICTOR_FLAGS, flag_read(node)):
+    if any(re.fullmatch(_PREDICTOR_TYPES, name) for name in types_asked(node)) or re.fullmatch(
+        _PREDICTOR_FLAGS, flag_read(node)
+    ):
         yield node
     elif isinstance(node, ast.Compare):
         words = {getattr(part, "value", None) for part in ast.walk(node.comparators[0])}
         among = isinstance(node.ops[0], ast.In | ast.NotIn)
-        if last_name(node.left) == "kind" and words & _PREDICTOR_KINDS:
-            yield node
-        elif among and last_name(node.comparators[0]) == "existing":
+        if (last_name(node.left) == "kind" and words & _PREDICTOR_KINDS) or (
+            among and last_name(node.comparators[0]) == "existing"
+        ):
             yield node
     for part in tested(node):
         # A fit's `trained` is None where it failed, which asks nothing of its kind.

@@ -28,7 +28,7 @@ from labshift.core.options import (
 from labshift.core.reading import Reading
 from labshift.engine.failures import MachineFault
 from labshift.engine.startup import own_the_process, quick_imports
-from labshift.render.streams import spell_what_cannot_be_encoded
+from labshift.reporting.render.streams import spell_what_cannot_be_encoded
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -131,8 +131,8 @@ def _parameter(item: Field, shown: bool) -> inspect.Parameter:
 
 
 def _show(result: Any) -> None:
-    from labshift.render import terminal
-    from labshift.render.words import printable
+    from labshift.reporting.render import terminal
+    from labshift.reporting.words import printable
 
     if isinstance(result, str):
         return print(printable(result), end="")
@@ -168,7 +168,7 @@ def _negatives_attached(words: Sequence[str]) -> list[str]:
 
 
 def _stop(message: str, status: int) -> int:
-    from labshift.render.words import printable
+    from labshift.reporting.words import printable
 
     print(f"labshift: {printable(message)}", file=sys.stderr)
     return status

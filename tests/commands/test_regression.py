@@ -10,13 +10,13 @@ from scipy.special import expit, logit
 
 import labshift
 from labshift import InputError
-from labshift.core.cohort import Cohort
-from labshift.metrics.splines import usual_knots
 from labshift.models import Logistic
-from labshift.models.inference import Inference
-from labshift.models.recipe import Recipe
-from labshift.render.document import Bullets
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.reporting.document import Bullets
+from labshift.stats.splines import usual_knots
 from labshift.storage import model_file
+from labshift.training.inference import Inference
+from labshift.training.recipe import Recipe
 
 MARKERS = ["age", "crp", "tmb", "sex", "stage"]
 TERMS = "spline(age)*sex, log(crp), min(tmb, 50)"
@@ -183,7 +183,7 @@ def test_rubins_rules_are_those_of_mice(patients, r):
     for values in expected["imputed"]:
         table.loc[table.gap == 1, "crp"] = values
         designs.append(pd.get_dummies(table[MARKERS], drop_first=True).to_numpy(float))
-    cohort = Cohort.from_arrays(designs[0], table.y.to_numpy())
+    cohort = binary_cohort(designs[0], table.y.to_numpy())
     inference = Inference.of(Recipe("m", Logistic()), designs, cohort)
     found = inference.contrasts(np.eye(7))
     pooled = pd.DataFrame({"coefficient": found.estimate, "se": found.se, "p": found.p})

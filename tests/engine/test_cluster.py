@@ -14,9 +14,9 @@ import labshift
 from labshift import InputError, Study
 from labshift.engine import cluster
 from labshift.engine.failures import MachineFault
-from labshift.engine.parcels import versions
+from labshift.engine.serialisation import versions
 from labshift.engine.workers import Workers
-from labshift.render.terminal import Commentary
+from labshift.reporting.render.terminal import Commentary
 
 distributed = pytest.importorskip("distributed")
 
@@ -118,7 +118,7 @@ def test_a_cluster_gives_the_same_results_and_says_what_goes_wrong(tmp_path, mon
             pytest.raises(InputError, match="cannot be sent"),
         ):
             workers.map(bool, [threading.Lock()], "")
-        client.run(lambda: sys.modules.update({"labshift.engine.parcels": None}))
+        client.run(lambda: sys.modules.update({"labshift.engine.serialisation": None}))
         with pytest.raises(InputError, match="Install labshift"):
             COMMANDS["benefit"](scheduler=client)
 

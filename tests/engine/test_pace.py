@@ -9,7 +9,7 @@ from made_up import labs, validated
 
 from labshift.engine import pace, workers
 from labshift.engine.pace import Pace
-from labshift.models.kernels import jit
+from labshift.estimators.kernels import jit
 
 
 def told(stages, cores=1, expected=True):

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from labshift.core.cohort import Cohort
 from labshift.core.options import Training
-from labshift.core.outcome import Outcome, TimeToEvent
-from labshift.evaluation.added_value import _held_out_score, _ordered_folds, added_value
-from labshift.models.choosing import recipes
-from labshift.render import added_value as wording
+from labshift.evaluation.results.added_value import _held_out_score, _ordered_folds, added_value
+from labshift.outcomes.binary.outcome import Binary, binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.reporting import added_value as wording
+from labshift.training.choosing import recipes
 
 
 def found(cohort, clinical="x1", models="lasso", **options):
@@ -27,7 +27,7 @@ def study(markers, effects=(), sites=4, size=100, seed=0):
     z, level = rng.normal(size=(len(site), 1 + markers)), np.linspace(-1, 1, sites)[site]
     score = level + z[:, : 1 + len(effects)] @ [0.7, *effects]
     z[:, 1:] += level[:, None]
-    return Cohort.from_arrays(z, rng.random(len(site)) < expit(score), site)
+    return binary_cohort(z, rng.random(len(site)) < expit(score), site)
 
 
 @pytest.mark.parametrize("case", ["logistic", "site_logistic", "site_cox", "robust_cox"])
@@ -36,7 +36,7 @@ def test_the_statistic_is_that_of_r(reference, case):
     expected = json.loads((reference / "regression" / "fits.json").read_text())["added"][case]
     codes = {name: pd.factorize(table[name])[0] for name in ("sex", "stage", "site")}
     values = table.assign(**codes)[["age", "tmb", "sex", "crp", "stage"]].to_numpy(float)
-    cohort = Cohort.from_arrays(values, table.y, codes["site"] * (case != "logistic"))
+    cohort = binary_cohort(values, table.y, codes["site"] * (case != "logistic"))
     cohort = replace(cohort, levels={"x3": ("a", "b"), "x5": ("a", "b", "c")})
     if "cox" in case:
         times = TimeToEvent(table.status.values, table.time.values, np.zeros(400, bool), 3.0)
@@ -61,9 +61,9 @@ def test_columns_that_repeat_others_or_the_site_cost_no_degree_of_freedom():
     cohort = study(1, [0.5])
     x = cohort.markers
     more = np.column_stack([x, x @ [1, 2], cohort.site**2])
-    row, _ = found(Cohort.from_arrays(more, cohort.outcome.event, cohort.site))
+    row, _ = found(binary_cohort(more, cohort.outcome.event, cohort.site))
     assert (row.df, row.statistic) == (1, pytest.approx(found(cohort)[0].statistic))
-    row, _ = found(Cohort.from_arrays(more[:, [0, 3]], cohort.outcome.event, cohort.site))
+    row, _ = found(binary_cohort(more[:, [0, 3]], cohort.outcome.event, cohort.site))
     assert (row.df, row.p) == (0, 1)
 
 
@@ -102,7 +102,7 @@ def test_no_outcome_shapes_the_score_of_its_own_fold_or_an_earlier_one():
     cohort = study(20, [1.0])
     (recipe,) = recipes("logistic", Training(clinical="x1"), cohort)
     fold, _ = _ordered_folds(cohort, True, 0)
-    changed = replace(cohort, outcome=Outcome(cohort.outcome.event ^ (fold >= 5)))
+    changed = replace(cohort, outcome=Binary(cohort.outcome.event ^ (fold >= 5)))
     before, after = (_held_out_score(recipe, each, fold, 0, None) for each in (cohort, changed))
     assert before[fold == 5].any()
     assert ((before == after) == (fold <= 5)).all()

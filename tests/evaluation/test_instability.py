@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import labs, overall, rows, validated
 
-from labshift.core.cohort import Cohort
 from labshift.evaluation.instability import MOST_ADDED, widened
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
 from labshift.metrics.discrimination import auc_estimate
-from labshift.metrics.estimate import wilson
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import summarise
-from labshift.models.recipe import Recipe
-from labshift.models.registry import make_model
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.stats.estimate import wilson
+from labshift.training.recipe import Recipe
+from labshift.training.registry import make_model
 
 
 @pytest.mark.parametrize(("effect", "size"), [(0.2, 300), (0.5, 1000), (1.0, 2000)])
@@ -25,7 +25,7 @@ def test_the_folds_show_the_share_of_a_score_that_is_luck(effect, size):
         outcome = np.arange(size) % 2
         markers = np.random.default_rng(seed).normal(size=(size, 10))
         markers[:, 0] += effect * outcome
-        cohort = Cohort.from_arrays(markers, outcome)
+        cohort = binary_cohort(markers, outcome)
         found.append((cross_validated(recipe, cohort, Procedure(seed)).inflation - 1) / MOST_ADDED)
     luck = 10 * 4 / size
     assert np.mean(found) == pytest.approx(luck / (luck + effect**2), rel=0.35, abs=0.02)
@@ -57,7 +57,7 @@ def test_one_site_has_the_same_wide_interval_in_every_table():
 def test_the_widening_for_sites_left_out_fades_as_they_grow():
     def widening(size, seed):
         table, site = labs(3, size, effect=0.5, seed=seed), np.arange(3).repeat(size)
-        cohort = Cohort.from_arrays(table.filter(like="x").to_numpy(), table["y"].to_numpy(), site)
+        cohort = binary_cohort(table.filter(like="x").to_numpy(), table["y"].to_numpy(), site)
         recipe = Recipe("logistic", make_model("logistic"))
         return leave_one_site_out(recipe, cohort, Procedure(0)).gap_widening
 

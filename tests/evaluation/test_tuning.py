@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import labshift
-from labshift.core.cohort import Cohort
 from labshift.evaluation import tuning
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.evaluation.splits import site_splits
 from labshift.models import Network
-from labshift.models.recipe import Recipe
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.training.recipe import Recipe
 
 NETWORK = Recipe("network", Network())
 
@@ -22,7 +22,7 @@ def labs(sites, each=12, markers=3):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(sites * each, markers))
     outcome = values[:, 0] + values[:, 1] ** 2 + rng.logistic(size=len(values)) > 1
-    return Cohort.from_arrays(values, outcome, np.arange(sites).repeat(each))
+    return binary_cohort(values, outcome, np.arange(sites).repeat(each))
 
 
 def shared(cohort):
@@ -33,7 +33,7 @@ def test_a_sites_own_rows_never_reach_the_tuning_of_its_model():
     cohort = labs(45)
     own = cohort.site == 7
     markers = np.where(own[:, None], 50 * cohort.markers**3, cohort.markers)
-    changed = Cohort.from_arrays(markers, cohort.outcome.event ^ own, cohort.site)
+    changed = binary_cohort(markers, cohort.outcome.event ^ own, cohort.site)
     before, after = (
         {key: recipe.estimator.decay for key, recipe in shared(each).items()}
         for each in (cohort, changed)

@@ -16,7 +16,7 @@ import rdata
 import xlwt
 
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 
 
 def read(source, **options):

@@ -11,7 +11,7 @@ from intake.forms import codes, read
 import labshift
 from labshift.commands.check import command
 from labshift.evaluation import design
-from labshift.intake.overlap import copied_rows
+from labshift.intake.checks.overlap import copied_rows
 
 
 @pytest.mark.parametrize("file", ["abundances.csv", "log_floor.csv"])

@@ -11,9 +11,9 @@ from scipy.stats import spearmanr
 
 import labshift
 from labshift import InputError
-from labshift.core.follow_up import FollowUp
-from labshift.intake.follow_up_names import STANDARD_NAMES
-from labshift.intake.tracking import giving_status, tracking_time
+from labshift.intake.checks.follow_up_names import STANDARD_NAMES
+from labshift.intake.checks.tracking import giving_status, tracking_time
+from labshift.stats.follow_up import FollowUp
 
 TIMED = {"outcome": "y", "time": "t", "horizon": 3}
 BASELINE = ("x", "grade", "smoker", "enrolled")

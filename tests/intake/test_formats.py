@@ -20,7 +20,8 @@ from intake.forms import FORMS, assert_same, h5ad, read, saved, xlsx, zipped
 
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import limits, read_like
+from labshift.intake import limits
+from labshift.intake.align import read_aligned
 
 PAIN = {1: "typical", 2: "atypical", 3: "non-anginal", 4: "asymptomatic"}
 
@@ -72,7 +73,9 @@ def test_a_code_stands_for_its_label(formats, gappy):
     for options in {}, {"categorical": "cp"}:
         known = cohort(gappy, **options)
         reading = Reading(outcome="disease", site="site")
-        new = read_like(path, reading, names=known.names, levels=known.levels, labels=known.labels)
+        new = read_aligned(
+            path, reading, names=known.names, levels=known.levels, labels=known.labels
+        )
         assert_same(new.cohort, known)
 
 

@@ -11,7 +11,7 @@ from intake.studies import TIMED, followed, honest
 import labshift
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 
 
 def read(table, **options):

@@ -9,7 +9,7 @@ from intake.studies import honest, noise, panel
 import labshift
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 
 QUIET = {"quiet": True, "jobs": 1}
 

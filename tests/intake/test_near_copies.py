@@ -11,8 +11,8 @@ import labshift
 from labshift import InputError
 from labshift.commands.lineup import read_entrants
 from labshift.commands.validate.options import ValidateOptions
-from labshift.intake import near_copies as search
-from labshift.models import folds
+from labshift.estimators import folds
+from labshift.intake.roles import near_copies as search
 
 QUIET = {"outcome": "disease", "jobs": 1, "quiet": True}
 

@@ -11,9 +11,9 @@ from intake.forms import codes, read
 import labshift
 from labshift import InputError
 from labshift.core.names import RARE
-from labshift.intake.rare import merged
 from labshift.intake.read import Wanted
-from labshift.models.terms.parser import parse_term
+from labshift.intake.roles.rare import merged
+from labshift.preprocessing.terms.parser import parse_term
 
 QUIET = {"quiet": True, "jobs": 1}
 READ = {"outcome": "disease", "site": "lab"}

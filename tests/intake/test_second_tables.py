@@ -9,7 +9,7 @@ from intake.forms import assert_same, codes, european, read, xlsx
 
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_like
+from labshift.intake.align import read_aligned
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_sheets_that_cannot_be_joined(parts, write):
 
 def like(source, known, labels=None, **options):
     reading = Reading(**{"outcome": "disease", "site": "lab"} | options)
-    return read_like(source, reading, names=known.names, levels=known.levels, labels=labels)
+    return read_aligned(source, reading, names=known.names, levels=known.levels, labels=labels)
 
 
 def test_new_file_is_matched_by_name(labs, write):

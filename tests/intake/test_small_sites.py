@@ -12,7 +12,8 @@ from scipy.special import expit
 
 import labshift
 from labshift.core.cohort import Cohort
-from labshift.intake.small_sites import merged
+from labshift.intake.roles.small_sites import merged
+from labshift.outcomes.binary.outcome import binary_cohort
 
 QUICK = {"site": "lab", "quiet": True, "jobs": 1}
 BINARY = {"outcome": "ill", "markers": "x,z"}
@@ -128,7 +129,7 @@ def test_a_separate_table_of_few_patients_is_refused():
 def test_any_sites_are_merged_whole_and_no_further_than_is_needed(sizes, repeated, seed):
     rng = np.random.default_rng(seed)
     site = pd.factorize(rng.permutation(np.repeat(np.arange(len(sizes)), sizes)))[0]
-    cohort = Cohort.from_arrays(np.zeros((len(site), 1)), np.zeros(len(site)), site)
+    cohort = binary_cohort(np.zeros((len(site), 1)), np.zeros(len(site)), site)
     patient = rng.integers(0, len(site), len(site)) if repeated else np.arange(len(site))
     found = merged(Cohort(**vars(cohort) | {"patient": patient}))
     before, after = (pd.Series(patient).groupby(one.site).nunique() for one in (cohort, found))

@@ -11,7 +11,7 @@ from made_up import claimed, opens_with
 import labshift
 from labshift.core.options import DEFAULT_SEED, Training
 from labshift.evaluation.risks import Procedure, leave_one_site_out
-from labshift.models.choosing import recipes
+from labshift.training.choosing import recipes
 
 NAMES = ["age", "sex", "marker_01", "marker_02", "marker_03", "marker_07"]
 

@@ -8,7 +8,7 @@ from intake.forms import codes, read
 
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake.like import read_beside
+from labshift.intake.align import read_beside
 
 
 def study(size=120):

@@ -7,7 +7,7 @@ from intake.forms import assert_same, codes, european, read, text, with_row, xls
 
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_like
+from labshift.intake.align import read_aligned
 
 LONG = {"long": "test,value", "sample_id": "sample"}
 
@@ -53,7 +53,7 @@ def test_a_last_gene_called_max_stays(few, write):
 def test_a_first_row_of_dashes_never_shifts_predictions(write):
     path = write("a,b\n-,-\n1.5,2\n2.5,3\n3.5,5\n")
     with pytest.raises(InputError, match=r"Line 2 .* whether it is a patient"):
-        read_like(path, Reading(missing="-"), names=["a", "b"], levels={})
+        read_aligned(path, Reading(missing="-"), names=["a", "b"], levels={})
 
 
 @pytest.mark.parametrize("start", [",,,", "lab,disease,age,sex", ",,years,"])

@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp
 from scipy.stats import nchypergeom_fisher
 from scipy.stats.contingency import odds_ratio
 
-from labshift.metrics.conditional import fit_conditional, random_intercepts
+from labshift.stats.conditional import fit_conditional, random_intercepts
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,12 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from labshift.evaluation.net_benefit import benefit_difference
+from labshift.evaluation.results.net_benefit import benefit_difference
 from labshift.metrics.curves import calibration_curve
 from labshift.metrics.net_benefit import benefit_estimates
 from labshift.metrics.risk_groups import equal_groups, share_of_cases, spread
 from labshift.metrics.sample import Sample
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair
 
 AT = np.array([0.2])

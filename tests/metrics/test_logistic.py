@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
-from labshift.metrics.logistic import fit_firth, fit_logistic
 from labshift.metrics.recalibration import cross_fitted_offsets, fit_recalibration
 from labshift.metrics.sample import Sample
+from labshift.stats.logistic import fit_firth, fit_logistic
 
 
 def two_by_two(*counts):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import labshift
 from labshift import InputError
 from labshift.metrics.recalibration import Recalibration
-from labshift.metrics.timed.scale import log_hazard
-from labshift.models.formula import Formula
+from labshift.predictors.formula import Formula
+from labshift.stats.log_hazard import log_hazard
 from labshift.storage.formula_file import formula_text, read_formula
 
 LOGIT = 'link = "logit"\nintercept = -2.1\n'

@@ -6,17 +6,17 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.reading import Reading
-from labshift.intake import Intake
-from labshift.models.fingerprint import Fingerprint, Sketch, table_digest
-from labshift.models.formula import Formula
-from labshift.models.guard.outcomes import refuse_other_time_unit, reversals
-from labshift.models.portable import PortableModel
-from labshift.models.predictor import Scored
+from labshift.intake.read import Intake
+from labshift.predictors.applicability.outcomes import refuse_other_time_unit, reversals
+from labshift.predictors.fingerprint import Fingerprint, Sketch, table_digest
+from labshift.predictors.formula import Formula
+from labshift.predictors.predictor import Scored
+from labshift.predictors.saved_model import SavedModel
 
 _LEVEL_TO_UPDATE, _LEVEL_TO_TEST = 0.05, 0.001
 
 
-def remembering(model: PortableModel, intake: Intake, reading: Reading) -> PortableModel:
+def remembering(model: SavedModel, intake: Intake, reading: Reading) -> SavedModel:
     """The model, with a fingerprint of the rows that it was just fitted to or updated from."""
     sketch = Sketch.of(intake.cohort, [marker.name for marker in model.weighted])
     known = Fingerprint(table=_digest(intake, reading), unused=_unused(intake), sketch=sketch)
@@ -36,7 +36,7 @@ def _digest(intake: Intake, reading: Reading) -> str:
 
 
 def doubts_about(
-    model: Formula | PortableModel,
+    model: Formula | SavedModel,
     intake: Intake,
     reading: Reading,
     scored: Scored | None = None,
@@ -50,7 +50,7 @@ def doubts_about(
     """
     name, cohort = (scored.name, scored.cohort) if scored else (model.name, intake.cohort)
     findings = []
-    if isinstance(model, PortableModel) and (fact := _own_rows(model, cohort, intake, reading)):
+    if isinstance(model, SavedModel) and (fact := _own_rows(model, cohort, intake, reading)):
         remedy = "Give it other patients."
         findings.append(Finding("training_rows", f"{name} {fact}", remedy, urgent=True))
     risk = scored.values if scored else model.risk(cohort)
@@ -70,9 +70,9 @@ def doubts_about(
     return findings
 
 
-def _own_rows(model: PortableModel, cohort: Cohort, intake: Intake, reading: Reading) -> str:
+def _own_rows(model: SavedModel, cohort: Cohort, intake: Intake, reading: Reading) -> str:
     table, origin = _digest(intake, reading), model.training
-    known, counts = origin.fingerprint, (len(cohort), cohort.outcome.event.sum())
+    known, counts = origin.fingerprint, (len(cohort), cohort.events.event.sum())
     if known and known.recognises(table, cohort):
         return "was trained on some or all of these rows, which flatter it."
     if not (known and known.sketch) and counts == (origin.rows, origin.events):

@@ -11,17 +11,18 @@ from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import category_key
 from labshift.core.options import Training
-from labshift.intake import Intake, Source, read_beside, read_cohort
-from labshift.intake.overlap import refuse_overlap
-from labshift.intake.read import Wanted
-from labshift.models.choosing import recipes
-from labshift.models.guard.applying import applied
-from labshift.models.guard.judging import judge
-from labshift.models.portable import PortableModel
-from labshift.models.predictor import Scored, refuse_twice
-from labshift.models.recipe import Recipe
-from labshift.models.terms.asked import named_markers
+from labshift.intake.align import read_beside
+from labshift.intake.checks.overlap import refuse_overlap
+from labshift.intake.read import Intake, Wanted, read_cohort
+from labshift.intake.sources import Source
+from labshift.predictors.applicability.applying import applied
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.predictor import Scored, refuse_twice
+from labshift.predictors.saved_model import SavedModel
+from labshift.preprocessing.terms.asked import named_markers
 from labshift.storage.predictors import Lineup, lineup
+from labshift.training.choosing import recipes
+from labshift.training.recipe import Recipe
 
 Kind = TypeVar("Kind", bound=Comparing)
 
@@ -99,7 +100,7 @@ def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:
 def _saved_findings(scored: Scored) -> Iterator[Finding]:
     """What `predict` would say. Every row is still scored, since that is the test."""
     model, cohort = scored.predictor.model, scored.cohort
-    if not isinstance(model, PortableModel):
+    if not isinstance(model, SavedModel):
         return
     known = model.outcome.negative, model.outcome.positive
     sides = zip(known, reversed(cohort.labels), strict=True)

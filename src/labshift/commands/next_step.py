@@ -10,14 +10,14 @@ from labshift.core.errors import InputError
 from labshift.core.names import NameIndex, split_typed
 from labshift.core.options import Deciding, Options, Training, flag, is_switch, names_of
 from labshift.core.reading import CHOOSING_MARKERS, Arms, Reading
-from labshift.intake import Intake
-from labshift.intake.conditions import parse_condition
-from labshift.models.nested import parts
-from labshift.models.portable import PortableModel
-from labshift.models.recipe import Recipe
-from labshift.models.registry import by_name
-from labshift.render.document import Brief, Document
+from labshift.estimators.sklearn_adapter.nested import parts
+from labshift.intake.cells.conditions import parse_condition
+from labshift.intake.read import Intake
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.document import Brief, Document
 from labshift.storage.model_file import FILE_NAME
+from labshift.training.recipe import Recipe
+from labshift.training.registry import by_name
 
 Words = list[str | PurePath]
 
@@ -58,7 +58,7 @@ class SameTable:
 def _having_values(intake: Intake) -> Iterator[str]:
     """A comparison with a missing value is unknown, and so leaves its row out."""
     for scored in intake.scored:
-        if isinstance(scored.predictor.model, PortableModel):
+        if isinstance(scored.predictor.model, SavedModel):
             continue
         for name in scored.cohort.names:
             column = name if name.isidentifier() else f"`{name}`"

@@ -13,11 +13,11 @@ from labshift.core.claim import Claim, with_clauses
 from labshift.core.errors import InputError, unknown
 from labshift.core.finding import Finding
 from labshift.core.options import Names, split_names
-from labshift.render import export as formats
-from labshift.render import html
-from labshift.render.document import Document
-from labshift.render.lettering import find_fonts
-from labshift.render.style import arranged, house_style
+from labshift.reporting.document import Document
+from labshift.reporting.figures.lettering import find_fonts
+from labshift.reporting.figures.style import arranged, house_style
+from labshift.reporting.render import export as formats
+from labshift.reporting.render import html
 from labshift.storage.run_folder import RunFolder, Writer
 from labshift.storage.run_record import Record
 
@@ -130,7 +130,9 @@ class Result:
         files: dict[str, Writer] = {}
         for kind in kinds:
             if kind == "docx":
-                from labshift.render.word import write_word  # Slow to import, and seldom needed.
+                from labshift.reporting.render.word import (
+                    write_word,  # Slow to import, and seldom needed.
+                )
 
                 files["report.docx"] = partial(write_word, self.document, printed, self._provenance)
                 continue

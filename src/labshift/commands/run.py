@@ -15,18 +15,18 @@ from labshift.core.options import Clustered, Running, flag
 from labshift.engine.cluster import cluster_workers
 from labshift.engine.compiling import on_first_compilation
 from labshift.engine.pace import Pace
-from labshift.engine.parcels import versions
+from labshift.engine.serialisation import versions
 from labshift.engine.workers import Workers, available_cores
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.intake.sources import tables_in
-from labshift.models.transform import transform_account
-from labshift.render.document import Document
-from labshift.render.terminal import Commentary
+from labshift.preprocessing.transform import transform_account
+from labshift.reporting.document import Document
+from labshift.reporting.render.terminal import Commentary
 from labshift.storage.model_file import FILE_NAME
 from labshift.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from labshift.models.recipe import Recipe
+    from labshift.training.recipe import Recipe
 
 Kind = TypeVar("Kind", bound=Result)
 

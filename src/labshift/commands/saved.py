@@ -14,15 +14,15 @@ from labshift.core.errors import InputError
 from labshift.core.names import fold
 from labshift.core.options import split_names
 from labshift.core.reading import Reading
-from labshift.intake.like import read_like
+from labshift.intake.align import read_aligned
 from labshift.intake.read import Intake
 from labshift.intake.sources import Source
-from labshift.models.formula import Formula
-from labshift.models.horizons import at_horizon, horizon_of
-from labshift.models.portable import AT_PREVALENCE, PortableModel
-from labshift.models.predictor import GIVEN_RISK_THRESHOLD
-from labshift.models.timeline import Timeline
-from labshift.render.document import Document
+from labshift.predictors.baseline_hazard import BaselineHazard
+from labshift.predictors.formula import Formula
+from labshift.predictors.horizons import at_horizon, horizon_of
+from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD
+from labshift.predictors.saved_model import AT_PREVALENCE, SavedModel
+from labshift.reporting.document import Document
 from labshift.storage import formula_file, model_file
 from labshift.storage.run_folder import Writer
 from labshift.storage.run_record import Record
@@ -31,7 +31,7 @@ LOW_RISK, HIGH_RISK = "low risk", "high risk"
 """The labels with a time to an event, where a status such as 'censored' would predict nothing."""
 
 
-Saved = Formula | PortableModel
+Saved = Formula | SavedModel
 
 
 class ModelResult(Result):
@@ -66,7 +66,7 @@ def opened(model: Model, reading: Reading, threshold: float | None) -> Saved:
         )
     if horizon_of(saved) is None:
         reading.refuse(["time", "horizon", "competing"], "the model is of a binary outcome")
-    elif isinstance(saved, PortableModel) and saved.time and saved.time.competing is None:
+    elif isinstance(saved, SavedModel) and saved.time and saved.time.competing is None:
         reading.refuse(["competing"], "the model was fitted without a competing event")
     saved = at_horizon(saved, reading.horizon)
     if threshold is None:
@@ -75,7 +75,7 @@ def opened(model: Model, reading: Reading, threshold: float | None) -> Saved:
     return saved.model_copy(update={"threshold": threshold, **changes})
 
 
-def _as_in_training(reading: Reading, model: PortableModel) -> Reading:
+def _as_in_training(reading: Reading, model: SavedModel) -> Reading:
     """Read the new table as the training table was read, with any options of its own."""
     return replace(
         reading,
@@ -85,7 +85,7 @@ def _as_in_training(reading: Reading, model: PortableModel) -> Reading:
     )
 
 
-def _all_codes(reading: Reading, model: PortableModel) -> Any:
+def _all_codes(reading: Reading, model: SavedModel) -> Any:
     """The model's codes for missing values and the user's: a new code must not cancel an old."""
     typed: Any = reading.missing
     saved = model.training.missing
@@ -109,7 +109,7 @@ def read_as_model(data: Source, reading: Reading, model: Saved, *, labelled: boo
     if isinstance(model, Formula):
         return _read_for_formula(data, reading, model, labelled)
     timeline = model.time if labelled else None
-    intake = read_like(
+    intake = read_aligned(
         data,
         _as_in_training(_with_times(reading, timeline) if timeline else reading, model),
         names=model.names,
@@ -124,7 +124,7 @@ def read_as_model(data: Source, reading: Reading, model: Saved, *, labelled: boo
     return intake
 
 
-def _with_times(reading: Reading, timeline: Timeline) -> Reading:
+def _with_times(reading: Reading, timeline: BaselineHazard) -> Reading:
     return replace(
         reading,
         time=reading.time or timeline.column,
@@ -134,7 +134,7 @@ def _with_times(reading: Reading, timeline: Timeline) -> Reading:
     )
 
 
-def _refuse_other_codes(cohort: Cohort, model: PortableModel) -> None:
+def _refuse_other_codes(cohort: Cohort, model: SavedModel) -> None:
     """Training's 1 for the event, out of 0 and 1, would reverse a table of 1 and 2."""
     censored, known = cohort.labels[0], model.outcome.negative
     if not set(fold(censored).split(" or ")) <= set(fold(known).split(" or ")):
@@ -147,7 +147,7 @@ def _refuse_other_codes(cohort: Cohort, model: PortableModel) -> None:
 def _read_for_formula(data: Source, reading: Reading, formula: Formula, labelled: bool) -> Intake:
     if labelled and formula.horizon and reading.time is None:
         raise InputError("A Cox formula is of a time to an event. Name its column with --time.")
-    return read_like(
+    return read_aligned(
         data,
         replace(reading, horizon=formula.horizon),
         names=formula.names,
@@ -179,7 +179,7 @@ def subtitle(model: Saved) -> str:
 
 def rule(model: Saved) -> str:
     why, label = "", labels_of(model)[1]
-    if isinstance(model, PortableModel) and model.threshold_target == AT_PREVALENCE:
+    if isinstance(model, SavedModel) and model.threshold_target == AT_PREVALENCE:
         why = ", the share of cases that it expects,"
         if model.time:
             why = ", the share expected to have the event by then,"

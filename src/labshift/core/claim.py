@@ -15,9 +15,10 @@ class Claim:
             is a dict, and a clause is a claim of its own.
     """
 
-    def __init__(self, code: str, template: str, /, **given: Any) -> None:
-        # Users' text is only ever a fact. A function is no fact, but a format for the template.
-        self.code, self.template = code, template
+    def __init__(self, key: str, template: str = "", /, **given: Any) -> None:
+        """`key` is `topic.code` or `topic.code.variant`, and names a sentence of the report."""
+        # Users' text is only ever a fact. A function is no fact, but a format for the sentence.
+        self.key, self.code, self.template = key, key.split(".")[:2][-1], template
         self.formats = {name: value for name, value in given.items() if callable(value)}
         self.facts = {
             name: value.to_dict() if isinstance(value, pd.Series) else value
@@ -34,7 +35,7 @@ class Claim:
 
 def plain(sentences: Iterable[str]) -> list[Claim]:
     """Sentences that give an account of what was done, and decide nothing."""
-    return [Claim("account", "{text}", text=sentence) for sentence in sentences]
+    return [Claim("common.account", text=sentence) for sentence in sentences]
 
 
 def sites_named(claims: Iterable[Claim]) -> list[str]:

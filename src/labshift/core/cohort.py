@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints, by_columns
+from labshift.core.capability import refusal
 from labshift.core.names import site_label
-from labshift.core.outcome import Outcome
+from labshift.core.outcome import Events, Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Cohort:
 
     @classmethod
     def from_arrays(
-        cls, markers: Floats, outcome: Ints, site: Ints | None = None, arm: Ints | None = None
+        cls, markers: Floats, outcome: Outcome, site: Ints | None = None, arm: Ints | None = None
     ) -> "Cohort":
         """A cohort of numeric markers x1, x2, ... at sites lab1, lab2, ..."""
         size, width = markers.shape
@@ -55,7 +56,7 @@ class Cohort:
         return cls(
             markers=np.asarray(markers, np.float64),
             names=tuple(f"x{column + 1}" for column in range(width)),
-            outcome=Outcome(np.asarray(outcome, np.int64)),
+            outcome=outcome,
             site=codes,
             site_names=tuple(f"lab{code + 1}" for code in range(codes.max(initial=0) + 1)),
             rows=np.arange(1, size + 1),
@@ -81,6 +82,17 @@ class Cohort:
     def own_site(self) -> Ints:
         """Each row's lab however small it is, for a model that adjusts for the lab."""
         return self.site if self.unmerged is None else self.unmerged
+
+    @property
+    def family(self) -> str:
+        return self.outcome.family
+
+    @property
+    def events(self) -> Events:
+        """The outcome, for whatever needs cases and controls."""
+        if not isinstance(self.outcome, Events):
+            raise refusal("What compares cases with controls", self)
+        return self.outcome
 
     @property
     def sites(self) -> Ints:

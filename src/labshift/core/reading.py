@@ -102,6 +102,10 @@ class Reading(Options):
         None, ANY, "The column of sample IDs", unset="the sample sheet's first"
     )
 
+    @property
+    def family(self) -> str:
+        return "binary" if self.time is None else "survival"
+
     def check_together(self) -> None:
         super().check_together()
         self.check_times()

@@ -15,11 +15,11 @@ from typing import Any
 
 from labshift.core.errors import InputError
 from labshift.engine.failures import MachineFault
-from labshift.engine.parcels import packed, versions
+from labshift.engine.serialisation import packed, versions
 from labshift.engine.workers import Answer, Task, Workers
 
 # By name, so that a worker without labshift fails the task. It could not even read a function.
-_ON_WORKER = "labshift.engine.parcels:on_worker"
+_ON_WORKER = "labshift.engine.serialisation:on_worker"
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_LOOKS = 2
 _TASKS_IN_FLIGHT = 1_000

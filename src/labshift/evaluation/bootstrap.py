@@ -12,9 +12,9 @@ from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, Procedure, Risks, fitted
 from labshift.evaluation.splits import Split
 from labshift.metrics.catalogue import METRICS, metrics_for
-from labshift.metrics.estimate import Estimate, Z
 from labshift.metrics.summary import as_judged
-from labshift.models.recipe import Recipe
+from labshift.stats.estimate import Estimate, Z
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

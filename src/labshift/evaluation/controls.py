@@ -7,14 +7,19 @@ from scipy.special import logit
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.workers import Stage
 from labshift.evaluation.risks import Procedure, Risks, in_folds
-from labshift.models.adaptation.controls import control_lines, marker_moments, moments, score_update
-from labshift.models.adaptation.parts import KnownControls
-from labshift.models.adaptation.scales import Scales, rescaled
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.bridging.controls import (
+    control_lines,
+    marker_moments,
+    moments,
+    score_update,
+)
+from labshift.predictors.bridging.parts import KnownControls
+from labshift.predictors.bridging.scales import Scales, rescaled
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained
 
 _FOLDS = 5
 _ROWS_A_MARKER = 50  # With more rows than this, overfitting is too slight to be worth measuring.
@@ -50,7 +55,7 @@ class Overfit:
     @classmethod
     def _shown_by(cls, risks: Risks) -> "Overfit":
         cohort = risks.cohort
-        case, totals = cohort.outcome.event == 1, np.zeros((2, 3))
+        case, totals = cohort.events.event == 1, np.zeros((2, 3))
         for fit in risks.fits:
             if fit.trained is None:
                 continue
@@ -86,7 +91,7 @@ def known_controls(
     """
     if isinstance(cohort.outcome, TimeToEvent):  # A censored patient is no known control.
         return None
-    control, scores = cohort.outcome.event == 0, log_odds(trained.risk(cohort))
+    control, scores = cohort.events.event == 0, log_odds(trained.risk(cohort))
     (seen,) = moments(scores[control, None], cohort.site[control])
     if seen is None:
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from labshift.core.arrays import Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted
-from labshift.core.outcome import TimeToEvent
+from labshift.outcomes.survival.outcome import TimeToEvent
 
 FEWEST_IN_CLASS = 3
 MOST_SITES = 1_000
@@ -18,7 +18,7 @@ def check_trainable(cohort: Cohort) -> None:
     for label, name in enumerate(cohort.labels):
         if label == 0 and isinstance(cohort.outcome, TimeToEvent):
             continue
-        count = len(np.unique(patients(cohort)[cohort.outcome.event == label]))
+        count = len(np.unique(patients(cohort)[cohort.events.event == label]))
         if count < FEWEST_IN_CLASS:
             raise InputError(
                 f"The outcome is '{name}' for only {counted(count, cohort.unit)}. Cross-validation "

@@ -15,9 +15,9 @@ from scipy.special import expit, logit
 from labshift.core.arrays import Floats, Ints
 from labshift.evaluation.splits import Split
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
+from labshift.stats.estimate import Estimate
 
 MOST_ADDED = 1.5
 """What pure luck adds to a variance of 1. The pairs add 1; the rest, found by simulation, is how

@@ -9,7 +9,7 @@ from labshift.core.finding import Finding
 from labshift.evaluation.risks import FitRecord, Risks
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.calibration import has_both_classes, varies
-from labshift.models.separation import ONE_OUTCOME, one_outcome_finding
+from labshift.training.separation import ONE_OUTCOME, one_outcome_finding
 
 
 def model_findings(model: Evaluated) -> Iterator[Finding]:
@@ -79,7 +79,7 @@ def _confounding(model: Evaluated) -> Iterator[Finding]:
         return
     cohort = risks.cohort
     mixed = [
-        site for site in cohort.sites if has_both_classes(cohort.outcome.event[cohort.site == site])
+        site for site in cohort.sites if has_both_classes(cohort.events.event[cohort.site == site])
     ]
     if len(mixed) == 1 and len(cohort.sites) > 2:
         yield Finding(

@@ -11,7 +11,6 @@ import numpy as np
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
@@ -19,19 +18,20 @@ from labshift.evaluation.instability import inflation, probe_rows, site_correlat
 from labshift.evaluation.splits import Split, fold_splits, site_splits
 from labshift.evaluation.tuning import SHARED, shared_tuning
 from labshift.metrics.catalogue import metrics_for
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import summarise
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained, train
+from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by, sample_of
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
 from labshift.pooling.overlap import Overlap
 from labshift.pooling.paired import Pair
 from labshift.pooling.pooled import Pooled
+from labshift.stats.estimate import Estimate
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained, train
 
 THRESHOLD_FOLDS = 5
 
@@ -222,7 +222,7 @@ def _tied(risks: Risks) -> Risks:
     risk, threshold = risks.risk.copy(), risks.threshold.copy()
     for fit in risks.fits:
         if fit.probed is not None and not np.ptp(np.append(fit.probed, risk[fit.split.test])):
-            risk[fit.split.test] = risks.cohort.outcome.default_threshold()
+            risk[fit.split.test] = risks.cohort.events.default_threshold()
             if fit.threshold == fit.probed[0]:
                 threshold[fit.split.test] = risk[fit.split.test]
     return replace(risks, risk=risk, threshold=threshold)

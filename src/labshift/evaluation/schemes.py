@@ -11,6 +11,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
+from labshift.estimators.folds import assign_folds
 from labshift.evaluation.bootstrap import Optimism, optimism
 from labshift.evaluation.risks import (
     FitRecord,
@@ -21,13 +22,12 @@ from labshift.evaluation.risks import (
     without_each_site,
 )
 from labshift.evaluation.splits import Split
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.metrics.timed.sample import sample_of
-from labshift.models.folds import assign_folds
-from labshift.models.predictor import Scored
-from labshift.models.recipe import Recipe
+from labshift.outcomes.survival.metrics.sample import sample_of
+from labshift.predictors.predictor import Scored
+from labshift.stats.estimate import Estimate
+from labshift.training.recipe import Recipe
 
 CUTOFF_FOLDS = 10
 

@@ -11,7 +11,7 @@ from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import listed
 from labshift.engine.seeds import stream
-from labshift.models.folds import assign_folds
+from labshift.estimators.folds import assign_folds
 
 _MOST_TRAINING_LOST = 0.2
 

@@ -14,12 +14,12 @@ from labshift.core.finding import Finding
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
+from labshift.estimators.network import Network
 from labshift.evaluation.splits import Split, site_splits
-from labshift.models.network import Network
-from labshift.models.preprocess import Preparation
-from labshift.models.recipe import Recipe
-from labshift.models.registry import is_tuned
-from labshift.models.trained import train
+from labshift.preprocessing.preparation import Preparation
+from labshift.training.recipe import Recipe
+from labshift.training.registry import is_tuned
+from labshift.training.trained import train
 
 MANY_SITES, GROUPS = 40, 10
 _FEWEST_SHARE = 0.8  # Of a fit's rows, which the tuning that it borrows must have had.

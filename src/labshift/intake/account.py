@@ -6,8 +6,8 @@ import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
-from labshift.core.outcome import TimeToEvent
-from labshift.intake.markers import Markers
+from labshift.intake.roles.markers import Markers
+from labshift.outcomes.survival.outcome import TimeToEvent
 
 
 def _some(names: Sequence[str]) -> str:
@@ -33,7 +33,7 @@ def describe_rows(cohort: Cohort, source: str, outcome: str | None, sited: bool)
             + f"{int((timed.codes == 0).sum()):,} are censored."
         )
     elif outcome is not None:
-        events, (negative, positive) = int((cohort.outcome.event == 1).sum()), cohort.labels
+        events, (negative, positive) = int((cohort.events.event == 1).sum()), cohort.labels
         yield (
             f"Outcome {outcome}: '{positive}' is positive ({counted(events, 'event')}, "
             f"{events / len(cohort):.1%}) and '{negative}' is negative."

@@ -11,20 +11,20 @@ from labshift.core.comparing import EVERY_SCORE, Comparing
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, category_key, fold, quoted, site_label
-from labshift.intake.conditions import absent, labels_named
-from labshift.intake.markers import Markers
-from labshift.intake.missing import MissingCodes
-from labshift.intake.numbers import NumberReader
-from labshift.intake.percentages import refuse_doubtful_scale
-from labshift.intake.rare import hide_new_labels, unseen_labels
-from labshift.intake.respelling import Known, with_known_answers, with_known_names
-from labshift.intake.rows import Rows
-from labshift.intake.small_sites import merged
+from labshift.intake.cells.conditions import absent, labels_named
+from labshift.intake.cells.missing import MissingCodes
+from labshift.intake.cells.numbers import NumberReader
+from labshift.intake.cells.percentages import refuse_doubtful_scale
+from labshift.intake.layout.respelling import Known, with_known_answers, with_known_names
+from labshift.intake.roles.markers import Markers
+from labshift.intake.roles.rare import hide_new_labels, unseen_labels
+from labshift.intake.roles.rows import Rows
+from labshift.intake.roles.small_sites import merged
 from labshift.intake.table import Table
 from labshift.metrics.target import Target
-from labshift.models.formula import Formula
-from labshift.models.portable import PortableModel
-from labshift.models.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, Scored
+from labshift.predictors.formula import Formula
+from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, Scored
+from labshift.predictors.saved_model import SavedModel
 
 _MANY_LOST = 0.2
 
@@ -85,7 +85,7 @@ def _scored(predictor: Predictor, rows: Rows, table: Table) -> Scored:
             )
     if isinstance(model, Formula):
         markers = formula_markers(model, rows, table)
-    elif isinstance(model, PortableModel):
+    elif isinstance(model, SavedModel):
         markers = _saved_markers(model, rows, table)
     else:
         markers = Markers(NumberReader(table, rows.reading, rows.missing))
@@ -94,7 +94,7 @@ def _scored(predictor: Predictor, rows: Rows, table: Table) -> Scored:
     rows.notes += markers.table.notes[noted:]
     rows.notes += (f"{remark} in {listed(names)}." for remark, names in markers.remarks.items())
     cohort = rows.cohort(markers, "all", None)
-    if isinstance(model, PortableModel):
+    if isinstance(model, SavedModel):
         cohort = _known(model).widened(cohort)
     if predictor.about.kind == "risk":
         _refuse_other_than_risks(cohort, table)
@@ -111,7 +111,7 @@ def _refuse_other_than_risks(cohort: Cohort, table: Table) -> None:
         raise InputError(f"{cell}, but a risk lies between 0 and 1. {remedy}")
 
 
-def _saved_markers(model: PortableModel, rows: Rows, table: Table) -> Markers:
+def _saved_markers(model: SavedModel, rows: Rows, table: Table) -> Markers:
     """The model's own codes for missing values and rule for detection limits apply too."""
     codes = MissingCodes.parse(model.training.missing, table.index, strict=False).by_column
     for name, typed in rows.missing.by_column.items():
@@ -132,7 +132,7 @@ def add_trained(markers: Markers, known: Known, optional: Set[str], rows: Rows) 
     markers.findings += unseen_labels(markers, known.levels)
 
 
-def _known(model: PortableModel) -> Known:
+def _known(model: SavedModel) -> Known:
     return Known(model.names, model.levels, model.zero_or_one, model.zero_if_absent, model.optional)
 
 

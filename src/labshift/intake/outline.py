@@ -8,8 +8,8 @@ import pandas as pd
 from labshift.core.arrays import Floats, sorted_quantile
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
-from labshift.intake import oddities
-from labshift.metrics.timed.site_follow_up import SiteFollowUp
+from labshift.intake.checks import quality
+from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def check_cohort(cohort: Cohort) -> Check:
     frame = pd.DataFrame(cohort.markers, columns=list(cohort.names), copy=False)
     by_site = frame.groupby(cohort.site)
     sizes = np.bincount(cohort.site)
-    events = np.bincount(cohort.site, cohort.outcome.event).astype(int)
+    events = np.bincount(cohort.site, cohort.events.event).astype(int)
     counts = by_site.count()
     missing = (1 - counts.div(sizes, axis=0)).set_axis(list(cohort.site_names))
     sites = pd.DataFrame(
@@ -58,21 +58,21 @@ def check_cohort(cohort: Cohort) -> Check:
     distinct = markers["distinct"].to_numpy()
     # The middle site's SD, since one site in other units would swamp a pooled one.
     spread = by_site.std().median()
-    medians = by_site.median().where(counts >= min(oddities.FEW, counts.max(axis=None)))
+    medians = by_site.median().where(counts >= min(quality.FEW, counts.max(axis=None)))
     shift = (medians - medians.median()) / spread.where(
-        (spread > 0) & cohort.numeric & (distinct > oddities.FEW)
+        (spread > 0) & cohort.numeric & (distinct > quality.FEW)
     )
     shift = shift.set_axis(list(cohort.site_names))
     constant = (by_site.min() == by_site.max()).to_numpy()
     findings = (
-        *oddities.site_findings(sites),
-        *oddities.gap_findings(missing),
-        *oddities.constant_findings(cohort, constant, counts.to_numpy(), distinct),
-        *oddities.code_findings(cohort, distinct),
-        *oddities.category_findings(cohort),
-        *oddities.shift_findings(shift),
-        *oddities.far_value_findings(cohort, ordered, distinct),
-        *oddities.repeat_findings(cohort, distinct),
+        *quality.site_findings(sites),
+        *quality.gap_findings(missing),
+        *quality.constant_findings(cohort, constant, counts.to_numpy(), distinct),
+        *quality.code_findings(cohort, distinct),
+        *quality.category_findings(cohort),
+        *quality.shift_findings(shift),
+        *quality.far_value_findings(cohort, ordered, distinct),
+        *quality.repeat_findings(cohort, distinct),
     )
     return Check(sites, markers, missing, shift, findings, follow_up)
 

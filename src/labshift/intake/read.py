@@ -9,22 +9,31 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
-from labshift.intake import account, roles, screening, small_sites, visits
-from labshift.intake.differences import find_differences
+from labshift.intake import account
+from labshift.intake.cells.numbers import NumberReader
+from labshift.intake.cells.sentinel_values import find_sentinel_values, find_time_spikes
+from labshift.intake.checks import screening
+from labshift.intake.checks.follow_up import refuse_follow_up
 from labshift.intake.existing import column_predictors, read_scored
-from labshift.intake.follow_up import refuse_follow_up
-from labshift.intake.markers import Markers
-from labshift.intake.numbers import NumberReader
-from labshift.intake.patients import settle_patients
-from labshift.intake.privacy import Published
-from labshift.intake.rare import without_rare_labels
-from labshift.intake.rows import Rows
+from labshift.intake.layout import visits
+from labshift.intake.layout.differences import find_differences
+from labshift.intake.roles import columns as roles
+from labshift.intake.roles import small_sites
+from labshift.intake.roles.markers import Markers
+from labshift.intake.roles.patients import settle_patients
+from labshift.intake.roles.privacy import Published
+from labshift.intake.roles.rare import without_rare_labels
+from labshift.intake.roles.rows import Rows
 from labshift.intake.sources import Source
-from labshift.intake.spikes import find_spikes, find_time_spikes
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
-from labshift.intake.times import follow_up_findings, read_status, read_times, with_follow_up
-from labshift.models.predictor import Predictor, Scored
+from labshift.outcomes.survival.times import (
+    follow_up_findings,
+    read_status,
+    read_times,
+    with_follow_up,
+)
+from labshift.predictors.predictor import Predictor, Scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +174,7 @@ def read_cohort(
         markers.borrow(one.cohort)
     named = _add_markers(markers, rows, keep, wanted) if wanted.markers else markers.named
     cohort = rows.cohort(markers, "all", outcome, arm)
-    findings, classes = list(outcome.findings), cohort.outcome.event if time is None else None
+    findings, classes = list(outcome.findings), cohort.events.event if time is None else None
     if time is not None:
         cohort = with_follow_up(cohort, time[rows.kept], reading.horizon)
     for role, codes in ("outcome", classes), ("treatment", cohort.arm):
@@ -251,13 +260,13 @@ def intake_of(
         sentences.append(subgroups.account)
     risks = {one.name for one in scored if one.predictor.about.kind == "risk"}
     others = tuple(marker for marker in cohort.names if marker not in risks)
-    spikes = find_spikes(cohort.select(others) if risks else cohort)
+    spikes = find_sentinel_values(cohort.select(others) if risks else cohort)
     if "time" in name:
         spikes += find_time_spikes(cohort, name["time"])
     left_out = [item.explanation for item in rows.findings if item.code == "rows_left_out"]
     return Intake(
         # With no outcome to hide, a saved model judges each lab by itself.
-        cohort=cohort if (cohort.outcome.event >= 0).any() else unmerged,
+        cohort=cohort if (cohort.events.event >= 0).any() else unmerged,
         findings=(
             *find_differences(markers.table, cohort),
             *spikes,

@@ -17,7 +17,6 @@ from labshift.core.errors import InputError
 from labshift.core.names import fold, quoted, share_most
 from labshift.core.options import split_names
 from labshift.core.reading import Reading
-from labshift.intake.annotations import without_annotations
 from labshift.intake.formats.delimited import read_text
 from labshift.intake.formats.frames import frame_table, pandas_frame, read_parquet, table_checksum
 from labshift.intake.formats.geo import read_geo
@@ -27,9 +26,10 @@ from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.statistical import read_statistical, read_transport
 from labshift.intake.formats.unpacking import unpacked
 from labshift.intake.formats.workbook import read_workbook
+from labshift.intake.layout.annotations import without_annotations
+from labshift.intake.layout.long import refuse_long, widened
+from labshift.intake.layout.stacking import stacked
 from labshift.intake.limits import refuse_past
-from labshift.intake.long import refuse_long, widened
-from labshift.intake.stacking import stacked
 from labshift.intake.table import Table
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, counted, listed, unknown
-from labshift.intake.conditions import is_condition, parse_condition, truth
-from labshift.intake.markers import Markers
-from labshift.intake.numbers import NumberReader
-from labshift.intake.privacy import Privacy
-from labshift.intake.rare import merged
+from labshift.intake.cells.conditions import is_condition, parse_condition, truth
+from labshift.intake.cells.numbers import NumberReader
+from labshift.intake.roles.markers import Markers
+from labshift.intake.roles.privacy import Privacy
+from labshift.intake.roles.rare import merged
 
 MOST_GROUPS = 40
 

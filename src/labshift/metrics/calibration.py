@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from labshift.core.arrays import Floats, Ints
-from labshift.metrics.estimate import Estimate, Z, wald
-from labshift.metrics.logistic import fit_firth, fit_logistic, softplus
 from labshift.metrics.sample import Sample
+from labshift.stats.estimate import Estimate, Z, wald
+from labshift.stats.logistic import fit_firth, fit_logistic, softplus
 
 
 def log_losses(outcome: Ints, logits: Floats) -> Floats:

@@ -7,12 +7,12 @@ import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.metrics import calibration, discrimination, likelihoods
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.metric import Metric, concordance_of, loss, proportion
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates, ScoreModel
-from labshift.metrics.timed import estimates as timed
-from labshift.metrics.timed import likelihoods as timed_likelihoods
+from labshift.outcomes.survival.metrics import estimates as timed
+from labshift.outcomes.survival.metrics import likelihoods as timed_likelihoods
+from labshift.stats.estimate import Estimate
 
 _DECLARED = (
     proportion(

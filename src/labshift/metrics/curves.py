@@ -5,15 +5,15 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats
 from labshift.metrics.calibration import varies
-from labshift.metrics.estimate import Z
-from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.net_benefit import called_shares, odds
 from labshift.metrics.sample import Sample, safe_logit
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.metrics.splines import restricted_cubic
-from labshift.metrics.timed.incidence import Incidence
-from labshift.metrics.timed.net_benefit import net_benefit_curve
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.net_benefit import net_benefit_curve
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.estimate import Z
+from labshift.stats.logistic import fit_logistic
+from labshift.stats.splines import restricted_cubic
 
 FALSE_POSITIVE_GRID = np.concatenate([[0, 0.01], np.arange(1, 41) / 40])
 RISK_GRID = np.arange(1, 100) / 100

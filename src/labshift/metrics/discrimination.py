@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.roots import zero_between
-from labshift.metrics.estimate import Estimate, Z, design_effect, kish_size
 from labshift.metrics.sample import Sample
+from labshift.stats.estimate import Estimate, Z, design_effect, kish_size
 
 
 def auc(sample: Sample) -> float:

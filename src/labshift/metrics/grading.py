@@ -8,7 +8,7 @@ from typing import Any
 
 from scipy.special import ndtri
 
-from labshift.metrics.estimate import Z
+from labshift.stats.estimate import Z
 
 TOLERANCES = {
     "calibration_intercept": (-math.log(1.5), math.log(1.5)),

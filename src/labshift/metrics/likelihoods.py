@@ -13,8 +13,8 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats
 from labshift.metrics.calibration import calibration_slope, log_losses, log_oe_ratio
-from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.sample import Sample
+from labshift.stats.logistic import fit_logistic
 
 STEPS = np.sinh(np.linspace(-4.5, 4.5, 31))
 """Where a likelihood is tabled, in standard errors from the estimate."""

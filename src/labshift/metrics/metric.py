@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from labshift.core.arrays import Floats, Ints
-from labshift.metrics.estimate import Estimate, centred, design_effect, kish_size, wald, wilson
 from labshift.metrics.likelihoods import Curve
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates, ScoreModel
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.estimate import Estimate, centred, design_effect, kish_size, wald, wilson
 
 Scale = Literal["proportion", "probit", "log", "ratio", "identity"]
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats
-from labshift.metrics.estimate import Z, centred, design_effect, kish_size, wilson
 from labshift.metrics.sample import Sample, called_positive
-from labshift.metrics.timed import net_benefit as timed
-from labshift.metrics.timed.incidence import Incidence
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics import net_benefit as timed
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.estimate import Z, centred, design_effect, kish_size, wilson
 
 
 def odds(risk: Floats) -> Floats:

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from labshift.core.arrays import Floats, Ints
 from labshift.metrics.calibration import varies
-from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.sample import Sample, safe_logit
+from labshift.stats.logistic import fit_logistic
 
 # Wide normal priors centred on 'no change'. They keep the update finite when the samples hold
 # one class or are separated, and count for less than one sample otherwise.

@@ -3,9 +3,9 @@
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats
-from labshift.metrics.estimate import Estimate, design_effect, wilson
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.ledger import FEWEST, patients_in
+from labshift.stats.estimate import Estimate, design_effect, wilson
 
 FEWEST_IN_GROUP = 20
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.metrics.estimate import Estimate, centred, design_effect
+from labshift.stats.estimate import Estimate, centred, design_effect
 
 Threshold = float | Floats
 """One decision threshold for all rows, or one for each."""

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labshift.core.follow_up import EVENT
 from labshift.metrics.catalogue import METRICS, metrics_for
-from labshift.metrics.estimate import Estimate, Z
 from labshift.metrics.likelihoods import Curve, Shape
 from labshift.metrics.metric import Metric, RowScores
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates
 from labshift.metrics.thresholds import predictive_value
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.estimate import Estimate, Z
+from labshift.stats.follow_up import EVENT
 
 LARGE_CLASS = 100
 """With this many cases and this many controls, a site's likelihoods are taken to be normal."""

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import betaincinv
 
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
+from labshift.stats.estimate import Estimate
 
 Interval = tuple[float, float, float]
 """An estimate, and its lower and upper limit."""

@@ -9,10 +9,10 @@ from scipy.special import expit, logit, stdtrit
 
 from labshift.core.arrays import Floats
 from labshift.core.roots import zero_between
-from labshift.metrics.estimate import wald
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
 from labshift.pooling.pooled import Pooled
+from labshift.stats.estimate import wald
 
 SMALL_CLASS = 25
 """A site with fewer cases or controls than this is too small to judge its own variance."""

@@ -15,6 +15,7 @@ from scipy.special import chdtri, expit, logit, ndtr
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.populations.structure import (
     batch_count,
     batch_offsets,
@@ -214,4 +215,4 @@ def _noise(scenario: Scenario, noise: Floats, outcome: Ints, tails: Floats) -> F
 
 def _cohort(markers: Floats, outcome: Ints) -> Cohort:
     site = np.arange(outcome.size) // outcome.shape[-1]
-    return Cohort.from_arrays(markers.reshape(outcome.size, -1), outcome.ravel(), site)
+    return binary_cohort(markers.reshape(outcome.size, -1), outcome.ravel(), site)

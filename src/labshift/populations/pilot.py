@@ -12,6 +12,7 @@ from scipy.special import expit, logit, ndtri
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.metrics.score_model import ScoreModel
+from labshift.outcomes.binary.outcome import binary_cohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,7 @@ class PilotLabs:
         outcome = (rng.random(len(site)) < prevalence[site]).astype(np.int64)
         markers = np.stack([offsets - effects / 2, offsets + effects / 2])[outcome, site]
         markers += self._noise(len(site), rng)
-        return replace(Cohort.from_arrays(markers, outcome, site), names=self.names)
+        return replace(binary_cohort(markers, outcome, site), names=self.names)
 
     def _noise(self, rows: int, rng: np.random.Generator) -> NDArray:
         """It needs no more than single precision, which halves its cost."""

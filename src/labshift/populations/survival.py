@@ -7,8 +7,9 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
 from labshift.core.settings import YES_OR_NO, between, setting, whole
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.populations.scenario import SignalStudy
 
 
@@ -73,5 +74,5 @@ class SurvivalScenario(SignalStudy):
         seen = (event <= last_seen).astype(np.int64)
         time = self.horizon * np.minimum(event, last_seen)
         outcome = TimeToEvent(seen, time, np.zeros(len(site), bool), self.horizon)
-        cohort = Cohort.from_arrays(true + offsets[site], seen, site)
+        cohort = binary_cohort(true + offsets[site], seen, site)
         return replace(cohort, outcome=outcome), -np.expm1(-by_horizon)

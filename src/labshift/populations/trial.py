@@ -10,6 +10,7 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.settings import YES_OR_NO, between, setting, whole
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.populations.scenario import LabStudy
 
 _FARTHEST = 8.0  # In SDs of the predictive score.
@@ -93,5 +94,5 @@ def draw_labs(
     count = np.clip(round(scenario.treated_share * patients), 1, patients - 1)
     arm = np.tile(np.arange(patients) < count, labs).astype(np.int64)
     outcome = rng.random(len(site)) < np.where(arm, treated, untreated)
-    cohort = Cohort.from_arrays(true + offsets[site], outcome.astype(np.int64), site, arm)
+    cohort = binary_cohort(true + offsets[site], outcome.astype(np.int64), site, arm)
     return cohort, untreated - treated

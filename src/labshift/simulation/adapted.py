@@ -9,10 +9,10 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.evaluation.controls import adapted_log_odds
 from labshift.metrics.sample import called_positive
-from labshift.models.adaptation.bridging import bridge
-from labshift.models.adaptation.scales import Scales, rescaled
 from labshift.populations.labs import Lab, draw_bridge, draw_controls, draw_patients
 from labshift.populations.scenario import Scenario
+from labshift.predictors.bridging.bridging import bridge
+from labshift.predictors.bridging.scales import Scales, rescaled
 from labshift.simulation.fitted import Scorable, by_site
 from labshift.simulation.kind import Evaluation
 

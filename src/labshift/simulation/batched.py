@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from labshift.core.arrays import Floats, Ints
-from labshift.models.batch import LinearRules, has_linear_batch
-from labshift.models.recipe import Recipe
+from labshift.estimators.batch import LinearRules, has_linear_batch
 from labshift.populations.exact import CLOSED_OVER_LABS, over_labs
 from labshift.populations.labs import training_draws, training_from
 from labshift.simulation.fitted import (
@@ -18,6 +17,7 @@ from labshift.simulation.fitted import (
 )
 from labshift.simulation.labs_kind import LABS, is_closed
 from labshift.simulation.rows import Task
+from labshift.training.recipe import Recipe
 
 
 def is_batched(recipe: Recipe, task: Task) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.engine.fingerprint import fingerprint
-from labshift.models.recipe import Recipe
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.simulation import schemes
 from labshift.simulation.fitted import Scorable, mean_over_labs, sampled_by_site
 from labshift.simulation.kind import Evaluation, Examiner, Kind
@@ -19,6 +19,7 @@ from labshift.simulation.labs_kind import (
     VALIDATION_METRICS,
     fit_and_validate,
 )
+from labshift.training.recipe import Recipe
 
 _SHAPE = (
     "generate must return (training, validation), each as (X, y) or (X, y, site), where X has "
@@ -64,7 +65,7 @@ def _cohort(markers: Any, outcome: Any, site: Any = None) -> Cohort:
     same_rows = outcome.shape == codes.shape == markers.shape[:1]
     if not (same_rows and np.isin(outcome, (0, 1)).all() and codes.min() == 0):
         raise ValueError(_SHAPE)
-    return Cohort.from_arrays(markers, outcome, codes)
+    return binary_cohort(markers, outcome, codes)
 
 
 def _fit(

@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from labshift.metrics.catalogue import METRICS
-from labshift.models.recipe import Recipe
 from labshift.populations.exact import bayes_limit
 from labshift.populations.population import Population
 from labshift.populations.scenario import Scenario
 from labshift.simulation.kind import Evaluation, Kind
 from labshift.simulation.schemes import measures_of, scheme_metric
+from labshift.training.recipe import Recipe
 
 Level = bool | int | float | str
 

@@ -10,13 +10,13 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
+from labshift.estimators.network import Network
 from labshift.evaluation.controls import Overfit, known_controls
 from labshift.metrics.catalogue import METRICS, proportions
 from labshift.metrics.sample import Sample, called_positive
-from labshift.models.adaptation.parts import KnownControls
-from labshift.models.network import Network
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained, train
+from labshift.predictors.bridging.parts import KnownControls
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained, train
 
 NEED_PROBABILITIES = tuple(name for name, metric in METRICS.items() if metric.needs_risks)
 RECOVERY = ("recovery", "false_selection", "exact_recovery", "selected")
@@ -96,7 +96,7 @@ def by_site(
     values = _from_tables(cohort, called)
     for name in [name for name in metrics if name not in values]:
         # A score ranks patients even where its risks have rounded to 0 or 1.
-        scored = Sample(cohort.outcome.event, risk if name in NEED_PROBABILITIES else ranking)
+        scored = Sample(cohort.events.event, risk if name in NEED_PROBABILITIES else ranking)
         values[name] = np.array([*map(METRICS[name].value, scored.by(cohort.site).values())])
     return {name: values[name] for name in (*metrics, "noise")}
 
@@ -116,7 +116,7 @@ def _mean_where_defined(values: Floats) -> float:
 
 
 def _from_tables(cohort: Cohort, called: Bools) -> dict[str, Floats]:
-    cells = 4 * cohort.site + 2 * cohort.outcome.event + (called == cohort.outcome.event)
+    cells = 4 * cohort.site + 2 * cohort.events.event + (called == cohort.events.event)
     tables = np.bincount(cells, minlength=4 * len(cohort.site_names)).reshape(-1, 2, 2)
     sizes, patients = tables.sum(axis=2), tables.sum(axis=(1, 2))
     right = tables[..., 1] / np.maximum(sizes, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from labshift.core.settings import Checked, between, one_of, setting, whole
 from labshift.metrics.metric import Measure
-from labshift.models.recipe import Recipe
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,6 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.metrics.metric import Measure, by_name
-from labshift.models.recipe import Recipe
 from labshift.populations.exact import (
     CLOSED_OVER_LABS,
     at_lab,
@@ -24,6 +23,7 @@ from labshift.simulation import schemes
 from labshift.simulation.adapted import at_adapted_labs
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery, sampled_by_site
 from labshift.simulation.kind import Evaluation, Kind
+from labshift.training.recipe import Recipe
 
 VALIDATION_METRICS = BINARY_METRICS | by_name(
     Measure(

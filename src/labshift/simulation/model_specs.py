@@ -11,11 +11,11 @@ from sklearn.base import ClassifierMixin
 
 from labshift.core.errors import InputError, unknown
 from labshift.core.settings import YES_OR_NO, one_of
-from labshift.models.counterparts import suited
-from labshift.models.harmonise import HARMONISERS
-from labshift.models.recipe import Recipe
-from labshift.models.registry import as_estimator, by_name
-from labshift.models.robust import made_robust
+from labshift.estimators.robust import made_robust
+from labshift.preprocessing.harmonise import HARMONISERS
+from labshift.training.counterparts import suited
+from labshift.training.recipe import Recipe
+from labshift.training.registry import as_estimator, by_name
 
 MOST_MODELS = 20
 

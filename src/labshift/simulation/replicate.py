@@ -7,7 +7,7 @@ import numpy as np
 
 from labshift.core.errors import InputError
 from labshift.engine.failures import Failure, attempt
-from labshift.models.batch import LinearRules, fit_linear_batch
+from labshift.estimators.batch import LinearRules, fit_linear_batch
 from labshift.simulation import batched
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.rows import Chunk, Replications, Task

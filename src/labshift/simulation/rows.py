@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats
-from labshift.models.recipe import Recipe
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.kind import Evaluation, Kind
 from labshift.simulation.streams import replication_streams
+from labshift.training.recipe import Recipe
 
 
 class Chunk(NamedTuple):

@@ -12,10 +12,10 @@ from labshift.evaluation.bootstrap import optimism
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
-from labshift.models.recipe import Recipe
 from labshift.pooling.pooled import Pooled
 from labshift.simulation.fitted import Scorable
 from labshift.simulation.kind import Evaluation
+from labshift.training.recipe import Recipe
 
 SCHEMES = {
     "apparent": "on the training rows",
@@ -53,7 +53,7 @@ def reported(
     found: dict[str, Mapping[str, Pooled]] = {}
     if wanted & {"apparent", "bootstrap"}:
         risk = fitted.trained.risk(cohort, same_sites=True)
-        apparent = Sample(cohort.outcome.event, risk, evaluation.threshold)
+        apparent = Sample(cohort.events.event, risk, evaluation.threshold)
         found["apparent"] = _unpooled(apparent, metrics)
         if "bootstrap" in wanted:
             drawn = optimism(recipe, cohort, procedure, evaluation.resamples, Workers())

@@ -6,12 +6,12 @@ import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.metrics.catalogue import METRICS, metric_values
-from labshift.metrics.timed.sample import sample_of
-from labshift.models.recipe import Recipe
+from labshift.outcomes.survival.metrics.sample import sample_of
 from labshift.populations.survival import SurvivalScenario
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery
 from labshift.simulation.kind import Evaluation, Examiner, Kind
 from labshift.simulation.labs_kind import RECOVERY_METRICS
+from labshift.training.recipe import Recipe
 
 _VALUES_A_BATCH = 1_000_000
 

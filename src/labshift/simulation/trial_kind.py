@@ -3,11 +3,11 @@
 import numpy as np
 
 from labshift.core.cohort import Cohort
+from labshift.evaluation.treatment.rules import Rule, fit_rule, treats
 from labshift.metrics.metric import Measure
-from labshift.models.recipe import Recipe
-from labshift.models.rules import Rule, fit_rule, treats
 from labshift.populations.trial import TrialScenario, draw_labs
 from labshift.simulation.kind import Evaluation, Examiner, Kind
+from labshift.training.recipe import Recipe
 
 _VALUES_A_BATCH = 1_000_000
 _MEANINGS = {

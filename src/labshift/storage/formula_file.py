@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from labshift.core.errors import InputError, unknown
 from labshift.core.names import quoted
-from labshift.models.formula import Formula
+from labshift.predictors.formula import Formula
 from labshift.storage.toml_file import toml_content, toml_text
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from labshift.core.errors import InputError
-from labshift.models.formula import Formula
-from labshift.models.portable import PortableModel
+from labshift.predictors.formula import Formula
+from labshift.predictors.saved_model import SavedModel
 from labshift.storage.envelope import checksum, unwrapped, wrapped
 from labshift.storage.formula_file import read_formula
 
@@ -21,18 +21,18 @@ _SPREAD_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 _REMEDY = "Copy it again from where it was fitted, or run labshift fit again."
 
 
-def model_text(model: Formula | PortableModel) -> str:
+def model_text(model: Formula | SavedModel) -> str:
     text = json.dumps(wrapped(model, FORMAT, FORMAT_VERSION), indent=2, ensure_ascii=False)
     return _SPREAD_NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), text) + "\n"
 
 
-def open_model(path: Path) -> Formula | PortableModel:
+def open_model(path: Path) -> Formula | SavedModel:
     """A formula file or a saved model. An editor may have put .txt after a formula's .toml."""
     typed = path.name.lower().endswith((".toml", ".txt")) and not path.is_dir()
     return read_formula(path) if typed and ".json" not in path.suffixes else read_model(path)
 
 
-def read_model(path: Path) -> Formula | PortableModel:
+def read_model(path: Path) -> Formula | SavedModel:
     """Read a model file, or the one in a run's folder."""
     path = path / FILE_NAME if path.is_dir() else path
     content = _content(path)
@@ -47,7 +47,7 @@ def read_model(path: Path) -> Formula | PortableModel:
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{path} is damaged: it has no valid format_version. {_REMEDY}")
     try:
-        kind = Formula if "link" in content else PortableModel
+        kind = Formula if "link" in content else SavedModel
         model = kind.model_validate(unwrapped(content))
     except ValidationError as error:
         first = error.errors()[0]

@@ -7,13 +7,13 @@ from typing import Any
 from labshift.core.comparing import Comparing
 from labshift.core.errors import InputError
 from labshift.core.names import quoted
-from labshift.models.formula import Formula
-from labshift.models.horizons import at_horizon, horizon_of
-from labshift.models.portable import AT_PREVALENCE, CARRIED, PortableModel
-from labshift.models.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, refuse_twice
-from labshift.models.registry import MODEL_NAMES, by_name
+from labshift.predictors.formula import Formula
+from labshift.predictors.horizons import at_horizon, horizon_of
+from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, refuse_twice
+from labshift.predictors.saved_model import AT_PREVALENCE, CARRIED, SavedModel
 from labshift.storage.envelope import checksum
 from labshift.storage.model_file import FILE_NAME, open_model
+from labshift.training.registry import MODEL_NAMES, by_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +64,14 @@ def is_file(item: object) -> bool:
     return named or (len(item) < 200 and (path / FILE_NAME).is_file())
 
 
-def opened(item: Any) -> Formula | PortableModel | None:
+def opened(item: Any) -> Formula | SavedModel | None:
     if is_file(item):
         return open_model(Path(item).expanduser())
     held = item, getattr(item, "model", None)  # The result of fit or recalibrate holds one.
-    return next((model for model in held if isinstance(model, Formula | PortableModel)), None)
+    return next((model for model in held if isinstance(model, Formula | SavedModel)), None)
 
 
-def _told_apart(model: Formula | PortableModel, item: object) -> str:
+def _told_apart(model: Formula | SavedModel, item: object) -> str:
     if not isinstance(item, str | Path):
         return f"{model.name} (saved)"
     path = Path(item).expanduser().absolute()
@@ -79,8 +79,8 @@ def _told_apart(model: Formula | PortableModel, item: object) -> str:
 
 
 def _suited(
-    model: Formula | PortableModel, options: Comparing, horizon: float | None
-) -> Formula | PortableModel:
+    model: Formula | SavedModel, options: Comparing, horizon: float | None
+) -> Formula | SavedModel:
     if (own := horizon_of(model)) is None:
         return model
     if options.time is None:
@@ -91,11 +91,11 @@ def _suited(
     return at_horizon(model, horizon)
 
 
-def _predictor(name: str, model: Formula | PortableModel, options: Comparing) -> Predictor:
+def _predictor(name: str, model: Formula | SavedModel, options: Comparing) -> Predictor:
     own = GIVEN_RISK_THRESHOLD if model.threshold is None else model.threshold
     about = Existing(name, "formula", options.threshold or own, model.description, checksum(model))
     chosen = model.threshold is not None
-    if isinstance(model, PortableModel):
+    if isinstance(model, SavedModel):
         about = replace(about, kind="saved", description=f"'{name}' is a saved model.")
         chosen = model.threshold_target not in (AT_PREVALENCE, CARRIED)
     return Predictor(replace(about, threshold_chosen=chosen), model)

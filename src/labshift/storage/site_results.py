@@ -7,11 +7,11 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.likelihoods import FEW_KNOTS, MANY_KNOTS, Shape
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.metrics.summary import SiteSummary
-from labshift.pooling.paired import Gap
+from labshift.pooling.paired import PairedDifference
+from labshift.stats.estimate import Estimate
 
 MOST_ROWS = 10**9
 LARGEST = 1e9
@@ -148,12 +148,12 @@ class Difference(Part):
     freedom: Amount
 
     @classmethod
-    def of(cls, gap: Gap) -> Self:
+    def of(cls, gap: PairedDifference) -> Self:
         return cls(**{key: float(value) for key, value in gap._asdict().items()})
 
     @property
-    def gap(self) -> Gap:
-        return Gap(self.value, self.unit, self.size, self.freedom)
+    def gap(self) -> PairedDifference:
+        return PairedDifference(self.value, self.unit, self.size, self.freedom)
 
 
 class RiskBand(Part):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from labshift.models.predictor import GIVEN_RISK_THRESHOLD
+from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD
 from labshift.storage.site_results import Measured, Results
 from labshift.storage.site_summary import SharedModel, SiteFile
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from labshift.core.errors import InputError
-from labshift.core.follow_up import FollowUp
+from labshift.stats.follow_up import FollowUp
 
 TIMED = {"time": "time", "horizon": 1}
 

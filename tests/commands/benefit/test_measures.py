@@ -9,10 +9,10 @@ from made_up import answer, claimed
 from scipy.special import expit
 from scipy.stats import chi2
 
-from labshift.commands.benefit.selection.diagnostics import interaction_p
-from labshift.commands.benefit.selection.marker import Marker, fit_lines
-from labshift.commands.benefit.selection.trial import Trial
-from labshift.metrics.logistic import fit_logistic
+from labshift.evaluation.treatment.diagnostics import interaction_p
+from labshift.evaluation.treatment.marker import Marker, fit_lines
+from labshift.evaluation.treatment.trial import Trial
+from labshift.stats.logistic import fit_logistic
 
 # From the R package TreatmentSelection: model-based, then empirical.
 PUBLISHED = {

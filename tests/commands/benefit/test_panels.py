@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from labshift.commands.benefit.selection.ranks import normal_scores
+from labshift.evaluation.treatment.ranks import normal_scores
 
 SHAPES = {
     "tied": lambda x: x.round(1),

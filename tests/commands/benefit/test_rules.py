@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from labshift import InputError
-from labshift.commands.benefit.selection.gain import Advice, Scores, pool_gains
-from labshift.commands.benefit.selection.trial import Trial
+from labshift.evaluation.treatment.gain import Advice, Scores, pool_gains
+from labshift.evaluation.treatment.trial import Trial
 from labshift.models import Network
 
 NORMAL = ndtri((np.arange(10_000) + 0.5) / 10_000)

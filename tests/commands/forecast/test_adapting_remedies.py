@@ -6,10 +6,10 @@ from made_up import claimed, labs, rows
 
 import labshift
 from labshift.commands.forecast.bridging import ASSUMED_ERROR, pairs_needed
-from labshift.core.cohort import Cohort
-from labshift.models.adaptation.bridging import bridge
-from labshift.models.adaptation.rescaling import carried
-from labshift.models.adaptation.scales import Scales
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.predictors.bridging.bridging import bridge
+from labshift.predictors.bridging.scales import Scales
+from labshift.preprocessing.rescaling import carried
 
 
 def test_controls_help_shifted_sites_and_a_target_gets_its_bridge():
@@ -48,6 +48,6 @@ def test_that_many_pairs_leave_about_that_shift(tau2):
     )
     new, home = rng.normal(size=(pairs, 600)) + ASSUMED_ERROR * rng.normal(size=(2, pairs, 600))
     offsets, gains = rng.normal(size=600), np.exp(0.3 * rng.normal(size=600))
-    both = [Cohort.from_arrays(v, np.zeros(pairs)) for v in (offsets + gains * new, home)]
+    both = [binary_cohort(v, np.zeros(pairs)) for v in (offsets + gains * new, home)]
     lines = bridge(Scales(both[0].names, None, every, ~every, np.nan * every), *both).lines
     assert 0.65 * tau2 < np.nanmean(carried(offsets[None], lines) ** 2) < 1.1 * tau2

@@ -6,7 +6,7 @@ from made_up import claimed, labs, rows
 from scipy.special import ndtr
 
 import labshift
-from labshift.models.formula import Formula
+from labshift.predictors.formula import Formula
 
 OPTIONS = {"outcome": "y", "quiet": True, "jobs": 1}
 OLD = Formula(name="old", link="logit", intercept=-0.72, terms={"x1": 1.2, "x2 > 9": 1.0})

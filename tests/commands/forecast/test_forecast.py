@@ -13,7 +13,7 @@ from labshift import InputError
 from labshift.pooling.priors import SPREADS
 from labshift.populations.labs import draw_training
 from labshift.populations.scenario import Scenario
-from labshift.render.words import UNDEFINED
+from labshift.reporting.words import UNDEFINED
 
 SHIFTED = Scenario(labs=8, patients=150, markers=4, informative=2, mu=0.7, tau2=1)
 ONE_LAB = Scenario(patients=6000, markers=2, informative=2, mu=0.5**0.5)

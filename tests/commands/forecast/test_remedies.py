@@ -9,13 +9,13 @@ from scipy.special import expit
 
 from labshift.commands.forecast import remedies
 from labshift.commands.forecast.remedy_verdict import remedy_claims
-from labshift.core.cohort import Cohort
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, Risks
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
-from labshift.render.claims import sentence
-from labshift.render.metrics import matching
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.reporting.claims import sentence
+from labshift.reporting.metrics import matching
+from labshift.training.recipe import Recipe
 
 
 def held_out(sizes, offsets=0.0):
@@ -23,7 +23,7 @@ def held_out(sizes, offsets=0.0):
     outcome = np.arange(len(site)) % 2
     score = np.random.default_rng(0).normal(2 * outcome - 1, 1.4)
     risk = expit(score + (np.zeros(len(sizes)) + offsets)[site])
-    cohort = Cohort.from_arrays(score[:, None], outcome, site)
+    cohort = binary_cohort(score[:, None], outcome, site)
     return Risks(cohort, risk, np.full(len(site), 0.5))
 
 

@@ -10,8 +10,8 @@ from scipy.stats import binomtest
 import labshift
 from labshift import InputError
 from labshift.core.claim import with_clauses
-from labshift.render.claims import sentence
-from labshift.render.pooling import range_claims
+from labshift.reporting.claims import sentence
+from labshift.reporting.pooling import range_claims
 
 USUAL = {"outcome": "y", "site": "lab", "jobs": 1, "quiet": True, "skip_remedies": True}
 LEADING = ["auc", "sensitivity", "specificity"]

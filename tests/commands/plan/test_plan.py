@@ -15,15 +15,15 @@ from labshift.commands.plan.options import PlanOptions
 from labshift.commands.plan.pilot import _correlation, fit_pilot
 from labshift.commands.plan.sample_size import largest_r2, r2_from_auc, riley
 from labshift.commands.plan.world import World
-from labshift.core.cohort import Cohort
 from labshift.engine import workers
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.catalogue import exact_values
 from labshift.metrics.target import Target
 from labshift.models import Lasso
-from labshift.models.recipe import Recipe
+from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.populations.pilot import PilotLabs
 from labshift.simulation.runner import Extent, Runner
+from labshift.training.recipe import Recipe
 
 QUICK = {"labs": [3], "patients": [40], "replications": 10, "jobs": 1, "quiet": True}
 STUDY = Study({"markers": 3, "tau2": 0.5}, "logistic")
@@ -133,7 +133,7 @@ def case_mix(rng, y, lab):
 def test_a_pilot_of_its_own_size_gives_its_validated_accuracy(kind):
     lab = np.arange(4).repeat(300)
     y, values = kind(np.random.default_rng(1), np.arange(1200) % 2, lab)
-    cohort, recipe = Cohort.from_arrays(values, y, lab), Recipe("lasso", Lasso())
+    cohort, recipe = binary_cohort(values, y, lab), Recipe("lasso", Lasso())
     risks = leave_one_site_out(recipe, cohort, Procedure(0, threshold=None))
     validated = np.mean([(site.called == site.case).mean() for site in risks.by_site().values()])
     world = World.of_pilot(fit_pilot(recipe, cohort, PlanOptions(), workers.Workers()).world)

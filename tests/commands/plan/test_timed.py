@@ -4,8 +4,8 @@ import pytest
 import labshift
 from labshift.commands.plan.sample_size import EventRate, riley_timed
 from labshift.core.errors import InputError
-from labshift.core.follow_up import FollowUp
-from labshift.metrics.cox import fit_cox
+from labshift.stats.cox import fit_cox
+from labshift.stats.follow_up import FollowUp
 
 TIMED = {"outcome": "relapse", "time": "years", "horizon": 5, "site": "lab"}
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import labshift
 from labshift import InputError
-from labshift.core.follow_up import FollowUp
-from labshift.core.outcome import TimeToEvent
 from labshift.models import CoxLasso
-from labshift.models.baselines import Baselines
-from labshift.models.timeline import Grid
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.baseline_hazard import Grid
+from labshift.stats.baselines import Baselines
+from labshift.stats.follow_up import FollowUp
 
 QUIET = {"quiet": True, "jobs": 1}
 TIMED = {"outcome": "status", "positive": 1, "time": "time", "horizon": 4, **QUIET}

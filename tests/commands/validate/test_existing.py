@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import labshift
 from labshift import InputError
-from labshift.models.formula import Formula
+from labshift.predictors.formula import Formula
 
 QUIET = {"quiet": True, "jobs": 1}
 BINARY = {"outcome": "y", "site": "lab", **QUIET}

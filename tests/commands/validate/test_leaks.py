@@ -15,15 +15,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from labshift.core.cohort import Cohort
-from labshift.core.outcome import TimeToEvent
 from labshift.evaluation.risks import Procedure, fitted
 from labshift.evaluation.splits import fold_splits, site_splits
 from labshift.metrics.target import Target
-from labshift.models.counterparts import suited
-from labshift.models.recipe import Recipe
-from labshift.models.registry import MODEL_NAMES, make_model
-from labshift.models.terms.asked import model_terms
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.preprocessing.terms.asked import model_terms
+from labshift.training.counterparts import suited
+from labshift.training.recipe import Recipe
+from labshift.training.registry import MODEL_NAMES, make_model
 
 QUICK = {"forest": {"n_estimators": 5}, "boosting": {"max_iter": 3}}
 MODELS = {name: make_model(name, **QUICK.get(name, {})) for name in MODEL_NAMES}
@@ -63,7 +63,7 @@ def cohort():
     patient = np.arange(90)
     patient[[2, 31, 64]] = 0, 1, 60
     return replace(
-        Cohort.from_arrays(markers, outcome, site), levels={"x4": ("a", "b", "c")}, patient=patient
+        binary_cohort(markers, outcome, site), levels={"x4": ("a", "b", "c")}, patient=patient
     )
 
 
@@ -145,10 +145,10 @@ def test_a_rows_outcome_never_enters_its_own_imputation_through_the_command():
 def test_on_wide_skewed_data_a_held_out_site_chooses_no_marker_or_logarithm(model):
     rng, outcome = np.random.default_rng(0), np.resize([0, 1], 90)
     markers = np.exp(0.35 * (rng.normal(size=(90, 60)) + 2 * np.outer(outcome, np.arange(60) < 2)))
-    wide = Cohort.from_arrays(markers, outcome, np.repeat([0, 1, 2], 30))
+    wide = binary_cohort(markers, outcome, np.repeat([0, 1, 2], 30))
     held = wide.site == 0
     wild = np.where(held[:, None], rng.lognormal(0, 3, markers.shape) - 0.1, markers)
-    other = Cohort.from_arrays(wild, np.where(held, 1 - outcome, outcome), wide.site)
+    other = binary_cohort(wild, np.where(held, 1 - outcome, outcome), wide.site)
     recipe, split = Recipe(model, MODELS[model], "auto"), site_splits(wide, 1)[0]
     before, after = (fitted(recipe, given, Procedure(1), split, wide)[1] for given in (wide, other))
     assert np.ptp(before) > 0.3 and np.array_equal(before, after)
@@ -193,7 +193,7 @@ def test_a_rows_markers_change_no_other_prediction_of_its_fold():
 @given(st.integers(0, 1000), st.integers(2, 8), st.integers(10, 60))
 def test_splits_test_every_row_once_and_never_train_on_a_tested_patient(seed, folds, people):
     rng = np.random.default_rng(seed)
-    made = Cohort.from_arrays(np.zeros((60, 1)), np.resize([0, 0, 1], 60), rng.integers(3, size=60))
+    made = binary_cohort(np.zeros((60, 1)), np.resize([0, 0, 1], 60), rng.integers(3, size=60))
     made = replace(made, patient=rng.integers(people, size=60))
     by_fold, by_site = fold_splits(made, folds, seed), site_splits(made, seed)
     for splits in (by_fold, by_site):

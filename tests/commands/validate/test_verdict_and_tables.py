@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from made_up import overall, rows, validated
 from scipy.special import expit
 
-from labshift.render.claims import sentence
+from labshift.reporting.claims import sentence
 
 LEVELS = {"calibration_intercept": 0, "oe_ratio": 1, "calibration_slope": 1}
 SIZES = {"calibration_intercept": (-0.406, 0.406), "oe_ratio": (0.666, 1.5)}

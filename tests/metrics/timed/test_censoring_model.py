@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import labshift
-from labshift.core.cohort import Cohort
-from labshift.core.follow_up import FollowUp
-from labshift.core.outcome import TimeToEvent
-from labshift.metrics.timed.censoring import censoring_scores
-from labshift.models.weighting import training_weights
+from labshift.estimators.sklearn_adapter.weights import training_weights
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.stats.follow_up import FollowUp
+from labshift.stats.ipcw import censoring_scores
 
 TIMED = {"outcome": "event", "time": "time", "horizon": 1, "jobs": 1}
 
@@ -67,7 +67,7 @@ def test_the_coefficient_falls_once_the_study_begins_to_close():
 def test_a_classifiers_weights_stand_for_those_who_left_at_each_level_of_risk():
     table = patients(8000, 0.7)
     outcome = TimeToEvent(table.event.to_numpy(), table.time.to_numpy(), np.zeros(8000, bool), 1)
-    cohort = Cohort.from_arrays(table[["x", "noise"]].to_numpy(), outcome.event)
+    cohort = binary_cohort(table[["x", "noise"]].to_numpy(), outcome.event)
     weights, _ = training_weights(replace(cohort, outcome=outcome))
     for rows in (table.x < 0, table.x > 0):
         risk = np.average(outcome.cases()[rows], weights=weights[rows])

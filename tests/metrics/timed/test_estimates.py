@@ -8,17 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labshift.core.cohort import Cohort
-from labshift.core.follow_up import FollowUp
-from labshift.core.outcome import TimeToEvent
 from labshift.metrics.catalogue import METRICS, metric_values
-from labshift.metrics.cox import fit_cox
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import summarise
-from labshift.metrics.timed.concordance import concordance
-from labshift.metrics.timed.sample import sample_of
+from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.metrics.sample import sample_of
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import Pair, paired_difference
+from labshift.stats.concordance import concordance
+from labshift.stats.cox import fit_cox
+from labshift.stats.follow_up import FollowUp
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 8), st.integers(0, 2), st.sampled_from([0, 0.1, 0.3, 0.5, 0.9, 1])),
@@ -30,7 +30,7 @@ ROWS = st.lists(
 def timed(time, event, risk, horizon=5, censoring=None):
     time, event, risk = np.asarray(time, float), np.asarray(event), np.asarray(risk, float)
     outcome = TimeToEvent((event == 1) * 1, time, event == 2, horizon)
-    cohort = replace(Cohort.from_arrays(risk[:, None], event), outcome=outcome)
+    cohort = replace(binary_cohort(risk[:, None], event), outcome=outcome)
     return sample_of(cohort, risk, censoring=censoring)
 
 

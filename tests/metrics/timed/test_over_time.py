@@ -8,18 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labshift.core.follow_up import FollowUp
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.curves import RISK_GRID
 from labshift.metrics.curves import net_benefit as decision_curve
 from labshift.metrics.discrimination import rank_estimate
 from labshift.metrics.likelihoods import STEPS
 from labshift.metrics.summary import summarise
-from labshift.metrics.timed.incidence import Incidence
-from labshift.metrics.timed.net_benefit import net_benefit
-from labshift.metrics.timed.proportional import slope_drift
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.net_benefit import net_benefit
+from labshift.outcomes.survival.metrics.proportional import slope_drift
+from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.labs import Labs
+from labshift.stats.follow_up import FollowUp
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 8), st.integers(0, 2), st.sampled_from([0, 0.1, 0.3, 0.5, 0.9, 1])),

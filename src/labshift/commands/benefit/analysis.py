@@ -17,23 +17,23 @@ from labshift.commands.benefit.judging import Judge
 from labshift.commands.benefit.many_markers import cross_fit, on_normal_scores, uses_ranks
 from labshift.commands.benefit.marker_rules import draws_among, marker_advice
 from labshift.commands.benefit.options import BenefitOptions
-from labshift.commands.benefit.selection.ceiling import range_ceiling
-from labshift.commands.benefit.selection.gain import Advice, Scores, average_effect
-from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Policy
-from labshift.commands.benefit.selection.rule import for_rule
-from labshift.commands.benefit.selection.trial import LARGE_ARM, Trial
 from labshift.core.arrays import Ints
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.core.options import split_names
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds, site_splits
-from labshift.metrics.estimate import Estimate
-from labshift.models.recipe import Recipe
-from labshift.models.transform import OF_SHARES, transformed
+from labshift.evaluation.treatment.ceiling import range_ceiling
+from labshift.evaluation.treatment.gain import Advice, Scores, average_effect
+from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.measures import Policy
+from labshift.evaluation.treatment.rule import for_rule
+from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.pooled import Pooled
+from labshift.preprocessing.transform import OF_SHARES, transformed
+from labshift.stats.estimate import Estimate
+from labshift.training.recipe import Recipe
 
 _MEASURE = ["estimator", "measure", "apparent", *single_markers.LIMITS]
 _ABOUT = ["marker", "type", "n", "left_out", "interaction_p", "separated", "treats"]

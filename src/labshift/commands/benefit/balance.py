@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labshift.commands.benefit.selection.diagnostics import balance_p
-from labshift.commands.benefit.selection.ranks import blocks_of
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.names import quoted, split_typed
 from labshift.core.reading import Reading
+from labshift.evaluation.treatment.diagnostics import balance_p
+from labshift.evaluation.treatment.ranks import blocks_of
+from labshift.evaluation.treatment.trial import Trial
 
 _BEYOND_CHANCE = 1e-6
 

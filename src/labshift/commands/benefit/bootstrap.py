@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from labshift.commands.benefit.options import BenefitOptions
-from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Measures, Policy, Resampled, measures
-from labshift.commands.benefit.selection.rule import for_rule
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.core.arrays import Floats
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
+from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.measures import Measures, Policy, Resampled, measures
+from labshift.evaluation.treatment.rule import for_rule
+from labshift.evaluation.treatment.trial import Trial
 
 _CELLS_A_BATCH = 200_000  # Rows times samples: enough to vectorise, and little enough for a cache.
 _FEWEST_A_BATCH = 8  # The solver fits so many side by side.

@@ -11,12 +11,13 @@ from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.core.outcome import Outcome
-from labshift.intake import Source, read_cohort
-from labshift.models.choosing import recipes
-from labshift.models.cox import HazardModel
-from labshift.models.recipe import Recipe
-from labshift.models.registry import named_models
+from labshift.estimators.cox import HazardModel
+from labshift.intake.read import read_cohort
+from labshift.intake.sources import Source
+from labshift.outcomes.binary.outcome import Binary
+from labshift.training.choosing import recipes
+from labshift.training.recipe import Recipe
+from labshift.training.registry import named_models
 
 _BY_ARM = ("short_follow_up", "few_followed")
 
@@ -59,13 +60,13 @@ def benefit(data: Source, **keywords: Any) -> Result:
 
 def _binary_if_complete(cohort: Cohort, options: BenefitOptions) -> Cohort:
     """With nobody censored before the horizon, only a model that asks for times needs them."""
-    case, weight = cohort.outcome.at()
+    case, weight = cohort.events.at()
     named = (
         {} if options.models is None or _is_none(options.models) else named_models(options.models)
     )
     if not weight.all() or any(isinstance(model, HazardModel) for model in named.values()):
         return cohort
-    return replace(cohort, outcome=Outcome(case))
+    return replace(cohort, outcome=Binary(case))
 
 
 def _is_none(models: Any) -> bool:

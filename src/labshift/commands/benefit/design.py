@@ -4,21 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from labshift.commands.benefit.selection.censoring import (
+from labshift.core.arrays import Bools, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.errors import InputError, counted, listed
+from labshift.core.finding import Finding
+from labshift.engine.seeds import stream
+from labshift.estimators.folds import assign_folds
+from labshift.evaluation.splits import Split, splits_of
+from labshift.evaluation.treatment.censoring import (
     Censoring,
     curve_groups,
     followed,
     smaller_arm,
 )
-from labshift.commands.benefit.selection.trial import LARGE_ARM, Trial, with_both_arms
-from labshift.core.arrays import Bools, Ints
-from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, counted, listed
-from labshift.core.finding import Finding
-from labshift.core.outcome import Outcome, TimeToEvent
-from labshift.engine.seeds import stream
-from labshift.evaluation.splits import Split, splits_of
-from labshift.models.folds import assign_folds
+from labshift.evaluation.treatment.trial import LARGE_ARM, Trial, with_both_arms
+from labshift.outcomes.binary.outcome import Binary
+from labshift.outcomes.survival.outcome import TimeToEvent
 
 DETAILED_MARKERS = 50
 """Only this many markers, the best, are bootstrapped and judged site by site."""
@@ -43,14 +44,14 @@ def randomised_part(cohort: Cohort, event_is_bad: bool) -> tuple[Cohort, Trial, 
         kept = _followed_in_both_arms(cohort.outcome, arm, cohort.site)
         findings += [] if kept.all() else [_short_sites(cohort.take(~kept))]
         arm, cohort = arm[kept], cohort.take(kept)
-    case, censoring = cohort.outcome.at()[0], None
+    case, censoring = cohort.events.at()[0], None
     bad = case if event_is_bad else 1 - case
     patient = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
     site = np.unique(cohort.site, return_inverse=True)[1]
     if isinstance(cohort.outcome, TimeToEvent):
         censoring = Censoring.of(cohort, bad, arm, site)
     else:
-        cohort = replace(cohort, outcome=Outcome(bad))
+        cohort = replace(cohort, outcome=Binary(bad))
     trial = Trial(bad, arm, site, np.unique(patient, return_inverse=True)[1], censoring)
     _check_size(trial, cohort.unit)
     return cohort, trial, findings

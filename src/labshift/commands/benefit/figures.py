@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from labshift.commands.benefit.view import View
-from labshift.render.style import GREY, INK, SERIES, legend_above, panels
-from labshift.render.words import shortened
+from labshift.reporting.figures.style import GREY, INK, SERIES, legend_above, panels
+from labshift.reporting.words import shortened
 
 _LOOKS = {
     "untreated": (SERIES[1], "--", "s"),

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from labshift.commands.benefit.view import POLICIES, View
-from labshift.render.forest import Panel, Series, forest
-from labshift.render.style import SERIES, label_panels
-from labshift.render.words import site_name
+from labshift.reporting.figures.forest import Panel, Series, forest
+from labshift.reporting.figures.style import SERIES, label_panels
+from labshift.reporting.words import site_name
 
 MOST_SITES = 40
 

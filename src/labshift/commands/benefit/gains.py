@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labshift.commands.benefit.selection.gain import Advice, Scores, pool_gains
-from labshift.commands.benefit.selection.measures import Policy
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.core.arrays import Floats
-from labshift.metrics.estimate import Estimate, wilson
+from labshift.evaluation.treatment.gain import Advice, Scores, pool_gains
+from labshift.evaluation.treatment.measures import Policy
+from labshift.evaluation.treatment.trial import Trial
+from labshift.stats.estimate import Estimate, wilson
 
 Row = dict[str, Any]
 

@@ -12,16 +12,16 @@ from labshift.commands.benefit import gains
 from labshift.commands.benefit.design import MOST_CATEGORIES
 from labshift.commands.benefit.gains import Row
 from labshift.commands.benefit.marker_rules import Draws, draws_among, marker_advice
-from labshift.commands.benefit.selection import diagnostics
-from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Policy, measures
-from labshift.commands.benefit.selection.ranks import blocks_of
-from labshift.commands.benefit.selection.rule import for_rule
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.commands.benefit.single_markers import reported_measures
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds
+from labshift.evaluation.treatment import diagnostics
+from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.measures import Policy, measures
+from labshift.evaluation.treatment.ranks import blocks_of
+from labshift.evaluation.treatment.rule import for_rule
+from labshift.evaluation.treatment.trial import Trial
 
 
 class Judged(NamedTuple):

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.benefit.options import BenefitOptions
-from labshift.commands.benefit.selection.gain import Advice
-from labshift.commands.benefit.selection.ranks import blocks_of, normal_scores
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
+from labshift.estimators.cox import HazardModel
 from labshift.evaluation.notes import fit_findings
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Folds, Split
-from labshift.models.cox import HazardModel
-from labshift.models.recipe import Recipe
-from labshift.models.rules import fit_rule, fits_arms_jointly
+from labshift.evaluation.treatment.gain import Advice
+from labshift.evaluation.treatment.ranks import blocks_of, normal_scores
+from labshift.evaluation.treatment.rules import fit_rule, fits_arms_jointly
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labshift.commands.benefit.selection.gain import Advice
-from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.core.arrays import Floats, Ints
 from labshift.evaluation.splits import Folds
+from labshift.evaluation.treatment.gain import Advice
+from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.trial import Trial
 
 _MOST_ROWS_TOGETHER = 2_000  # With more, all the draws at once would outgrow the cache.
 

@@ -2,16 +2,16 @@
 
 from labshift.commands.benefit.design import REPEATS
 from labshift.commands.benefit.many_markers import uses_ranks
-from labshift.commands.benefit.selection.censoring import OWN_CURVE
-from labshift.commands.benefit.selection.rule import BEND_LEVEL
 from labshift.commands.benefit.verdict import negligible_gain
 from labshift.commands.benefit.view import View
-from labshift.metrics.timed.censoring import LEVEL
-from labshift.models.recipe import describe_preparation
-from labshift.models.rules import fits_arms_jointly
-from labshift.models.transform import OF_SHARES, TRANSFORMS
-from labshift.render.follow_up import BY_PERIOD
-from labshift.render.words import number
+from labshift.evaluation.treatment.censoring import OWN_CURVE
+from labshift.evaluation.treatment.rule import BEND_LEVEL
+from labshift.evaluation.treatment.rules import fits_arms_jointly
+from labshift.outcomes.survival.follow_up_page import BY_PERIOD
+from labshift.preprocessing.transform import OF_SHARES, TRANSFORMS
+from labshift.reporting.words import number
+from labshift.stats.ipcw import LEVEL
+from labshift.training.recipe import describe_preparation
 
 
 def methods(view: View) -> list[str]:

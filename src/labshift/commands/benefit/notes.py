@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from labshift.commands.benefit.design import DETAILED_MARKERS, MOST_CATEGORIES, MOST_SITE_FOLDS
-from labshift.commands.benefit.selection.trial import LARGE_ARM, Trial
 from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
-from labshift.intake.times import FEW_FOLLOWED
+from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
+from labshift.outcomes.survival.times import FEW_FOLLOWED
 
 
 def about(tables: Mapping[str, pd.DataFrame], trial: Trial) -> list[Finding]:

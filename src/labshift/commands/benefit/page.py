@@ -13,13 +13,13 @@ from labshift.commands.benefit.view import View
 from labshift.core.claim import Claim, sites_named
 from labshift.core.errors import counted
 from labshift.core.options import split_names
-from labshift.intake import Intake
-from labshift.paper.appendix import with_paper
-from labshift.paper.data import Data, only
-from labshift.render.claims import sentence
-from labshift.render.document import Block, Brief, Document, Figure, Section
-from labshift.render.forest import NAMED_ROWS
-from labshift.render.words import capitalised, percent
+from labshift.intake.read import Intake
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Block, Brief, Document, Figure, Section
+from labshift.reporting.figures.forest import NAMED_ROWS
+from labshift.reporting.paper.appendix import with_paper
+from labshift.reporting.paper.data import Data, only
+from labshift.reporting.words import capitalised, percent
 
 _HEADLINE_RULES = 6
 _DRAWN_RULES = 25

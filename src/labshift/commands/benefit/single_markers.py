@@ -7,13 +7,13 @@ import numpy as np
 
 from labshift.commands.benefit.bootstrap import Bootstrap
 from labshift.commands.benefit.gains import Row
-from labshift.commands.benefit.selection import curves, diagnostics
-from labshift.commands.benefit.selection.ceiling import range_ceiling
-from labshift.commands.benefit.selection.gain import Advice, Scores
-from labshift.commands.benefit.selection.marker import Marker
-from labshift.commands.benefit.selection.measures import Policy, within_range
 from labshift.core.arrays import Floats
-from labshift.models.rules import treats
+from labshift.evaluation.treatment import curves, diagnostics
+from labshift.evaluation.treatment.ceiling import range_ceiling
+from labshift.evaluation.treatment.gain import Advice, Scores
+from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.measures import Policy, within_range
+from labshift.evaluation.treatment.rules import treats
 
 ARMS = ("untreated", "treated")
 CURVES = [f"{name}{end}" for name in (*ARMS, "effect") for end in ("", "_lower", "_upper")]

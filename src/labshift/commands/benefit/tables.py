@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from labshift.commands.benefit.view import POLICIES, View, p_value
-from labshift.render.document import ShownTable
-from labshift.render.words import UNDEFINED, number, percent, shortened, with_interval
+from labshift.reporting.document import ShownTable
+from labshift.reporting.words import UNDEFINED, number, percent, shortened, with_interval
 
 MOST_RULES = 60
 

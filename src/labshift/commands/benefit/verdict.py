@@ -4,11 +4,11 @@ import math
 from functools import partial
 from typing import Any
 
-from labshift.commands.benefit.selection.trial import Trial
 from labshift.commands.benefit.site_verdict import across_sites, harm_at_site, worst_site
 from labshift.commands.benefit.view import POLICIES, View, p_value
 from labshift.core.claim import Claim
-from labshift.core.outcome import TimeToEvent
+from labshift.evaluation.treatment.trial import Trial
+from labshift.outcomes.survival.outcome import TimeToEvent
 
 _BOTH = "both treating everyone and treating no one"
 _ENDS = ("", "_lower", "_upper")

@@ -12,9 +12,9 @@ import pandas as pd
 from labshift.commands.benefit.analysis import Benefit
 from labshift.core.arrays import Floats
 from labshift.core.errors import listed
-from labshift.intake import Intake
-from labshift.render.metrics import matching
-from labshift.render.words import UNDEFINED, number, shortened, with_interval
+from labshift.intake.read import Intake
+from labshift.reporting.metrics import matching
+from labshift.reporting.words import UNDEFINED, number, shortened, with_interval
 
 POLICIES = {"all": "treating everyone", "none": "treating no one"}
 

@@ -7,8 +7,9 @@ from labshift.commands.check.options import CheckOptions
 from labshift.commands.check.page import document
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.intake import Source, read_cohort
 from labshift.intake.outline import check_cohort
+from labshift.intake.read import read_cohort
+from labshift.intake.sources import Source
 
 
 @CheckOptions.of_function

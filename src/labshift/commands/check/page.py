@@ -11,13 +11,13 @@ from labshift.commands.next_step import again
 from labshift.core.claim import Claim, plain
 from labshift.core.errors import counted
 from labshift.core.names import site_label
-from labshift.intake import Intake
-from labshift.intake.oddities import FAR_SHIFT, FEW
+from labshift.intake.checks.quality import FAR_SHIFT, FEW
 from labshift.intake.outline import Check
-from labshift.render import follow_up
-from labshift.render.document import Block, Brief, Document, Figure, Section, ShownTable
-from labshift.render.style import FAINT, panels
-from labshift.render.words import UNDEFINED, percent, shortened, site_name
+from labshift.intake.read import Intake
+from labshift.outcomes.survival import follow_up_page
+from labshift.reporting.document import Block, Brief, Document, Figure, Section, ShownTable
+from labshift.reporting.figures.style import FAINT, panels
+from labshift.reporting.words import UNDEFINED, percent, shortened, site_name
 
 _MOST_IN_HEADLINE = 12
 _MOST_DRAWN = 20
@@ -67,7 +67,7 @@ def _brief(check: Check, intake: Intake, data: object, options: CheckOptions) ->
 
 def _site_table(check: Check, name: str, most: int) -> ShownTable:
     if check.follow_up:
-        return follow_up.site_table(check.follow_up, name, most, most > _MOST_IN_HEADLINE)
+        return follow_up_page.site_table(check.follow_up, name, most, most > _MOST_IN_HEADLINE)
     sites = check.sites
     shown = sites if len(sites) <= most else sites.nlargest(most, "n")
     frame = pd.DataFrame(
@@ -86,7 +86,7 @@ def _site_table(check: Check, name: str, most: int) -> ShownTable:
 
 
 def _site_blocks(check: Check) -> list[Block]:
-    blocks: list[Block] = [*follow_up.site_figure(check.follow_up)] if check.follow_up else []
+    blocks: list[Block] = [*follow_up_page.site_figure(check.follow_up)] if check.follow_up else []
     largest = check.sites["n"].nlargest(_MOST_DRAWN).index.sort_values()
     missing, shift = check.missing.iloc[largest], check.shift.iloc[largest]
     which = f" The {_MOST_DRAWN} largest sites are shown." if len(check.sites) > _MOST_DRAWN else ""

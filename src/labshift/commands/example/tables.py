@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from labshift.core.errors import InputError
 from labshift.core.options import DEFAULT_SEED
-from labshift.core.outcome import TimeToEvent
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.populations.survival import SurvivalScenario
 
 HEART_ADDRESS = "https://archive.ics.uci.edu/ml/machine-learning-databases/heart-disease/"
@@ -87,7 +87,7 @@ def survival() -> pd.DataFrame:
         {
             "lab": _LABS[cohort.site],
             "years": np.ceil(100 * cohort.outcome.time) / 100,
-            "relapse": cohort.outcome.event,
+            "relapse": cohort.events.event,
             "age": (60 + 9 * cohort.markers[:, 0]).round().astype(int),
             **{f"marker_{j:02}": (10 + cohort.markers[:, j]).round(2) for j in range(1, 9)},
         }

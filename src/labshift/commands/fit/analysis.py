@@ -15,16 +15,16 @@ from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, known_controls
-from labshift.evaluation.leading import leading_markers
+from labshift.evaluation.results.leading import leading_markers
 from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.target import Target
-from labshift.models.packing import pack
-from labshift.models.portable import Origin, OutcomeLabels, PortableModel
-from labshift.models.recipe import Recipe
-from labshift.models.timeline import Timeline
-from labshift.models.trained import Trained
+from labshift.predictors.baseline_hazard import BaselineHazard
+from labshift.predictors.export import pack
+from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
+from labshift.stats.estimate import Estimate
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class FitReport:
     `reached` is the true rate at a threshold that was chosen for a target.
     """
 
-    model: PortableModel
+    model: SavedModel
     offered: int
     used: list[str]
     effects: dict[str, float] | None
@@ -57,7 +57,7 @@ def fit(
     prevalence: float | None,
     outcome: OutcomeLabels,
     origin: Origin,
-    timeline: Timeline | None = None,
+    timeline: BaselineHazard | None = None,
     workers: Workers | None = None,
 ) -> FitReport:
     """Train on every row. `procedure` must keep its models."""

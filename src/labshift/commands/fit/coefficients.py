@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from labshift.models.portable import CategoricalMarker, PortableModel
-from labshift.models.saved_term import Weights
-from labshift.models.transform import written
+from labshift.predictors.saved_model import CategoricalMarker, SavedModel
+from labshift.preprocessing.terms.saved_term import Weights
+from labshift.preprocessing.transform import written
 
 INTERCEPT = "(intercept)"
 
 
-def coefficient_table(model: PortableModel) -> pd.DataFrame:
+def coefficient_table(model: SavedModel) -> pd.DataFrame:
     rows: list[tuple[str, str, Weights, str]] = [(INTERCEPT, "", model.intercept, "")]
     for marker in model.markers:
         if not np.any(marker.weights):

@@ -14,16 +14,18 @@ from labshift.commands.fit.regression import usual_imputations
 from labshift.commands.run import Run
 from labshift.commands.saved import ModelResult
 from labshift.core.errors import InputError
-from labshift.core.outcome import Outcome, TimeToEvent
+from labshift.core.outcome import Outcome
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
-from labshift.intake import Intake, Source, read_cohort
-from labshift.models.choosing import recipes
-from labshift.models.guard.outcomes import followed
-from labshift.models.packing import check_portable
-from labshift.models.portable import Origin, OutcomeLabels
-from labshift.models.terms.asked import named_markers
-from labshift.models.timeline import Timeline
+from labshift.intake.read import Intake, read_cohort
+from labshift.intake.sources import Source
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.applicability.outcomes import followed
+from labshift.predictors.baseline_hazard import BaselineHazard
+from labshift.predictors.export import check_exportable
+from labshift.predictors.saved_model import Origin, OutcomeLabels
+from labshift.preprocessing.terms.asked import named_markers
+from labshift.training.choosing import recipes
 
 
 @FitOptions.of_function
@@ -35,7 +37,7 @@ def fit(data: Source, **keywords: Any) -> ModelResult:
         recipe, *others = recipes(options.model, options, intake.cohort)
         if others:
             raise InputError("fit saves one model. Compare several with labshift validate.")
-        check_portable(recipe)
+        check_exportable(recipe)
         if options.imputations is None:
             recipe = replace(recipe, imputations=usual_imputations(recipe, intake.cohort))
         intake = run.preparing(intake, [recipe])
@@ -51,14 +53,14 @@ def fit(data: Source, **keywords: Any) -> ModelResult:
         return run.finish_as(partial(ModelResult, model=made.model), document)
 
 
-def _timeline(outcome: Outcome, reading: Reading) -> Timeline | None:
+def _timeline(outcome: Outcome, reading: Reading) -> BaselineHazard | None:
     if not isinstance(outcome, TimeToEvent):
         return None
     events, competing = (
         None if typed is None else np.asarray(typed).astype(str).tolist()
         for typed in (reading.positive, reading.competing)
     )
-    return Timeline(
+    return BaselineHazard(
         column=str(reading.time),
         horizon=outcome.horizon,
         followed=float(f"{followed(outcome):.1g}"),
@@ -72,7 +74,7 @@ def _origin(intake: Intake, reading: Reading) -> tuple[OutcomeLabels, Origin]:
     negative, positive = cohort.labels
     origin = Origin(
         rows=len(cohort),
-        events=int(cohort.outcome.event.sum()),
+        events=int(cohort.events.event.sum()),
         sites=len(cohort.sites),
         site_column=None if reading.site is None else str(reading.site),
         missing=intake.published.missing,

@@ -10,10 +10,10 @@ from labshift.commands.fit.coefficients import INTERCEPT
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort, has_three_values
 from labshift.core.errors import listed
-from labshift.metrics.splines import restricted_cubic
-from labshift.models.preprocess import Preparation
-from labshift.models.terms.asked import factor_keys, factors
-from labshift.models.terms.term import Term
+from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.terms.asked import factor_keys, factors
+from labshift.preprocessing.terms.term import Term
+from labshift.stats.splines import restricted_cubic
 
 WHOLE, WITH_INTERACTIONS, NONLINEAR = "whole", "with interactions", "nonlinear"
 

@@ -15,13 +15,13 @@ from labshift.commands.fit.regression_page import ratio_name
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort, has_three_values
 from labshift.evaluation.controls import log_odds
-from labshift.models.inference import Contrasts, Inference
-from labshift.models.portable import PortableModel
-from labshift.models.preprocess import Preparation
-from labshift.models.trained import Trained
-from labshift.render.document import Figure, Section
-from labshift.render.style import GREY, SERIES, panels
-from labshift.render.words import shortened
+from labshift.predictors.saved_model import SavedModel
+from labshift.preprocessing.preparation import Preparation
+from labshift.reporting.document import Figure, Section
+from labshift.reporting.figures.style import GREY, SERIES, panels
+from labshift.reporting.words import shortened
+from labshift.training.inference import Contrasts, Inference
+from labshift.training.trained import Trained
 
 _POINTS, _MOST_PANELS, _MOST_LINES = 81, 12, 6
 _ROWS_BEYOND = 10
@@ -90,7 +90,7 @@ def _lines(cohort: Cohort, partner: int | None) -> list[tuple[str, float]]:
     return [(f"{value:g}", value) for value in values]
 
 
-def section(model: PortableModel, curves: pd.DataFrame) -> Section:
+def section(model: SavedModel, curves: pd.DataFrame) -> Section:
     caption = (
         f"The {ratio_name(model)} along each marker in a term, against a patient with every "
         "median and every reference category."

@@ -16,17 +16,17 @@ from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import Claim, plain
 from labshift.core.errors import counted, listed
 from labshift.evaluation.risks import THRESHOLD_FOLDS
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.metrics.target import Target
-from labshift.models.portable import PortableModel
-from labshift.paper.appendix import with_paper
-from labshift.paper.data import Data
-from labshift.render.claims import sentence
-from labshift.render.document import Block, Brief, Document, Figure, Section, ShownTable
-from labshift.render.leading import leading_claim
-from labshift.render.style import GREY, model_colours, panels
-from labshift.render.thresholds import REACHED_METHOD, reached_claim
-from labshift.render.words import UNDEFINED, number, percent, share, shortened
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Block, Brief, Document, Figure, Section, ShownTable
+from labshift.reporting.figures.style import GREY, model_colours, panels
+from labshift.reporting.leading import leading_claim
+from labshift.reporting.paper.appendix import with_paper
+from labshift.reporting.paper.data import Data
+from labshift.reporting.thresholds import REACHED_METHOD, reached_claim
+from labshift.reporting.words import UNDEFINED, number, percent, share, shortened
 
 _MOST_DRAWN = 25
 _MOST_LISTED = 200
@@ -163,7 +163,7 @@ def _choice(threshold: float | Target | None) -> Iterator[str]:
         yield REACHED_METHOD
 
 
-def _knots(model: PortableModel) -> Iterator[str]:
+def _knots(model: SavedModel) -> Iterator[str]:
     for spline in model.expansion.splines:
         knots = listed((f"{knot:.6g}" for knot in spline.knots), most=20)
         yield f"The knots of {spline.text} were at {knots}."
@@ -179,7 +179,7 @@ def _moving(fitting: FitReport) -> Iterator[str]:
 
 
 def _linear_blocks(
-    model: PortableModel, effects: dict[str, float], exact: pd.DataFrame
+    model: SavedModel, effects: dict[str, float], exact: pd.DataFrame
 ) -> list[Block]:
     exact = exact.filter(_SHOWN)
     shown = exact.assign(

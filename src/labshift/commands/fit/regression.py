@@ -13,12 +13,12 @@ from labshift.commands.fit.contrasts import comparisons, hypotheses, of_coeffici
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
-from labshift.metrics.newton import within
-from labshift.models.guessing import MOST_MARKERS
-from labshift.models.inference import Contrasts, Inference
-from labshift.models.preprocess import Preparation
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained
+from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
+from labshift.preprocessing.preparation import Preparation
+from labshift.stats.newton import within
+from labshift.training.inference import Contrasts, Inference
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained
 
 FEWEST_IMPUTATIONS, MOST_IMPUTATIONS = 20, 50
 TOO_WIDE, NOT_IMPUTED = "too wide", "not imputed"

@@ -10,21 +10,21 @@ import pandas as pd
 from labshift.commands.fit.contrasts import WHOLE
 from labshift.commands.fit.regression import NOT_IMPUTED, Regression
 from labshift.core.errors import counted, listed
-from labshift.metrics.splines import written_basis
-from labshift.models.inference import Inference
-from labshift.models.portable import PortableModel
-from labshift.render.document import Block, Bullets, ShownTable
-from labshift.render.words import number, p_value, share
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.document import Block, Bullets, ShownTable
+from labshift.reporting.words import number, p_value, share
+from labshift.stats.splines import written_basis
+from labshift.training.inference import Inference
 
 _MOST_WRITTEN = 200
 _MOST_TOLD = 12
 
 
-def ratio_name(model: PortableModel) -> str:
+def ratio_name(model: SavedModel) -> str:
     return "hazard ratio" if model.baseline else "odds ratio"
 
 
-def claim(model: PortableModel, regression: Regression) -> str:
+def claim(model: SavedModel, regression: Regression) -> str:
     inference, gaps = regression.inference, f"{share(regression.incomplete)} of the rows have a gap"
     if inference is None:
         if regression.obstacle == NOT_IMPUTED:
@@ -50,7 +50,7 @@ def claim(model: PortableModel, regression: Regression) -> str:
     return f"{said}."
 
 
-def ratio_table(model: PortableModel, regression: Regression) -> ShownTable:
+def ratio_table(model: SavedModel, regression: Regression) -> ShownTable:
     ratios, name = regression.ratios, ratio_name(model).capitalize()
     first = ~ratios.term.duplicated()
     reference = first & ratios.term.isin(model.levels)
@@ -83,7 +83,7 @@ def ratio_table(model: PortableModel, regression: Regression) -> ShownTable:
     return ShownTable("ratios", f"{name}s", frame, " ".join(notes))
 
 
-def ratio_sentence(model: PortableModel, ratios: ShownTable) -> Iterator[str]:
+def ratio_sentence(model: SavedModel, ratios: ShownTable) -> Iterator[str]:
     """For a paper's results, if the terms are few enough to tell them all."""
     parts, term, reference = [], "", ""
     for name, comparison, cell, _ in ratios.rows:
@@ -114,7 +114,7 @@ def test_table(regression: Regression) -> ShownTable:
     return ShownTable("tests", "A test for each whole term", frame, note, folded=len(frame) > 30)
 
 
-def method(model: PortableModel, inference: Inference, tests: pd.DataFrame) -> str:
+def method(model: SavedModel, inference: Inference, tests: pd.DataFrame) -> str:
     said = "Intervals and tests are Wald's."
     if model.baseline and len(model.baseline.hazards) > 1:
         said += " They are of the event's cause-specific hazard."
@@ -132,7 +132,7 @@ def method(model: PortableModel, inference: Inference, tests: pd.DataFrame) -> s
     return said
 
 
-def equation(model: PortableModel, coefficients: pd.DataFrame) -> list[Block]:
+def equation(model: SavedModel, coefficients: pd.DataFrame) -> list[Block]:
     """In the language of terms, where a comparison is 1 if true and 0 if not."""
     rows = coefficients[1:][coefficients.coefficient[1:] != 0]
     if len(rows) > _MOST_WRITTEN:

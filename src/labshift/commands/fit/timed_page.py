@@ -7,14 +7,14 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from labshift.models.portable import OutcomeLabels, PortableModel
-from labshift.models.timeline import FEWEST_FOLLOWED, Grid, Timeline
-from labshift.render.document import Figure, Section
-from labshift.render.style import GREY, model_colours, panels
-from labshift.render.words import shortened
+from labshift.predictors.baseline_hazard import FEWEST_FOLLOWED, BaselineHazard, Grid
+from labshift.predictors.saved_model import OutcomeLabels, SavedModel
+from labshift.reporting.document import Figure, Section
+from labshift.reporting.figures.style import GREY, model_colours, panels
+from labshift.reporting.words import shortened
 
 
-def horizons(outcome: OutcomeLabels, timeline: Timeline) -> Iterator[str]:
+def horizons(outcome: OutcomeLabels, timeline: BaselineHazard) -> Iterator[str]:
     said = (
         f"Its risks are of the event ({outcome.column} '{outcome.positive}') by time "
         f"{timeline.horizon:g}, in the unit of '{timeline.column}'"
@@ -46,7 +46,7 @@ def baseline_table(grid: Grid) -> pd.DataFrame:
     return pd.DataFrame({"time": grid.times, **hazards, "risk": _typical_risks(grid)})
 
 
-def baseline_section(model: PortableModel, timeline: Timeline, grid: Grid) -> Section:
+def baseline_section(model: SavedModel, timeline: BaselineHazard, grid: Grid) -> Section:
     caption = (
         "The risk of the event by each time, for a patient with the training rows' mean score. "
         "The dashed line is the horizon."
@@ -60,7 +60,7 @@ def _typical_risks(grid: Grid) -> list[float]:
     return [float(baselines.risk(scores, time)[0]) for time in grid.times]
 
 
-def _draw_baseline(name: str, timeline: Timeline, grid: Grid) -> matplotlib.figure.Figure:
+def _draw_baseline(name: str, timeline: BaselineHazard, grid: Grid) -> matplotlib.figure.Figure:
     figure, (axes,) = panels(height=2.6)
     axes.plot([0, *grid.times], [0, *_typical_risks(grid)], color=model_colours([name])[name])
     axes.axvline(timeline.horizon, color=GREY, linestyle="--", linewidth=1)

@@ -27,11 +27,10 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.options import ASSUMED_TAU2
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.evaluation import design
-from labshift.evaluation.net_benefit import acting_risk, net_benefits
+from labshift.evaluation.results.net_benefit import acting_risk, net_benefits
 from labshift.evaluation.risks import (
     Risks,
     paired_sites,
@@ -39,14 +38,15 @@ from labshift.evaluation.risks import (
 from labshift.evaluation.schemes import Evaluated, chosen_thresholds
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.target import Target
-from labshift.metrics.timed.sample import sample_of
-from labshift.models.predictor import Existing, Scored
-from labshift.models.recipe import Recipe
+from labshift.outcomes.survival.metrics.sample import sample_of
+from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.classical import classical
 from labshift.pooling.evidence import PROBIT
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import paired_difference, paired_metrics
-from labshift.render.pooling import LEADING
+from labshift.predictors.predictor import Existing, Scored
+from labshift.reporting.pooling import LEADING
+from labshift.training.recipe import Recipe
 
 OTHER_PREVALENCES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Floats
-from labshift.models.adaptation.tubes import FEWEST_PAIRS
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 
 ASSUMED_ERROR = 0.3
 """Of one measurement, in SDs within a lab. A table without replicates cannot show it."""

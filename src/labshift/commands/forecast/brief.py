@@ -8,8 +8,8 @@ from labshift.commands.forecast.view import View
 from labshift.commands.next_step import again, as_tested
 from labshift.core.claim import Claim, with_clauses
 from labshift.metrics.target import Target
-from labshift.render.claims import sentence
-from labshift.render.document import Brief
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Brief
 
 ANSWERS = ("may_be_chance", "threshold_fragile", "beats_chance", "target")
 _ASIDE = (

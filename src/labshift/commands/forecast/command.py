@@ -8,8 +8,8 @@ from labshift.commands.forecast.page import document
 from labshift.commands.lineup import read_entrants, recorded
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.intake import Source
-from labshift.models.recipe import Recipe
+from labshift.intake.sources import Source
+from labshift.training.recipe import Recipe
 
 
 @ForecastOptions.of_function

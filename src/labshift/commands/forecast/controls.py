@@ -15,14 +15,16 @@ from labshift.evaluation.controls import Overfit, adapted_log_odds, known_contro
 from labshift.evaluation.risks import FitRecord, Procedure, Risks
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
-from labshift.models.adaptation.saving import threshold_of_controls
-from labshift.pooling.paired import Gap, Pair, site_gaps
+from labshift.pooling.paired import Pair, PairedDifference, site_gaps
+from labshift.predictors.bridging.saving import threshold_of_controls
 
 CONTROLS, FEWEST_LEFT, DRAWS = 20, 10, 20
 _METRICS = ("log_loss", "accuracy", "auc")
 
 
-def site_changes(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, dict[int, Gap]]:
+def site_changes(
+    plain: Risks, procedure: Procedure, workers: Workers
+) -> dict[str, dict[int, PairedDifference]]:
     """By metric and site, the mean over draws of controls. `plain` must have kept its models."""
     fits = [
         fit for fit in plain.fits if fit.trained and _can_spare(plain.cohort.take(fit.split.test))
@@ -30,13 +32,13 @@ def site_changes(plain: Risks, procedure: Procedure, workers: Workers) -> dict[s
     if len({fit.split.site for fit in fits}) < 2:
         return {}
     drawn = workers.map(partial(_changes, plain, procedure), fits, "Adapting from local controls")
-    changes: dict[str, dict[int, list[Gap]]] = {metric: {} for metric in _METRICS}
+    changes: dict[str, dict[int, list[PairedDifference]]] = {metric: {} for metric in _METRICS}
     for fit, gaps in zip(fits, drawn, strict=True):
         assert fit.split.site is not None
         for metric, gap in gaps:
             changes[metric].setdefault(fit.split.site, []).append(gap)
     return {
-        metric: {code: Gap(*np.mean(gaps, axis=0)) for code, gaps in by_site.items()}
+        metric: {code: PairedDifference(*np.mean(gaps, axis=0)) for code, gaps in by_site.items()}
         for metric, by_site in changes.items()
     }
 
@@ -46,11 +48,13 @@ def _can_spare(site: Cohort) -> bool:
 
 
 def _control_patients(site: Cohort) -> np.ndarray:
-    patient, case = design.patients(site), site.outcome.event == 1
+    patient, case = design.patients(site), site.events.event == 1
     return np.setdiff1d(patient, patient[case])
 
 
-def _changes(plain: Risks, procedure: Procedure, fit: FitRecord) -> list[tuple[str, Gap]]:
+def _changes(
+    plain: Risks, procedure: Procedure, fit: FitRecord
+) -> list[tuple[str, PairedDifference]]:
     return [
         (metric, gap)
         for pair in _pairs(plain, procedure, fit)
@@ -70,7 +74,7 @@ def _pairs(plain: Risks, procedure: Procedure, fit: FitRecord) -> Iterator[Pair]
     threshold = fit.threshold
     if isinstance(target, Target) and target.metric == "specificity":
         threshold = threshold_of_controls(known, target)
-    case, patient = site.outcome.event, design.patients(site)
+    case, patient = site.events.event, design.patients(site)
     blind, rng = (
         replace(site, outcome=site.outcome.hidden()),
         stream(procedure.seed, "controls", split.key),

@@ -11,10 +11,10 @@ from labshift.commands.forecast.shifted import ShiftedRows
 from labshift.core.arrays import Floats
 from labshift.evaluation.risks import Risks
 from labshift.metrics.sample import safe_logit
-from labshift.metrics.timed.scale import log_hazard
-from labshift.models.formula import Formula
-from labshift.models.portable import NumericMarker, PortableModel
-from labshift.models.predictor import Scored
+from labshift.predictors.formula import Formula
+from labshift.predictors.predictor import Scored
+from labshift.predictors.saved_model import NumericMarker, SavedModel
+from labshift.stats.log_hazard import log_hazard
 
 
 class ShiftedScore(ShiftedRows):
@@ -36,7 +36,7 @@ class ShiftedScore(ShiftedRows):
 
 def harmonises(scored: Scored) -> bool:
     model = scored.predictor.model
-    return isinstance(model, PortableModel) and model.harmonise is not None
+    return isinstance(model, SavedModel) and model.harmonise is not None
 
 
 def part_shifts(scored: Scored) -> MarkerShifts:

@@ -13,9 +13,8 @@ from labshift.commands.forecast.next_lab import TIMED_METRICS
 from labshift.commands.forecast.view import REMEDIES, View
 from labshift.core.arrays import Floats
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
-from labshift.render.forest import Panel, Series, forest
-from labshift.render.metrics import metric_name
-from labshift.render.style import (
+from labshift.reporting.figures.forest import Panel, Series, forest
+from labshift.reporting.figures.style import (
     FAINT,
     GREY,
     INK,
@@ -26,7 +25,8 @@ from labshift.render.style import (
     model_colours,
     panels,
 )
-from labshift.render.words import capitalised, shortened, site_name
+from labshift.reporting.metrics import metric_name
+from labshift.reporting.words import capitalised, shortened, site_name
 
 DRAWN_MARKERS = 20
 

@@ -9,9 +9,9 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.evaluation.risks import Risks
 from labshift.metrics.sample import safe_logit
-from labshift.models.recipe import Recipe
-from labshift.models.transform import transformed
 from labshift.pooling.lab_variance import LabVariance, lab_variance
+from labshift.preprocessing.transform import transformed
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class MarkerShifts:
 
     @classmethod
     def among(cls, cohort: Cohort, continuous: Bools) -> "MarkerShifts":
-        known, (case, _) = cohort.outcome.known(), cohort.outcome.at()
+        known, (case, _) = cohort.events.known(), cohort.events.at()
         labs = lab_variance(cohort.markers[known][:, continuous], case[known], cohort.site[known])
         return cls(cohort, continuous, labs)
 

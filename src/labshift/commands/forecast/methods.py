@@ -12,18 +12,18 @@ from labshift.commands.forecast.one_site import ASSUMED_LABS
 from labshift.commands.forecast.view import REMEDIES, View
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
+from labshift.estimators.cox import HazardModel
 from labshift.evaluation.tuning import SHARED
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.summary import LARGE_CLASS
 from labshift.metrics.target import Target
-from labshift.models.cox import HazardModel
-from labshift.models.recipe import describe_preparation
-from labshift.render.claims import sentence
-from labshift.render.follow_up import BY_CAUSE, timed_methods
-from labshift.render.metrics import goal, metric_name, worded_metric
-from labshift.render.pooling import pooling_methods, widening_methods
-from labshift.render.thresholds import REACHED_METHOD
-from labshift.render.words import capitalised
+from labshift.outcomes.survival.follow_up_page import BY_CAUSE, timed_methods
+from labshift.reporting.claims import sentence
+from labshift.reporting.metrics import goal, metric_name, worded_metric
+from labshift.reporting.pooling import pooling_methods, widening_methods
+from labshift.reporting.thresholds import REACHED_METHOD
+from labshift.reporting.words import capitalised
+from labshift.training.recipe import describe_preparation
 
 _REPORTED = ("auc", "uno_c", "sensitivity", "specificity", "calibration_slope")
 _NOT_RESULTS = (

@@ -8,7 +8,7 @@ from scipy.special import logit
 from labshift.core.arrays import Floats
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.pooling.labs import Labs
-from labshift.render.pooling import LEADING
+from labshift.reporting.pooling import LEADING
 
 FORECAST_METRICS = (
     *dict.fromkeys([*LEADING, *PROPORTIONS]),

@@ -7,7 +7,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.evaluation.notes import model_findings
 from labshift.evaluation.schemes import Evaluated
-from labshift.intake.cautions import data_findings
+from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
 
 

@@ -104,8 +104,8 @@ def _with_other_signals(
 
 def _patients(cohort: Cohort) -> Ints:
     """How many are controls, and how many cases."""
-    known = cohort.outcome.known()
-    patient, case = design.patients(cohort)[known], cohort.outcome.at()[0][known]
+    known = cohort.events.known()
+    patient, case = design.patients(cohort)[known], cohort.events.at()[0][known]
     return np.array([len(np.unique(patient[case == each])) for each in (0, 1)])
 
 

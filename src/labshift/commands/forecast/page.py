@@ -12,10 +12,10 @@ from labshift.commands.forecast.verdict import verdict
 from labshift.commands.forecast.view import View
 from labshift.core.claim import sites_named
 from labshift.core.errors import counted
-from labshift.intake import Intake
-from labshift.paper.appendix import with_paper
-from labshift.paper.data import Data
-from labshift.render.document import Block, Document, Figure, Section
+from labshift.intake.read import Intake
+from labshift.reporting.document import Block, Document, Figure, Section
+from labshift.reporting.paper.appendix import with_paper
+from labshift.reporting.paper.data import Data
 
 
 def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:

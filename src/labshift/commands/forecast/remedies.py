@@ -13,9 +13,11 @@ from scipy.special import expit, stdtrit
 from labshift.commands.forecast import controls
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
+from labshift.estimators.cox import HazardModel
+from labshift.estimators.cox_lasso import CoxLasso
+from labshift.estimators.robust import made_robust
 from labshift.evaluation.risks import (
     Procedure,
     Risks,
@@ -27,15 +29,13 @@ from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.metric import RowScores
 from labshift.metrics.sample import Sample, called_positive
-from labshift.metrics.timed.offsets import local_log_odds
-from labshift.models.counterparts import suited
-from labshift.models.cox import HazardModel
-from labshift.models.cox_lasso import CoxLasso
-from labshift.models.recipe import Recipe
-from labshift.models.robust import made_robust
-from labshift.pooling.paired import Gap, Pair, paired_difference, pool_gaps, site_gaps
+from labshift.outcomes.survival.metrics.offsets import local_log_odds
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.pooling.paired import Pair, PairedDifference, paired_difference, pool_gaps, site_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.pooling.priors import SPREADS
+from labshift.training.counterparts import suited
+from labshift.training.recipe import Recipe
 
 LOCAL_SAMPLES = (20, 50, 100)
 FEWEST_TO_SCORE = 20
@@ -54,7 +54,7 @@ class _Change(NamedTuple):
     """The change in one metric, pooled and by site."""
 
     pooled: Pooled
-    by_site: Mapping[int, Gap]
+    by_site: Mapping[int, PairedDifference]
 
     @classmethod
     def of(cls, metric: str, pairs: Mapping[int, Pair]) -> "_Change":
@@ -62,7 +62,7 @@ class _Change(NamedTuple):
         return cls(paired_difference(metric, list(pairs.values())), gaps)
 
     @classmethod
-    def of_gaps(cls, metric: str, gaps: Mapping[int, Gap]) -> "_Change":
+    def of_gaps(cls, metric: str, gaps: Mapping[int, PairedDifference]) -> "_Change":
         spread = SPREADS.get(f"{metric} difference", SPREADS["difference"])
         return cls(pool_gaps([*gaps.values()], spread), gaps)
 
@@ -152,11 +152,13 @@ def _local_remedies(
     tried = [count for count in LOCAL_SAMPLES if len(able[count]) >= fewest]
     tasks = [(count, code) for count in tried for code in able[tried[-1]]]
 
-    def work(task: tuple[int, int]) -> list[Gap]:
+    def work(task: tuple[int, int]) -> list[PairedDifference]:
         count, code = task
         site, rng = sites[code], stream(seed, "local samples", code, count)
         changes = _recalibrated(site, count, rng)
-        return [Gap.of(RowScores(change, site.weights, site.patient)) for change in changes]
+        return [
+            PairedDifference.of(RowScores(change, site.weights, site.patient)) for change in changes
+        ]
 
     answers = workers.map(work, tasks, "Recalibrating from local samples")
     found = dict(zip(tasks, answers, strict=True))

@@ -11,7 +11,7 @@ from labshift.commands.forecast.stress import MOST_LABS
 from labshift.commands.forecast.view import REMEDIES, View
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.render.metrics import worded
+from labshift.reporting.metrics import worded
 
 PAIRS_TO_AGREE = 16
 

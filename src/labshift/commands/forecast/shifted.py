@@ -11,14 +11,14 @@ from scipy.special import expit, logit, ndtri
 from labshift.commands.forecast.markers import MarkerShifts
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
+from labshift.estimators.cox import HazardModel
 from labshift.evaluation.risks import Risks
 from labshift.metrics.sample import safe_logit
-from labshift.metrics.timed.scale import log_hazard, risk_from
-from labshift.models.adaptation.columns import sds
-from labshift.models.cox import HazardModel
-from labshift.models.trained import Trained
-from labshift.models.transform import Transform
 from labshift.pooling.lab_variance import lab_variance
+from labshift.predictors.bridging.columns import sds
+from labshift.preprocessing.transform import Transform
+from labshift.stats.log_hazard import log_hazard, risk_from
+from labshift.training.trained import Trained
 
 _ROWS_A_CLASS = 400
 _VALUES_AT_ONCE = 4_000_000

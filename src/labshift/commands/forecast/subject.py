@@ -14,8 +14,8 @@ from labshift.engine.workers import Workers
 from labshift.evaluation.censoring import sharing_censoring
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
 from labshift.evaluation.schemes import Evaluated, given_risks
-from labshift.models.predictor import Scored
-from labshift.models.recipe import Recipe
+from labshift.predictors.predictor import Scored
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

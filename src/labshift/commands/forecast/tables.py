@@ -8,9 +8,9 @@ from labshift.commands.forecast.bridging import ASSUMED_ERROR
 from labshift.commands.forecast.remedies import UNMEASURED
 from labshift.commands.forecast.view import REMEDIES, View, chance
 from labshift.core.errors import counted
-from labshift.render.document import ShownTable
-from labshift.render.metrics import goal, metric_name, worded, worded_metric
-from labshift.render.words import (
+from labshift.reporting.document import ShownTable
+from labshift.reporting.metrics import goal, metric_name, worded, worded_metric
+from labshift.reporting.words import (
     UNDEFINED,
     capitalised,
     number,

@@ -9,13 +9,13 @@ import pandas as pd
 from labshift.commands.forecast.remedy_verdict import bridge_claims, remedy_claims
 from labshift.commands.forecast.view import View, chance
 from labshift.core.claim import Claim
-from labshift.evaluation.leading import leading_markers
+from labshift.evaluation.results.leading import leading_markers
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.grading import TOLERANCES, Grade, graded
-from labshift.render.leading import leading_claim
-from labshift.render.metrics import worded_metric
-from labshift.render.pooling import LEADING, MOSTLY, about_metrics, range_claims, tells_nothing
-from labshift.render.thresholds import reached_claim
+from labshift.reporting.leading import leading_claim
+from labshift.reporting.metrics import worded_metric
+from labshift.reporting.pooling import LEADING, MOSTLY, about_metrics, range_claims, tells_nothing
+from labshift.reporting.thresholds import reached_claim
 
 _WIDE = 0.4
 _FAILURES = {

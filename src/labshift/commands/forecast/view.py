@@ -7,12 +7,11 @@ import pandas as pd
 from labshift.commands.forecast.analysis import Forecast, assumed_shift
 from labshift.commands.forecast.controls import CONTROLS
 from labshift.commands.forecast.remedies import LOCAL_SAMPLES
-from labshift.core.outcome import TimeToEvent
 from labshift.evaluation.risks import Risks
 from labshift.metrics.target import Target
-from labshift.render.follow_up import time_words
-from labshift.render.metrics import goal, matching
-from labshift.render.words import percent, share
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.reporting.metrics import goal, matching
+from labshift.reporting.words import percent, share, time_words
 
 REMEDIES = {
     **{f"recalibrate_{n}": f"recalibrating on {n} local samples" for n in LOCAL_SAMPLES},

@@ -20,12 +20,12 @@ from labshift.engine.pace import cost_of_fit
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.target import Target
-from labshift.models.recipe import Recipe
 from labshift.populations.population import Size
 from labshift.populations.scenario import MOST_VALUES
 from labshift.simulation.kind import Evaluation, Examiner
 from labshift.simulation.rehearsal import suits_processes
 from labshift.simulation.runner import Extent, Runner, Simulated
+from labshift.training.recipe import Recipe
 
 RISK_OF_ERROR = 0.05
 """The chance that Monte Carlo error lets any design of the grid pass that should not."""

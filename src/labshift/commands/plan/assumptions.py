@@ -11,7 +11,7 @@ from labshift.commands.plan.view import Basis, FromPilot, FromStudy
 from labshift.core.errors import counted, listed
 from labshift.populations.population import Size
 from labshift.populations.scenario import Scenario
-from labshift.render.words import number, share, variance, with_interval
+from labshift.reporting.words import number, share, variance, with_interval
 from labshift.simulation.labs_kind import LABS
 
 _SET_BY_THE_PLAN = (*Size._fields, "effects_in_training")

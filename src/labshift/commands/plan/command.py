@@ -25,13 +25,14 @@ from labshift.core.errors import InputError
 from labshift.core.options import Training, names_of
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Risks
-from labshift.intake import Source, read_cohort
-from labshift.models.choosing import recipes
-from labshift.models.recipe import Recipe
+from labshift.intake.read import read_cohort
+from labshift.intake.sources import Source
 from labshift.simulation.model_specs import study_recipes
 from labshift.simulation.study import Study
 from labshift.storage.predictors import opened
 from labshift.storage.study_file import built_in_names, read_study
+from labshift.training.choosing import recipes
+from labshift.training.recipe import Recipe
 
 
 @PlanOptions.of_function
@@ -103,7 +104,7 @@ def _plan_piloted(source: Source, options: PlanOptions, run: Run) -> Result:
         raise InputError("A plan is for one model. Name just one.")
     run.begin(options.recorded() | {"model": scored.predictor.about})
     own = scored.predictor.model and scored.predictor.model.threshold
-    threshold = options.threshold or own or intake.cohort.outcome.default_threshold()
+    threshold = options.threshold or own or intake.cohort.events.default_threshold()
     risks = Risks(intake.cohort, scored.values, np.full(len(intake.cohort), threshold))
     return run.finish(fixed_document(plan_piloted(risks, options), intake))
 

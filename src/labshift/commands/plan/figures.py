@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 from labshift.commands.plan.analysis import MEETS, Grid
 from labshift.commands.plan.measures import PLAN_METRICS
 from labshift.commands.plan.view import designs_by_cost
-from labshift.render.metrics import metric_name, metric_value
-from labshift.render.style import INK, panels
+from labshift.reporting.figures.style import INK, panels
+from labshift.reporting.metrics import metric_name, metric_value
 
 _LEAST_RANGE = 0.02  # So that Monte Carlo noise does not fill the colour scale.
 _MARK = "#e69f00"

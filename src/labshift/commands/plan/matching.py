@@ -17,11 +17,11 @@ from labshift.engine.workers import Workers
 from labshift.metrics.catalogue import metric_values
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import NORMAL_NODES, NORMAL_WEIGHTS
-from labshift.models.recipe import Recipe
 from labshift.populations.pilot import PilotLabs
 from labshift.simulation.fitted import Scorable, mean_over_labs
 from labshift.simulation.kind import Evaluation, Examiner
 from labshift.simulation.runner import Extent, Runner
+from labshift.training.recipe import Recipe
 
 MOST_HIDDEN = 4.0
 """The signal is taken to be at most this many times as strong as the pilot's model shows."""

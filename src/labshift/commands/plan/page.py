@@ -24,10 +24,10 @@ from labshift.commands.plan.view import (
 )
 from labshift.core.errors import counted
 from labshift.populations.population import Size
-from labshift.render.claims import sentence
-from labshift.render.document import Block, Bullets, Document, Figure, Section, ShownTable
-from labshift.render.metrics import metric_name, metric_value
-from labshift.render.words import UNDEFINED, number, share
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.metrics import metric_name, metric_value
+from labshift.reporting.words import UNDEFINED, number, share
 
 _HEADLINE_ROWS, _HEADLINE_METRICS = 12, 3
 _CRITERIA = {

@@ -16,19 +16,19 @@ from labshift.core.finding import Finding
 from labshift.core.options import ASSUMED_TAU2
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Workers
+from labshift.estimators.lasso import Lasso
 from labshift.evaluation import design
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
-from labshift.intake.cautions import data_findings
+from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
 from labshift.metrics.sample import Sample
-from labshift.models.lasso import Lasso
-from labshift.models.preprocess import Preparation
-from labshift.models.recipe import Recipe
 from labshift.pooling.lab_variance import lab_variance
 from labshift.pooling.labs import Labs
 from labshift.pooling.pooled import Pooled
 from labshift.populations.pilot import PilotLabs
 from labshift.populations.population import Size
+from labshift.preprocessing.preparation import Preparation
+from labshift.training.recipe import Recipe
 
 FEWEST_SITES = 3
 """Fewer sites cannot show how the signal or the prevalence varies, nor be left out usefully."""
@@ -61,7 +61,7 @@ def fit_pilot(recipe: Recipe, cohort: Cohort, assumed: PlanOptions, workers: Wor
     preparation = Preparation.learn(Recipe("", None, recipe.transform, recipe.clinical), cohort)
     world, continuous = _shape(preparation, cohort, seed)
     if sites >= FEWEST_SITES:
-        outcomes = Sample(cohort.outcome.event, np.zeros(len(cohort))).by(cohort.site)
+        outcomes = Sample(cohort.events.event, np.zeros(len(cohort))).by(cohort.site)
         odds = Labs.of(outcomes.values(), ()).mix.posterior
         typical, spread = float(expit(np.median(odds.mean))), float(np.median(odds.sd))
         world = replace(world, prevalence=typical, prevalence_sd=spread)
@@ -130,12 +130,12 @@ def _shape(preparation: Preparation, cohort: Cohort, seed: int) -> tuple[PilotLa
     continuous = preparation.continuous[preparation.sources]
     tau2, within, effect = np.zeros((3, values.shape[1]))
     for kind in (continuous, ~continuous):  # Each kind is shrunk toward its own.
-        labs = lab_variance(values[:, kind], cohort.outcome.event, cohort.site)
+        labs = lab_variance(values[:, kind], cohort.events.event, cohort.site)
         tau2[kind], within[kind], effect[kind] = np.nan_to_num(labs.tau2), labs.within, labs.effect
         values[:, kind] -= labs.offsets[cohort.site]
     kept = (within > 0) & (np.ptp(values, axis=0) > 0)
     aligned = values[:, kept] / np.sqrt(within[kept])
-    noise = aligned - np.outer(cohort.outcome.event, effect[kept] / np.sqrt(within[kept]))
+    noise = aligned - np.outer(cohort.events.event, effect[kept] / np.sqrt(within[kept]))
     factors, unshared = _correlation(noise)
     # The indicators of a marker with three or more categories hold one that is redundant.
     redundant = sum(len(coding.codes) > 2 for coding in preparation.categories.values())
@@ -147,7 +147,7 @@ def _shape(preparation: Preparation, cohort: Cohort, seed: int) -> tuple[PilotLa
         factors=factors,
         unshared=unshared,
         tau2=tau2[kept],
-        prevalence=float(cohort.outcome.event.mean()),
+        prevalence=float(cohort.events.event.mean()),
     )
     spread = math.sqrt(weights @ world.covariance_with(weights))
     return replace(world, best=weights / spread), continuous[kept]
@@ -167,7 +167,7 @@ def _correlation(noise: Floats) -> tuple[Floats, float]:
 def _weights(aligned: Floats, cohort: Cohort, seed: int) -> Floats:
     """The signal's direction: a lasso's, since raw differences hold noise in every marker."""
     lasso = Lasso(random_state=derive(seed, "direction"))
-    lasso.fit(aligned, cohort.outcome.event, groups=cohort.patient)
+    lasso.fit(aligned, cohort.events.event, groups=cohort.patient)
     for weights in (lasso.coef_[0], *lasso.coef_path_):
         if weights.any():
             return weights

@@ -10,13 +10,13 @@ from labshift.commands.plan.pilot import held_out
 from labshift.commands.plan.sample_size import EventRate, RileySize, check_r2, riley_timed
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.core.outcome import TimeToEvent
 from labshift.engine.workers import Workers
-from labshift.metrics.cox import fit_cox
-from labshift.metrics.estimate import Z, design_effect
 from labshift.metrics.sample import safe_logit
-from labshift.models.preprocess import Preparation
-from labshift.models.recipe import Recipe
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.preprocessing.preparation import Preparation
+from labshift.stats.cox import fit_cox
+from labshift.stats.estimate import Z, design_effect
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True)

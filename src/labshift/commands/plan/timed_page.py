@@ -11,8 +11,8 @@ from labshift.commands.plan.pilot import FEWEST_SITES
 from labshift.commands.plan.timed import TimedPlan
 from labshift.core.claim import Claim
 from labshift.core.errors import counted
-from labshift.intake import Intake
-from labshift.render.document import Bullets, Document, Section, ShownTable
+from labshift.intake.read import Intake
+from labshift.reporting.document import Bullets, Document, Section, ShownTable
 
 
 def timed_document(plan: TimedPlan, intake: Intake) -> Document:

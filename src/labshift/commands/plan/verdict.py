@@ -16,7 +16,7 @@ from labshift.commands.plan.view import (
 )
 from labshift.core.claim import Claim
 from labshift.populations.population import Size
-from labshift.render.metrics import metric_value, worded
+from labshift.reporting.metrics import metric_value, worded
 
 
 def verdict(plan: Plan, basis: Basis) -> list[Claim]:

@@ -8,11 +8,11 @@ from labshift.commands.plan.analysis import Grid, Plan
 from labshift.commands.plan.pilot import Pilot
 from labshift.commands.plan.world import World
 from labshift.core.errors import counted
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.metrics.catalogue import PROPORTIONS
-from labshift.models.recipe import Recipe
 from labshift.populations.population import Size
-from labshift.render.words import number
+from labshift.reporting.words import number
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

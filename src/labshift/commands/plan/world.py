@@ -16,8 +16,6 @@ from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import stream
 from labshift.metrics.catalogue import exact_values
 from labshift.metrics.sample import safe_logit
-from labshift.models.recipe import Recipe
-from labshift.models.trained import Trained
 from labshift.populations.exact import is_exact_at_a_lab
 from labshift.populations.pilot import PilotLabs
 from labshift.populations.population import Size
@@ -27,6 +25,8 @@ from labshift.simulation.fitted import Scorable, fit, mean_over_labs, sampled_by
 from labshift.simulation.kind import Evaluation, Examiner, Kind
 from labshift.simulation.labs_kind import LABS
 from labshift.simulation.study import Study
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained
 
 _EXACT_LABS = 400
 _ENDLESS = 10**12
@@ -114,14 +114,14 @@ def at_each_lab(
         new = labs.draw_new(evaluation.new_labs, patients, rng)
         cut -= labs.lean and labs.lean * _score_sd(fitted.trained, new.take(np.arange(patients)))
         values = sampled_by_site(fitted, new, metrics, float(expit(cut)))
-        prevalence = np.bincount(new.site, new.outcome.event) / patients
+        prevalence = np.bincount(new.site, new.events.event) / patients
     return values | {"prevalence": prevalence, "patients": np.full(len(prevalence), patients)}
 
 
 def _score_sd(trained: Trained, lab: Cohort) -> float:
     """The SD of the log odds within a class, by quartiles, since some risks are 0 or 1."""
     score = pd.Series(safe_logit(trained.risk(lab)))
-    centred = score - score.groupby(lab.outcome.event).transform("median")
+    centred = score - score.groupby(lab.events.event).transform("median")
     return float(scipy.stats.iqr(centred, scale="normal"))
 
 

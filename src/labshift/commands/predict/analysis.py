@@ -10,17 +10,17 @@ from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.core.outcome import TimeToEvent
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.metrics.sample import called_positive
-from labshift.models.guard.applying import Prediction, applied
-from labshift.models.guard.judging import judge
-from labshift.models.portable import PortableModel
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.applicability.applying import Prediction, applied
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.saved_model import SavedModel
 
 _MOST_OBJECTIONS = 3
 
 
-def predict(model: PortableModel, cohort: Cohort, extrapolate: bool = False) -> Prediction:
+def predict(model: SavedModel, cohort: Cohort, extrapolate: bool = False) -> Prediction:
     """Refuse a site, or withhold a row's risk, where the training data cannot vouch for it."""
     judgement = judge(model, cohort)
     if judgement.objections and not extrapolate:
@@ -78,7 +78,7 @@ def predictions(
     if ids is not None:
         rows["id"] = ids
     if known is not None:
-        codes = known.outcome.event
+        codes = known.events.event
         if isinstance(known.outcome, TimeToEvent):
             codes = known.outcome.codes
             rows["time"] = rows["row"].map(pd.Series(known.outcome.time, known.rows))

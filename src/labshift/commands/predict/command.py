@@ -10,7 +10,7 @@ from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.saved import Model, opened, read_as_model
 from labshift.intake.sources import Source
-from labshift.models.formula import Formula
+from labshift.predictors.formula import Formula
 from labshift.storage.envelope import checksum
 
 

@@ -9,10 +9,10 @@ from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import plain
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
-from labshift.intake import Intake
 from labshift.intake.existing import gap_findings
-from labshift.models.formula import Formula
-from labshift.render.document import Bullets, Document, Section, ShownTable
+from labshift.intake.read import Intake
+from labshift.predictors.formula import Formula
+from labshift.reporting.document import Bullets, Document, Section, ShownTable
 
 _COMPARE = "A formula cannot check the table's units and codes, so compare them with its source."
 

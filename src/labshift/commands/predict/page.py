@@ -21,12 +21,12 @@ from labshift.core.arrays import Floats
 from labshift.core.claim import plain
 from labshift.core.errors import counted
 from labshift.metrics.sample import called_positive
-from labshift.models.guard.applying import Prediction
-from labshift.models.portable import NumericMarker, PortableModel
-from labshift.models.transform import AUTO, unlogged
-from labshift.render.document import Bullets, Document, Figure, Section, ShownTable
-from labshift.render.style import INK, model_colours, panels
-from labshift.render.words import UNDEFINED, percent
+from labshift.predictors.applicability.applying import Prediction
+from labshift.predictors.saved_model import NumericMarker, SavedModel
+from labshift.preprocessing.transform import AUTO, unlogged
+from labshift.reporting.document import Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.figures.style import INK, model_colours, panels
+from labshift.reporting.words import UNDEFINED, percent
 
 FIND_THEM = "Each row's risk and label are in predictions.csv."
 
@@ -63,7 +63,7 @@ def document(prediction: Prediction, rows: pd.DataFrame, account: Sequence[str])
     return led_by_verdict(report, FIND_THEM, sentences=answered)
 
 
-def _calibration_status(model: PortableModel) -> str:
+def _calibration_status(model: SavedModel) -> str:
     if (how := model.adaptation) and not any(update.events for update in model.recalibrations):
         samples = counted(how.samples, "bridging sample" if how.method == "bridge" else "control")
         return f"The markers were mapped to the home lab's scale, by {samples} of one lab."

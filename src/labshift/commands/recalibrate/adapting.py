@@ -10,21 +10,21 @@ from labshift.commands.run import Run
 from labshift.commands.saved import read_for
 from labshift.core.errors import InputError
 from labshift.core.names import fold, quoted
-from labshift.intake import Intake, Source
+from labshift.intake.layout.samples import load_samples
 from labshift.intake.pairing import pair_up
-from labshift.intake.read import folded_names
-from labshift.intake.samples import load_samples
+from labshift.intake.read import Intake, folded_names
+from labshift.intake.sources import Source
 from labshift.metrics.target import Target
-from labshift.models.adaptation.scales import Scales
-from labshift.models.adaptation.tubes import FEWEST_PAIRS
-from labshift.models.portable import PortableModel
-from labshift.render.document import Document
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
+from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum
 
 
 def adapt(
-    run: Run, model: PortableModel, data: Source, options: RecalibrateOptions
-) -> tuple[PortableModel, Document]:
+    run: Run, model: SavedModel, data: Source, options: RecalibrateOptions
+) -> tuple[SavedModel, Document]:
     if model.adaptation:
         raise InputError(
             "This model already maps one lab's markers. Start from the model.json that fit wrote."
@@ -35,8 +35,8 @@ def adapt(
 
 
 def _from_pairs(
-    run: Run, model: PortableModel, data: Source, options: RecalibrateOptions
-) -> tuple[PortableModel, Document]:
+    run: Run, model: SavedModel, data: Source, options: RecalibrateOptions
+) -> tuple[SavedModel, Document]:
     if not Scales.of_saved(model).mapped.any():
         raise InputError(
             "This model has no continuous marker for a bridge to map. Code its markers as in "
@@ -54,8 +54,8 @@ def _from_pairs(
 
 
 def _from_controls(
-    run: Run, model: PortableModel, data: Source, options: RecalibrateOptions
-) -> tuple[PortableModel, Document]:
+    run: Run, model: SavedModel, data: Source, options: RecalibrateOptions
+) -> tuple[SavedModel, Document]:
     # Cases among the controls would lower every risk, so an outcome column is always heeded.
     outcome = options.outcome or model.outcome.column
     loaded, _ = load_samples(data, options, {fold(outcome), *folded_names(model.names)})

@@ -11,20 +11,20 @@ from labshift.commands.saved import Saved
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.core.outcome import TimeToEvent
 from labshift.intake.existing import gap_findings
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample, called_positive
 from labshift.metrics.target import Target, threshold_target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.metrics.timed.recalibration import fit_hazard_recalibration
-from labshift.metrics.timed.sample import TimedSample, censoring_by, sample_of
-from labshift.models.formula import Formula
-from labshift.models.guard.adapting import adapted
-from labshift.models.guard.applying import applied
-from labshift.models.guard.judging import judge
-from labshift.models.portable import AT_PREVALENCE, CARRIED, PortableModel, Update
+from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
+from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by, sample_of
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.applicability.adapting import adapted
+from labshift.predictors.applicability.applying import applied
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.formula import Formula
+from labshift.predictors.saved_model import AT_PREVALENCE, CARRIED, SavedModel, Update
+from labshift.stats.estimate import Estimate
 
 _FEWEST_OF_A_CLASS_FOR_SLOPE = 25
 _FEWEST_FOR_A_THRESHOLD = 10
@@ -62,7 +62,7 @@ class Updating:
 
 
 def recalibrate(
-    model: PortableModel,
+    model: SavedModel,
     cohort: Cohort,
     slope: bool,
     prevalence: float | None,
@@ -76,7 +76,7 @@ def recalibrate(
     before = applied(model, usable)
     censoring = censoring_by(usable, [risk := local.risk(usable)])
     change = _change(sample_of(usable, risk, censoring=censoring), slope, prevalence)
-    events = int(usable.outcome.at()[0].sum())
+    events = int(usable.events.at()[0].sum())
     update = Update(
         intercept=change.intercept, slope=change.slope, samples=len(usable), events=events
     )
@@ -144,9 +144,7 @@ def _change(sample: Sample, slope: bool, prevalence: float | None) -> Recalibrat
     return replace(change, intercept=moved)
 
 
-def _at_local_prevalence(
-    model: PortableModel, cohort: Cohort, change: Recalibration
-) -> PortableModel:
+def _at_local_prevalence(model: SavedModel, cohort: Cohort, change: Recalibration) -> SavedModel:
     """The threshold becomes this lab's share of cases, which the risks are now set for.
 
     Labels then change by the lab's offset alone, however rare the outcome is here. One class
@@ -161,8 +159,8 @@ def _at_local_prevalence(
 
 
 def _with_target(
-    model: PortableModel, cohort: Cohort, change: Recalibration, asked: Target | None
-) -> tuple[PortableModel, KeptTarget | None]:
+    model: SavedModel, cohort: Cohort, change: Recalibration, asked: Target | None
+) -> tuple[SavedModel, KeptTarget | None]:
     """Move the threshold with the risks, so that every patient keeps their label.
 
     A few samples place a threshold less well than training did, so they choose it only on
@@ -205,7 +203,7 @@ def _reaching(
     return threshold, KeptTarget(target, share(threshold), len(judged), afresh, reached)
 
 
-def _differences(model: PortableModel, local: PortableModel, cohort: Cohort) -> Iterator[Finding]:
+def _differences(model: SavedModel, local: SavedModel, cohort: Cohort) -> Iterator[Finding]:
     remaining = judge(local, cohort).objections
     yield from remaining
     absorbed = (
@@ -228,7 +226,7 @@ def _left_out(cohort: Cohort, usable: Cohort) -> Iterator[Finding]:
 
 
 def _thin_samples(cohort: Cohort, slope: bool) -> Iterator[Finding]:
-    case, weight = cohort.outcome.at()
+    case, weight = cohort.events.at()
     rarer = int(np.bincount(case[weight > 0], minlength=2).min())
     if isinstance(cohort.outcome, TimeToEvent) and case.sum() < _FEWEST_EVENTS:
         yield Finding(

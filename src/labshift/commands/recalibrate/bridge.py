@@ -10,14 +10,14 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.intake.pairing import Pairs
-from labshift.models.adaptation.bridging import CONSTANT, TOO_FEW, Bridge, bridge
-from labshift.models.adaptation.parts import Adaptation
-from labshift.models.adaptation.saving import with_lines
-from labshift.models.adaptation.scales import Scales
-from labshift.models.adaptation.tubes import FEWEST_PAIRS
-from labshift.models.guard.judging import judge
-from labshift.models.guard.profile import SHARES
-from labshift.models.portable import PortableModel
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.profile import SHARES
+from labshift.predictors.bridging.bridging import CONSTANT, TOO_FEW, Bridge, bridge
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
+from labshift.predictors.bridging.parts import Adaptation
+from labshift.predictors.bridging.saving import with_lines
+from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.saved_model import SavedModel
 
 ENOUGH, SURELY = 0.8, 0.7
 """The agreement that a lab needs, and the least that its interval may reach."""
@@ -59,7 +59,7 @@ class Bridging:
         left_out: At the new lab, through a map that was made without the pair.
     """
 
-    original: PortableModel
+    original: SavedModel
     pairs: Pairs
     scales: Scales
     bridge: Bridge
@@ -137,7 +137,7 @@ class Bridging:
         return [name for name, is_so in zip(names, differ, strict=True) if is_so]
 
     @cached_property
-    def model(self) -> PortableModel:
+    def model(self) -> SavedModel:
         how = Adaptation(
             method="bridge",
             samples=int((~self.bridge.screening.outlying).sum()),
@@ -147,7 +147,7 @@ class Bridging:
         return with_lines(self.original, self.bridge.lines, how)
 
 
-def bridged(model: PortableModel, pairs: Pairs) -> Bridging:
+def bridged(model: SavedModel, pairs: Pairs) -> Bridging:
     scales, new = Scales.of_saved(model), pairs.new
     _refuse_strange_home(model, pairs)
     made = bridge(scales, new, pairs.home)
@@ -172,7 +172,7 @@ def _one_site(cohort: Cohort) -> Cohort:
     return replace(cohort, site=np.zeros_like(cohort.site))
 
 
-def _refuse_strange_home(model: PortableModel, pairs: Pairs) -> None:
+def _refuse_strange_home(model: SavedModel, pairs: Pairs) -> None:
     """A map onto a lab that the model cannot serve would agree well, and give wrong risks."""
     if not (objections := judge(model, _one_site(pairs.home)).objections):
         return
@@ -184,18 +184,18 @@ def _refuse_strange_home(model: PortableModel, pairs: Pairs) -> None:
     )
 
 
-def _is_served(model: PortableModel, cohort: Cohort) -> bool:
+def _is_served(model: SavedModel, cohort: Cohort) -> bool:
     return bool(np.isfinite(_as_read(model, cohort)).all()) and not judge(model, cohort).objections
 
 
-def _as_read(model: PortableModel, new: Cohort) -> Floats:
+def _as_read(model: SavedModel, new: Cohort) -> Floats:
     try:
         return model.first_log_odds(new)
     except InputError:  # The lab reports negative numbers where the model takes logs.
         return np.full(len(new), np.nan)
 
 
-def _left_out(model: PortableModel, scales: Scales, pairs: Pairs) -> Floats:
+def _left_out(model: SavedModel, scales: Scales, pairs: Pairs) -> Floats:
     new, home = pairs.new, pairs.home
     fold: Ints = np.argsort(np.argsort(pairs.ids)) % MOST_FOLDS  # The rows' order must not matter.
     scores, how = np.empty(len(new)), Adaptation(method="bridge", samples=len(new))

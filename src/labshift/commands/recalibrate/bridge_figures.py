@@ -7,11 +7,11 @@ from matplotlib.ticker import LogFormatter
 
 from labshift.commands.recalibrate.bridge import Bridging
 from labshift.core.arrays import Bools, Floats
-from labshift.metrics.estimate import Z
-from labshift.models.adaptation.columns import logs
-from labshift.models.adaptation.rescaling import along
-from labshift.render.style import GREY, SERIES, legend_above, panels
-from labshift.render.words import shortened
+from labshift.predictors.bridging.columns import logs
+from labshift.preprocessing.rescaling import along
+from labshift.reporting.figures.style import GREY, SERIES, legend_above, panels
+from labshift.reporting.words import shortened
+from labshift.stats.estimate import Z
 
 MOST_DRAWN = 6
 _BLUE, _ORANGE = SERIES[:2]

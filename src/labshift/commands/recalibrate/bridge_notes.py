@@ -8,9 +8,9 @@ from labshift.commands.recalibrate.bridge import MATTERS, Bridging
 from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
-from labshift.models.adaptation.bridging import CONSTANT, LEAST_CORRELATION, TOO_FEW, UNRELATED
-from labshift.models.adaptation.tubes import FEWEST_PAIRS
-from labshift.models.guard.judging import judge
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.bridging.bridging import CONSTANT, LEAST_CORRELATION, TOO_FEW, UNRELATED
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 
 _NARROW = 0.5
 _IDS = "pairs.csv has their IDs."

@@ -22,9 +22,9 @@ from labshift.commands.saved import subtitle
 from labshift.core.claim import Claim
 from labshift.core.names import quoted
 from labshift.metrics.sample import called_positive
-from labshift.models.adaptation.bridging import MAPPED, SAME
-from labshift.render.document import Block, Bullets, Document, Figure, Section, ShownTable
-from labshift.render.words import number, percent, with_interval
+from labshift.predictors.bridging.bridging import MAPPED, SAME
+from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.words import number, percent, with_interval
 
 
 def document(done: Bridging, account: Sequence[str]) -> Document:

@@ -13,9 +13,9 @@ from labshift.commands.run import Run
 from labshift.commands.saved import Model, ModelResult, opened, read_for
 from labshift.intake.sources import Source
 from labshift.metrics.target import Target
-from labshift.models.formula import Formula
-from labshift.models.horizons import horizon_of
-from labshift.render.document import Document
+from labshift.predictors.formula import Formula
+from labshift.predictors.horizons import horizon_of
+from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum
 
 

@@ -10,32 +10,32 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.metrics.target import Target, threshold_target
-from labshift.models.adaptation.controls import FEWEST_CONTROLS
-from labshift.models.adaptation.parts import KnownControls
-from labshift.models.adaptation.saving import from_controls, threshold_of_controls
-from labshift.models.guard.judging import judge
-from labshift.models.portable import AT_PREVALENCE, PortableModel
+from labshift.predictors.applicability.judging import judge
+from labshift.predictors.bridging.controls import FEWEST_CONTROLS
+from labshift.predictors.bridging.parts import KnownControls
+from labshift.predictors.bridging.saving import from_controls, threshold_of_controls
+from labshift.predictors.saved_model import AT_PREVALENCE, SavedModel
 
 
 @dataclass(frozen=True, eq=False)
 class Matching:
     """`controls` are those that were used, and `target` is a specificity that set the threshold."""
 
-    original: PortableModel
-    model: PortableModel
+    original: SavedModel
+    model: SavedModel
     known: KnownControls
     controls: Cohort
     target: Target | None
     findings: tuple[Finding, ...]
 
 
-def matched(model: PortableModel, local: Cohort, asked: Target | None) -> Matching:
+def matched(model: SavedModel, local: Cohort, asked: Target | None) -> Matching:
     known = _known(model)
     if asked and asked.metric != "specificity":
         raise InputError(
             f"Controls cannot show a {asked.metric}. Give a specificity, or give the target to fit."
         )
-    cases = local.outcome.event == 1
+    cases = local.events.event == 1
     given = _enough(local.take(~cases), "")
     # One impossible value would bend its marker's mean and SD for every later patient.
     odd = judge(from_controls(model, known, given, robustly=True), given).odd
@@ -53,7 +53,7 @@ def matched(model: PortableModel, local: Cohort, asked: Target | None) -> Matchi
     return Matching(model, adapted, known, controls, target, findings)
 
 
-def _known(model: PortableModel) -> KnownControls:
+def _known(model: SavedModel) -> KnownControls:
     if model.harmonise:
         raise InputError(
             "This model corrects each lab from its own markers, which would undo the map. Fit it "
@@ -82,7 +82,7 @@ def _enough(controls: Cohort, which: str) -> Cohort:
     return controls
 
 
-def _own_specificity(model: PortableModel) -> Target | None:
+def _own_specificity(model: SavedModel) -> Target | None:
     if model.threshold_target in (None, AT_PREVALENCE):
         return None
     target = threshold_target(model.threshold_target)
@@ -105,7 +105,7 @@ def _left_out(cases: np.ndarray, odd: np.ndarray) -> Iterator[Finding]:
         )
 
 
-def _unmapped(model: PortableModel, known: KnownControls) -> Iterator[Finding]:
+def _unmapped(model: SavedModel, known: KnownControls) -> Iterator[Finding]:
     lacking = (m.name for m in model.weighted if not getattr(m, "line", None))
     if names := [name for name in lacking if name in known.markers]:
         yield Finding(

@@ -9,9 +9,9 @@ from labshift.commands.recalibrate.controls import Matching
 from labshift.commands.recalibrate.lines import MOST_SHOWN, equation, lines_table
 from labshift.commands.saved import rule
 from labshift.core.claim import Claim, plain
-from labshift.metrics.estimate import Z
 from labshift.metrics.sample import called_positive
-from labshift.render.document import Bullets, Document, Section, ShownTable
+from labshift.reporting.document import Bullets, Document, Section, ShownTable
+from labshift.stats.estimate import Z
 
 _METHOD = (
     "Each continuous marker of the new lab's controls was matched in mean and SD to the training "

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labshift.models.adaptation.parts import Line
-from labshift.models.guard.view import figure
+from labshift.predictors.applicability.view import figure
+from labshift.predictors.bridging.parts import Line
 
 MOST_SHOWN = 30
 

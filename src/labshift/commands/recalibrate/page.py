@@ -13,13 +13,13 @@ from labshift.commands.recalibrate.analysis import KeptTarget, Updating
 from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import plain
 from labshift.core.errors import counted
-from labshift.metrics.estimate import Z
 from labshift.metrics.recalibration import OFFSET_PRIOR_SD, SLOPE_PRIOR_SD
-from labshift.metrics.timed.recalibration import HazardRecalibration
-from labshift.models.formula import Formula
-from labshift.render.document import Bullets, Document, Figure, Section, ShownTable
-from labshift.render.style import FAINT, GREY, legend_above, model_colours, panels
-from labshift.render.words import number, percent, percent_span, with_interval
+from labshift.outcomes.survival.metrics.recalibration import HazardRecalibration
+from labshift.predictors.formula import Formula
+from labshift.reporting.document import Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.figures.style import FAINT, GREY, legend_above, model_colours, panels
+from labshift.reporting.words import number, percent, percent_span, with_interval
+from labshift.stats.estimate import Z
 from labshift.storage import formula_file
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from labshift.commands.recalibrate.analysis import Updating
 from labshift.core.errors import counted
-from labshift.metrics.estimate import Z
-from labshift.metrics.timed.estimates import observed_risk
-from labshift.metrics.timed.recalibration import HazardRecalibration
-from labshift.metrics.timed.sample import TimedSample
-from labshift.models.portable import PortableModel
-from labshift.render.follow_up import censoring_methods, estimator
-from labshift.render.words import percent, percent_span
+from labshift.outcomes.survival.follow_up_page import censoring_methods, estimator
+from labshift.outcomes.survival.metrics.estimates import observed_risk
+from labshift.outcomes.survival.metrics.recalibration import HazardRecalibration
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.words import percent, percent_span
+from labshift.stats.estimate import Z
 
 EQUATION = "New log hazard = intercept + slope × old log hazard"
 
@@ -50,7 +50,7 @@ def method(updating: Updating) -> str:
         )
     observed = "observed" if sample.cox_weighted else estimator(sample.competing)
     sentences.append(f"The intercept makes the mean risk equal the lab's {observed} risk.")
-    if isinstance(updating.model, PortableModel) and updating.model.baseline:
+    if isinstance(updating.model, SavedModel) and updating.model.baseline:
         sentences.append("At other horizons, the training baseline's shape is taken to carry over.")
     return " ".join(sentences)
 

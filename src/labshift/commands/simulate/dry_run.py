@@ -6,8 +6,8 @@ from labshift.commands.simulate.outline import Outline
 from labshift.commands.simulate.tables import factor_columns
 from labshift.commands.simulate.wording import factor_name, level
 from labshift.core.claim import Claim
-from labshift.render.document import Document, ShownTable
-from labshift.render.words import duration
+from labshift.reporting.document import Document, ShownTable
+from labshift.reporting.words import duration
 from labshift.simulation.runner import Extent
 
 _MOST_ROWS = 60

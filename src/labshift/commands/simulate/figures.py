@@ -12,10 +12,9 @@ from matplotlib.axes import Axes
 
 from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.wording import cell, factor_name, heading, level, scale, title_of
-from labshift.metrics.estimate import Z
-from labshift.render.document import Figure
-from labshift.render.sheet import Sheet
-from labshift.render.style import (
+from labshift.reporting.document import Figure
+from labshift.reporting.figures.sheet import Sheet
+from labshift.reporting.figures.style import (
     GREY,
     INK,
     MARKERS,
@@ -24,7 +23,8 @@ from labshift.render.style import (
     model_colours,
     panels,
 )
-from labshift.render.words import shortened
+from labshift.reporting.words import shortened
+from labshift.stats.estimate import Z
 
 _MOST_PANELS = 12
 _MOST_TICKS = 10

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labshift.models.recipe import Recipe
 from labshift.simulation.factorial import Level, plain_level, plain_levels
 from labshift.simulation.fitted import gives_probabilities
 from labshift.simulation.labs_kind import LABS
 from labshift.simulation.replicate import is_study_vectorised
 from labshift.simulation.study import Study
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True)

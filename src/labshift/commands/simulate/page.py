@@ -11,7 +11,7 @@ from labshift.commands.simulate.wording import title_of
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
 from labshift.metrics.catalogue import PROPORTIONS
-from labshift.render.document import Block, Bullets, Document, Figure, Section
+from labshift.reporting.document import Block, Bullets, Document, Figure, Section
 
 _MOST_PICTURED = 5
 

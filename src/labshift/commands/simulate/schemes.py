@@ -7,8 +7,8 @@ from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.tables import ERROR_NOTE, beside_factors, worded
 from labshift.commands.simulate.wording import SHARE, scale, title_of
 from labshift.metrics.catalogue import METRICS
-from labshift.render.document import Block, Bullets, Section, ShownTable
-from labshift.render.words import scheme_name
+from labshift.reporting.document import Block, Bullets, Section, ShownTable
+from labshift.reporting.words import scheme_name
 from labshift.simulation.schemes import MEASURES, SCHEMES, measures_of, scheme_metric
 
 _MOST_PICTURED = 2

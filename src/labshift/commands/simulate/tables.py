@@ -5,8 +5,8 @@ import pandas as pd
 from labshift.commands.simulate.outline import Described, Outline, Results
 from labshift.commands.simulate.wording import amount, factor_name, heading, level, with_error
 from labshift.metrics.catalogue import METRICS
-from labshift.render.document import ShownTable
-from labshift.render.words import UNDEFINED, number, scheme_name, shortened
+from labshift.reporting.document import ShownTable
+from labshift.reporting.words import UNDEFINED, number, scheme_name, shortened
 from labshift.simulation.schemes import scheme_metric
 
 ERROR_NOTE = "± is one Monte Carlo standard error."

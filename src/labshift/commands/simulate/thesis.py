@@ -10,7 +10,7 @@ from sklearn.base import clone
 from labshift.core.arrays import Floats
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.models.batch import fit_linear_batch
+from labshift.estimators.batch import fit_linear_batch
 from labshift.populations.labs import draw_lab, draw_patients, reference_lab
 from labshift.simulation.batched import training_sets
 from labshift.simulation.rows import Chunk, Task
@@ -92,9 +92,9 @@ def _sampled_runs(task: Task) -> Floats:
     ):
         offsets = draw_lab(unit, rng, _LABS).offset @ weight
         patients = draw_patients(unit, reference_lab(unit), len(lab), rng)
-        moves = np.stack([offsets[lab, 0].T, offsets[lab, patients.outcome.event].T])[:, None]
+        moves = np.stack([offsets[lab, 0].T, offsets[lab, patients.events.event].T])[:, None]
         called = (patients.markers @ weight + intercept).T + taus * moves > 0
-        runs.append((called == (patients.outcome.event == 1)).mean(axis=-1))
+        runs.append((called == (patients.events.event == 1)).mean(axis=-1))
     return np.array(runs)
 
 

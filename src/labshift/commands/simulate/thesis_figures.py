@@ -10,9 +10,8 @@ import pandas as pd
 from labshift.commands.simulate.figures import Plotted, plotted_metric, rows_of
 from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.wording import level
-from labshift.metrics.estimate import Z
-from labshift.render.document import Figure
-from labshift.render.style import (
+from labshift.reporting.document import Figure
+from labshift.reporting.figures.style import (
     GREY,
     INK,
     MARKERS,
@@ -21,7 +20,8 @@ from labshift.render.style import (
     model_colours,
     panels,
 )
-from labshift.render.words import number
+from labshift.reporting.words import number
+from labshift.stats.estimate import Z
 
 _POSITIVE, _NEGATIVE = "#332288", "#e69f00"
 

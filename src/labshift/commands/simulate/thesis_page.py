@@ -8,8 +8,8 @@ from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.verdict import about, precision
 from labshift.commands.simulate.wording import SHARE, level
 from labshift.core.claim import Claim
-from labshift.render.document import Block, Section, ShownTable
-from labshift.render.words import number
+from labshift.reporting.document import Block, Section, ShownTable
+from labshift.reporting.words import number
 
 CREDIT = (
     'Printed values are from W. A. Lindblad III (2017), "A comparison of the predictive accuracy '

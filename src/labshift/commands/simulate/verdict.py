@@ -19,11 +19,11 @@ from labshift.commands.simulate.wording import (
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
-from labshift.metrics.estimate import Z
-from labshift.render.words import percent
+from labshift.reporting.words import percent
 from labshift.simulation.fitted import NEED_PROBABILITIES
 from labshift.simulation.runner import worst_error
 from labshift.simulation.schemes import scheme_metric
+from labshift.stats.estimate import Z
 
 _MOST_COMPARISONS = 3
 _WORRYING_SHARE = 0.05

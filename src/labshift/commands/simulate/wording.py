@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from labshift.commands.simulate.outline import Described, Outline, Results
-from labshift.render.metrics import metric_name
-from labshift.render.words import UNDEFINED, capitalised, number, shortened
+from labshift.reporting.metrics import metric_name
+from labshift.reporting.words import UNDEFINED, capitalised, number, shortened
 
 SHARE = Described("", per_cent=True, better=1)
 

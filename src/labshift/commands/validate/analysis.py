@@ -6,33 +6,34 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from labshift.commands.validate import curves, losses, markers, notes, over_time
-from labshift.commands.validate.contrasts import contrasts
+from labshift.commands.validate import over_time
 from labshift.commands.validate.options import ValidateOptions
-from labshift.commands.validate.summary import predictions, summary_tables
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation import design
-from labshift.evaluation.added_value import added_value
 from labshift.evaluation.censoring import sharing_censoring
-from labshift.evaluation.gaps import gap_table
-from labshift.evaluation.leading import leading_markers
-from labshift.evaluation.net_benefit import acting_risk
 from labshift.evaluation.notes import model_findings
-from labshift.evaluation.refitting import Gains, refitting_gains, refitting_table
+from labshift.evaluation.results import curves, losses, markers, notes
+from labshift.evaluation.results.added_value import added_value
+from labshift.evaluation.results.contrasts import contrasts
+from labshift.evaluation.results.gaps import gap_table
+from labshift.evaluation.results.leading import leading_markers
+from labshift.evaluation.results.net_benefit import acting_risk
+from labshift.evaluation.results.refitting import Gains, refitting_gains, refitting_table
+from labshift.evaluation.results.subgroups import Grouped, group_summaries, subgroup_tables
+from labshift.evaluation.results.summary import predictions, summary_tables
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.schemes import Evaluated, chosen_thresholds, given_risks, run_schemes
-from labshift.evaluation.subgroups import Grouped, group_summaries, subgroup_tables
-from labshift.intake.cautions import data_findings
+from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import Check, check_cohort
 from labshift.intake.subgroups import Subgroups
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import threshold_for
-from labshift.metrics.timed.site_follow_up import SiteFollowUp
-from labshift.models.predictor import Existing, Scored
-from labshift.models.recipe import Recipe
+from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
+from labshift.predictors.predictor import Existing, Scored
+from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from labshift.commands.validate.next_step import to_forecast, to_use
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import counted, listed
-from labshift.render.claims import sentence
-from labshift.render.document import Brief
-from labshift.render.metrics import worded
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Brief
+from labshift.reporting.metrics import worded
 
 _NEEDS_UPDATE = {"refit", "move_intercept"}
 _ANSWERED = {"auc_unknown", "nothing_selected", "internal_only", "not_shown", "separates"}

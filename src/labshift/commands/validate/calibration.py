@@ -10,10 +10,10 @@ from scipy.special import chdtrc, logit, ndtri
 
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
-from labshift.evaluation.gaps import ANY_MARKER
+from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.grading import TOLERANCES, Grade, Miss, graded, graded_score
-from labshift.render.words import number, share
+from labshift.reporting.words import number, share
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
 _WAYS = {

@@ -8,8 +8,8 @@ from labshift.commands.run import Run
 from labshift.commands.validate.analysis import validate_models
 from labshift.commands.validate.options import ValidateOptions
 from labshift.commands.validate.page import document
-from labshift.intake import Source
-from labshift.models.recipe import Recipe
+from labshift.intake.sources import Source
+from labshift.training.recipe import Recipe
 
 
 @ValidateOptions.of_function

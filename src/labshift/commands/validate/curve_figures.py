@@ -5,10 +5,9 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from labshift.commands.validate.view import MOST_DRAWN_MODELS, View
-from labshift.render.axis import Plot
-from labshift.render.metrics import matching
-from labshift.render.sheet import Sheet
-from labshift.render.style import (
+from labshift.reporting.figures.axis import Plot
+from labshift.reporting.figures.sheet import Sheet
+from labshift.reporting.figures.style import (
     GREY,
     INK,
     MARKERS,
@@ -19,7 +18,8 @@ from labshift.render.style import (
     panels,
     shade,
 )
-from labshift.render.words import shortened, site_name
+from labshift.reporting.metrics import matching
+from labshift.reporting.words import shortened, site_name
 
 MOST_COLOURED_SITES = 7
 MOST_PANELS = 6

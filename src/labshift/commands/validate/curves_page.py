@@ -7,16 +7,16 @@ import pandas as pd
 
 from labshift.commands.validate import curve_figures, figures
 from labshift.commands.validate.curve_figures import MOST_COLOURED_SITES, MOST_PANELS
-from labshift.commands.validate.curves import FEWEST_FOR_CURVE
 from labshift.commands.validate.figures import BENEFITS, MOST_FOREST_SITES, judged_at, only
 from labshift.commands.validate.tables import MOST_SITES, largest, which
 from labshift.commands.validate.view import View
 from labshift.core.errors import listed
+from labshift.evaluation.results.curves import FEWEST_FOR_CURVE
 from labshift.metrics.risk_groups import FEWEST_IN_GROUP
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.render.document import Block, Figure, ShownTable
-from labshift.render.metrics import worded
-from labshift.render.words import UNDEFINED, shortened, site_name, span
+from labshift.reporting.document import Block, Figure, ShownTable
+from labshift.reporting.metrics import worded
+from labshift.reporting.words import UNDEFINED, shortened, site_name, span
 
 
 def curves(view: View) -> Iterator[Block]:

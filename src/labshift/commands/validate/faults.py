@@ -9,11 +9,11 @@ from scipy.special import ndtri
 from labshift.commands.validate.calibration import Calibration, differ
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
-from labshift.intake.oddities import controls_of
+from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
-from labshift.metrics.estimate import Z
 from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
+from labshift.stats.estimate import Z
 
 WEAK_AUC = 0.7
 """Under this, a ranking is weak."""

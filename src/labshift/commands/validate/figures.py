@@ -10,14 +10,14 @@ from matplotlib.ticker import MaxNLocator
 
 from labshift.commands.validate.tables import MOST_MARKERS, largest
 from labshift.commands.validate.view import View
-from labshift.evaluation.net_benefit import MEASURES
+from labshift.estimators.cox import HazardModel
+from labshift.evaluation.results.net_benefit import MEASURES
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.metric import Metric
-from labshift.models.cox import HazardModel
-from labshift.render.forest import NAMED_ROWS, Panel, Series, forest
-from labshift.render.metrics import metric_name
-from labshift.render.style import FAINT, MARKERS, broken, legend_above, panels
-from labshift.render.words import shortened, site_name
+from labshift.reporting.figures.forest import NAMED_ROWS, Panel, Series, forest
+from labshift.reporting.figures.style import FAINT, MARKERS, broken, legend_above, panels
+from labshift.reporting.metrics import metric_name
+from labshift.reporting.words import shortened, site_name
 
 MOST_FOREST_SITES = 40
 BENEFITS = dict(zip(MEASURES, ("Net benefit", "Gain over treating all"), strict=True))

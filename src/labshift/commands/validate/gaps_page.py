@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from labshift.commands.validate.view import View
-from labshift.evaluation.gaps import ANY_MARKER
-from labshift.render.document import Block, ShownTable
-from labshift.render.metrics import worded
-from labshift.render.words import p_value, shortened
+from labshift.evaluation.results.gaps import ANY_MARKER
+from labshift.reporting.document import Block, ShownTable
+from labshift.reporting.metrics import worded
+from labshift.reporting.words import p_value, shortened
 
 
 def section(view: View) -> Iterator[Block]:

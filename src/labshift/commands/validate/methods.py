@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 
 from labshift.commands.validate import gaps_page, refitting_page, subgroups_page
-from labshift.commands.validate.losses import OFFSET_FOLDS
 from labshift.commands.validate.view import View
+from labshift.estimators.cox import HazardModel
+from labshift.evaluation.results.losses import OFFSET_FOLDS
 from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.evaluation.tuning import SHARED
-from labshift.intake.oddities import controls_of
+from labshift.intake.checks.quality import controls_of
 from labshift.metrics.summary import LARGE_CLASS
 from labshift.metrics.target import Target
-from labshift.models.cox import HazardModel
-from labshift.models.recipe import describe_preparation
-from labshift.models.registry import is_tuned
-from labshift.render import added_value
-from labshift.render.follow_up import (
+from labshift.outcomes.survival.follow_up_page import (
     BY_CAUSE,
     estimator,
     hazard_methods,
     short_site_methods,
     timed_methods,
 )
-from labshift.render.pooling import pooling_methods, widening_methods
-from labshift.render.thresholds import REACHED_METHOD
+from labshift.reporting import added_value
+from labshift.reporting.pooling import pooling_methods, widening_methods
+from labshift.reporting.thresholds import REACHED_METHOD
+from labshift.training.recipe import describe_preparation
+from labshift.training.registry import is_tuned
 
 
 def methods(view: View) -> list[str]:

@@ -6,7 +6,7 @@ from labshift.commands.next_step import Words, again, as_tested, at_new_lab, fil
 from labshift.commands.saved import opened
 from labshift.commands.validate.view import View
 from labshift.core.errors import InputError
-from labshift.models.packing import check_portable
+from labshift.predictors.export import check_exportable
 
 
 def to_forecast(view: View, data: object) -> Words:
@@ -39,7 +39,7 @@ def _as_tested(view: View) -> dict[str, Any] | None:
 
 def _to_save(view: View, data: object) -> Words:
     (recipe,) = (one for one in view.validation.recipes if one.name == view.lead)
-    check_portable(recipe)
+    check_exportable(recipe)
     if (tested := _as_tested(view)) is None:
         return []
     # Unlike validate, fit would move the risks to a prevalence, and impute for a regression.

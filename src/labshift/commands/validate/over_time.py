@@ -9,12 +9,12 @@ from scipy.special import ndtr
 from labshift.core.arrays import Bools
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
-from labshift.metrics.estimate import Estimate
 from labshift.metrics.risk_groups import equal_groups
-from labshift.metrics.timed.incidence import Incidence
-from labshift.metrics.timed.proportional import slope_drift
-from labshift.metrics.timed.sample import TimedSample
-from labshift.metrics.timed.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.proportional import slope_drift
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.outcomes.survival.metrics.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON
+from labshift.stats.estimate import Estimate
 
 MOST_GROUPS = 4
 

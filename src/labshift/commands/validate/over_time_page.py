@@ -7,19 +7,19 @@ import pandas as pd
 
 from labshift.commands.validate.tables import MOST_SITES
 from labshift.commands.validate.view import View
-from labshift.render import follow_up
-from labshift.render.document import Block, Figure, ShownTable
-from labshift.render.follow_up import estimator, risk_words
-from labshift.render.metrics import worded
-from labshift.render.words import number, percent, shortened
+from labshift.outcomes.survival import follow_up_page
+from labshift.outcomes.survival.follow_up_page import estimator, risk_words
+from labshift.reporting.document import Block, Figure, ShownTable
+from labshift.reporting.metrics import worded
+from labshift.reporting.words import number, percent, shortened
 
 _GROUP_COLOURS = ("#0072b2", "#009e73", "#e69f00", "#882255")
 
 
 def by_site(view: View) -> Iterator[Block]:
     if followed := view.validation.follow_up:
-        yield follow_up.site_table(followed, "follow_up", MOST_SITES, len(followed.sites) > 12)
-        yield from follow_up.site_figure(followed, view.named_sites)
+        yield follow_up_page.site_table(followed, "follow_up", MOST_SITES, len(followed.sites) > 12)
+        yield from follow_up_page.site_figure(followed, view.named_sites)
 
 
 def risk_groups(view: View) -> Iterator[Block]:
@@ -45,7 +45,7 @@ def risk_groups(view: View) -> Iterator[Block]:
             )
         suffix = f"_{position + 1}" * bool(position)
         if any(len(curve) > 1 for curve in curves.values()):
-            draw = partial(follow_up.risk_curves, curves, followed.horizon, _GROUP_COLOURS)
+            draw = partial(follow_up_page.risk_curves, curves, followed.horizon, _GROUP_COLOURS)
             yield Figure("group_curves" + suffix, caption, draw)
         seen = map(risk_words, groups["observed"], groups["lower"], groups["upper"])
         columns = {

@@ -14,20 +14,20 @@ from labshift.commands.validate import (
 )
 from labshift.commands.validate.analysis import Validation
 from labshift.commands.validate.brief import brief
-from labshift.commands.validate.losses import STEPS
 from labshift.commands.validate.methods import methods, topics
 from labshift.commands.validate.results import results
 from labshift.commands.validate.verdict import verdict
 from labshift.commands.validate.view import View
 from labshift.core.claim import sites_named
 from labshift.core.errors import counted, listed
-from labshift.intake import Intake
+from labshift.evaluation.results.losses import STEPS
+from labshift.intake.read import Intake
 from labshift.metrics.catalogue import METRICS
-from labshift.paper.appendix import with_paper
-from labshift.paper.data import Data
-from labshift.render import added_value
-from labshift.render.document import Block, Document, Figure, Section
-from labshift.render.words import shortened
+from labshift.reporting import added_value
+from labshift.reporting.document import Block, Document, Figure, Section
+from labshift.reporting.paper.appendix import with_paper
+from labshift.reporting.paper.data import Data
+from labshift.reporting.words import shortened
 
 _STEADY = 0.9
 _CALIBRATION = [name for name, metric in METRICS.items() if metric.ideal is not None]

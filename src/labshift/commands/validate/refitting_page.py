@@ -6,10 +6,14 @@ import pandas as pd
 
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
-from labshift.evaluation.refitting import COEFFICIENT_PRIOR_SD, FEWEST_OF_A_CLASS, LOCAL_FOLDS
-from labshift.render.document import Block, ShownTable
-from labshift.render.metrics import metric_name, worded
-from labshift.render.words import UNDEFINED, capitalised
+from labshift.evaluation.results.refitting import (
+    COEFFICIENT_PRIOR_SD,
+    FEWEST_OF_A_CLASS,
+    LOCAL_FOLDS,
+)
+from labshift.reporting.document import Block, ShownTable
+from labshift.reporting.metrics import metric_name, worded
+from labshift.reporting.words import UNDEFINED, capitalised
 
 _REFITS = {
     "intercept": "the intercept",

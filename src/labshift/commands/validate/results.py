@@ -7,10 +7,10 @@ import numpy as np
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
-from labshift.intake.oddities import FEW, controls_of
-from labshift.render.claims import sentence
-from labshift.render.metrics import worded, worded_metric
-from labshift.render.words import capitalised, number, site_name, span
+from labshift.intake.checks.quality import FEW, controls_of
+from labshift.reporting.claims import sentence
+from labshift.reporting.metrics import worded, worded_metric
+from labshift.reporting.words import capitalised, number, site_name, span
 
 _MOST_MODELS = 6
 _MEASURES = {

@@ -8,13 +8,13 @@ import pandas as pd
 
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
-from labshift.evaluation.subgroups import FEWEST_IN_GROUP, FEWEST_OF_A_CLASS
+from labshift.evaluation.results.subgroups import FEWEST_IN_GROUP, FEWEST_OF_A_CLASS
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.grading import graded
-from labshift.render.document import Block, Figure, ShownTable
-from labshift.render.forest import Panel, Series, forest
-from labshift.render.metrics import metric_name, worded, worded_metric
-from labshift.render.words import UNDEFINED, shortened
+from labshift.reporting.document import Block, Figure, ShownTable
+from labshift.reporting.figures.forest import Panel, Series, forest
+from labshift.reporting.metrics import metric_name, worded, worded_metric
+from labshift.reporting.words import UNDEFINED, shortened
 
 _GAP = ("group", "reference", "metric", "estimate", "lower", "upper")
 _DRAWN = ("auc", "sensitivity", "specificity")

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from labshift.commands.validate.losses import STEPS
 from labshift.commands.validate.view import View
 from labshift.core.errors import listed
-from labshift.intake.oddities import controls_of
+from labshift.evaluation.results.losses import STEPS
+from labshift.intake.checks.quality import controls_of
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.pooling.classical import SMALL_CLASS
-from labshift.render.document import ShownTable
-from labshift.render.metrics import metric_name, worded, worded_metric
-from labshift.render.words import (
+from labshift.reporting.document import ShownTable
+from labshift.reporting.metrics import metric_name, worded, worded_metric
+from labshift.reporting.words import (
     UNDEFINED,
     number,
     percent,

@@ -11,12 +11,12 @@ from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
 from labshift.commands.validate.view import View
 from labshift.core.claim import Claim
-from labshift.evaluation.added_value import ALL_MARKERS
+from labshift.evaluation.results.added_value import ALL_MARKERS
 from labshift.metrics.grading import graded
-from labshift.render.leading import leading_claim
-from labshift.render.pooling import range_claims
-from labshift.render.thresholds import reached_claim
-from labshift.render.words import capitalised, number, p_value
+from labshift.reporting.leading import leading_claim
+from labshift.reporting.pooling import range_claims
+from labshift.reporting.thresholds import reached_claim
+from labshift.reporting.words import capitalised, number, p_value
 
 _ROUNDING = 1e-9
 _COMPARED = ("auc", "log_loss")

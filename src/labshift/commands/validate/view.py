@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.validate.analysis import Validation
-from labshift.commands.validate.summary import SCHEMES
 from labshift.core.errors import listed
+from labshift.evaluation.results.summary import SCHEMES
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.target import Target
-from labshift.render.follow_up import time_words
-from labshift.render.metrics import matching
-from labshift.render.style import model_colours
+from labshift.reporting.figures.style import model_colours
+from labshift.reporting.metrics import matching
+from labshift.reporting.words import time_words
 
 MOST_DRAWN_MODELS = 4
 

@@ -12,8 +12,8 @@ from itertools import chain, islice
 from labshift.core.errors import InputError
 from labshift.core.text import encoding_of
 from labshift.intake.formats.request import Request, Tables
-from labshift.intake.grid import JOINT, Grid
-from labshift.intake.headers import HEAD_ROWS, find_header
+from labshift.intake.layout.grid import JOINT, Grid
+from labshift.intake.layout.headers import HEAD_ROWS, find_header
 from labshift.intake.limits import CHUNK, refuse_past, refuse_text
 
 _SEPARATORS = "\t;|,"  # a tie goes to the first, since commas are also decimal marks

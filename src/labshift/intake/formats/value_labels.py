@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from labshift.core.errors import listed
-from labshift.intake.kinds import MOST_CATEGORIES
+from labshift.intake.cells.kinds import MOST_CATEGORIES
 from labshift.intake.table import Table, trimmed
 
 

@@ -11,8 +11,8 @@ from labshift.core.errors import InputError
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.signatures import damaged
 from labshift.intake.formats.survey import UNSAVED, Survey, survey_sheets
-from labshift.intake.grid import JOINT, Grid
-from labshift.intake.headers import find_header
+from labshift.intake.layout.grid import JOINT, Grid
+from labshift.intake.layout.headers import find_header
 from labshift.intake.table import Table
 
 _FAULTS = (zipfile.BadZipFile, zlib.error, ParseError, KeyError, ValueError, RuntimeError)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats
-from labshift.metrics.logistic import fit_logistic
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, has_enough, patients_in
 from labshift.metrics.sharing.rounding import coarse_count
+from labshift.stats.logistic import fit_logistic
 
 # Coarse and in a fixed order, since an edge that followed the data would be a patient's risk.
 EDGES = (

@@ -7,9 +7,9 @@ for them, and two summaries that differ by one patient would give that patient's
 import math
 from dataclasses import replace
 
-from labshift.metrics.estimate import Estimate, Z
 from labshift.metrics.likelihoods import FEW_KNOTS, Curve, Shape
 from labshift.metrics.summary import SiteSummary
+from labshift.stats.estimate import Estimate, Z
 
 STEPS_IN_AN_ERROR = 20
 

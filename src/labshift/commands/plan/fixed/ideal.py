@@ -13,7 +13,7 @@ from labshift.core.arrays import Floats
 from labshift.core.errors import InputError
 from labshift.metrics.sample import Sample
 from labshift.metrics.summary import RATES, SiteSummary, summarise
-from labshift.metrics.timed.sample import TimedSample
+from labshift.outcomes.survival.metrics.sample import TimedSample
 
 NEEDED = ("auc", "calibration_slope", "oe_ratio")
 RAREST = 0.001

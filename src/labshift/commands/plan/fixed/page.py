@@ -13,11 +13,11 @@ from labshift.commands.plan.options import MOST_LABS, MOST_PATIENTS
 from labshift.commands.plan.view import money, size
 from labshift.core.claim import Claim
 from labshift.core.errors import counted
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.populations.population import Size
-from labshift.render.document import Block, Bullets, Document, Figure, Section, ShownTable
-from labshift.render.metrics import metric_name
-from labshift.render.words import number, share
+from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.metrics import metric_name
+from labshift.reporting.words import number, share
 
 _SHORT = {"calibration_slope": "Slope", "oe_ratio": "O/E", "standardised_net_benefit": "Std. NB"}
 

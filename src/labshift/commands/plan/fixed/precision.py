@@ -14,12 +14,12 @@ from labshift.commands.plan.fixed.statements import JUDGED
 from labshift.core.arrays import Floats
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.discrimination import expected_variance
-from labshift.metrics.estimate import Estimate, Z
 from labshift.metrics.summary import RATES, SiteSummary
 from labshift.pooling.evidence import LINKS
 from labshift.pooling.labs import Labs
-from labshift.pooling.paired import Gap, fit_gaps, pool_gaps
+from labshift.pooling.paired import PairedDifference, fit_gaps, pool_gaps
 from labshift.pooling.priors import SPREADS
+from labshift.stats.estimate import Estimate, Z
 
 _MANY = 1e6
 
@@ -50,7 +50,9 @@ class Expected:
         if self.metric in METRICS:
             pooled = Labs(self._sites(gaps, patients)).pooled(self.metric)
         else:
-            pooled = pool_gaps([Gap(self.value + gap, self.unit, patients, 1) for gap in gaps])
+            pooled = pool_gaps(
+                [PairedDifference(self.value + gap, self.unit, patients, 1) for gap in gaps]
+            )
         return pooled.upper - pooled.lower
 
     def one_lab(self, width: float) -> int:
@@ -100,7 +102,7 @@ def expectations(
     return {n: replace(found[n], between=between.get(n, found[n].between)) for n in JUDGED}
 
 
-def _net_benefits(site: SiteSummary, threshold: float) -> tuple[Gap, Gap]:
+def _net_benefits(site: SiteSummary, threshold: float) -> tuple[PairedDifference, PairedDifference]:
     """Over the prevalence, with Marsh, Janes and Pepe's variance, and as it stands."""
     found, cleared = rates = [site.estimates[name].estimate for name in RATES]
     share, odds, ratio = site.prevalence, threshold / (1 - threshold), site.estimates["oe_ratio"]
@@ -110,8 +112,10 @@ def _net_benefits(site: SiteSummary, threshold: float) -> tuple[Gap, Gap]:
     slopes = np.array([share, (1 - share) * odds, found + (1 - cleared) * odds])
     standardised = (slopes - [0, 0, value / share]) / share
 
-    def gap(value: float, slopes: Floats) -> Gap:
-        return Gap(value, float(slopes**2 @ variances) * site.rows, site.rows, site.rows - 1)
+    def gap(value: float, slopes: Floats) -> PairedDifference:
+        return PairedDifference(
+            value, float(slopes**2 @ variances) * site.rows, site.rows, site.rows - 1
+        )
 
     return gap(value / share, standardised), gap(value, slopes)
 

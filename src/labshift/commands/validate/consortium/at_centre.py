@@ -8,25 +8,25 @@ import pandas as pd
 from labshift.commands.validate.analysis import Validation, with_rows
 from labshift.commands.validate.consortium import centre_methods, centre_notes, selection
 from labshift.commands.validate.consortium.band_curves import binary_net_benefits, curve_tables
-from labshift.commands.validate.contrasts import contrast_row, contrast_table
 from labshift.commands.validate.options import ValidateOptions
 from labshift.commands.validate.over_time import drift_rows
-from labshift.commands.validate.summary import SiteResult, Tables
 from labshift.core.errors import counted, listed
 from labshift.core.names import category_key
 from labshift.core.reading import Reading
-from labshift.evaluation.net_benefit import timed_benefits
-from labshift.evaluation.refitting import refitting_table
-from labshift.evaluation.subgroups import Grouped, subgroup_tables
-from labshift.intake.labels import in_natural_order
+from labshift.evaluation.results.contrasts import contrast_row, contrast_table
+from labshift.evaluation.results.net_benefit import timed_benefits
+from labshift.evaluation.results.refitting import refitting_table
+from labshift.evaluation.results.subgroups import Grouped, subgroup_tables
+from labshift.evaluation.results.summary import SiteResult, Tables
+from labshift.intake.cells.labels import in_natural_order
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
-from labshift.metrics.timed.proportional import drift_of
-from labshift.metrics.timed.site_follow_up import SiteFollowUp
-from labshift.models.predictor import Existing
-from labshift.paper.data import Data, outcome_words
-from labshift.paper.flow import Flow, outcome_names
+from labshift.outcomes.survival.metrics.proportional import drift_of
+from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import pooled_difference
+from labshift.predictors.predictor import Existing
+from labshift.reporting.paper.data import Data, outcome_words
+from labshift.reporting.paper.flow import Flow, outcome_names
 from labshift.storage.site_summary import SharedModel, SiteFile
 from labshift.storage.site_versions import by_hazards
 

@@ -9,28 +9,28 @@ from pydantic import ValidationError
 
 from labshift.commands.validate.consortium.options import SummariseOptions
 from labshift.commands.validate.consortium.selection import conditions
-from labshift.commands.validate.summary import site_results
 from labshift.core.arrays import Floats
 from labshift.core.errors import InputError, counted
-from labshift.evaluation.net_benefit import MEASURES, site_benefits
-from labshift.evaluation.refitting import local_gains
+from labshift.evaluation.results.net_benefit import MEASURES, site_benefits
+from labshift.evaluation.results.refitting import local_gains
+from labshift.evaluation.results.sharing import rounded_gap, shared_gaps
+from labshift.evaluation.results.summary import site_results
 from labshift.evaluation.risks import Risks
-from labshift.evaluation.sharing import rounded_gap, shared_gaps
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.metrics.catalogue import PROPORTIONS
-from labshift.metrics.estimate import Z
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import bands_of
 from labshift.metrics.sharing.groups import shared_groups
 from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, patients_in
 from labshift.metrics.sharing.rounding import coarse, coarse_spread, rounded
-from labshift.metrics.sharing.times import shared_follow_up
 from labshift.metrics.summary import summarise
-from labshift.metrics.timed.proportional import site_trend
-from labshift.metrics.timed.sample import TimedSample, censoring_by
-from labshift.metrics.timed.site_follow_up import SiteFollowUp
-from labshift.models.predictor import Scored
-from labshift.pooling.paired import Gap, Pair
+from labshift.outcomes.survival.metrics.proportional import site_trend
+from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by
+from labshift.outcomes.survival.metrics.shared_follow_up import shared_follow_up
+from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
+from labshift.pooling.paired import Pair, PairedDifference
+from labshift.predictors.predictor import Scored
+from labshift.stats.estimate import Z
 from labshift.storage.site_results import (
     Difference,
     Followed,
@@ -152,7 +152,7 @@ def _model(
     about = predictor.about
     parts: dict = {}
 
-    def difference(gap: Gap) -> Difference:
+    def difference(gap: PairedDifference) -> Difference:
         return Difference.of(rounded_gap(gap))
 
     if one is not first:

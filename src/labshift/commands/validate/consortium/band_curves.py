@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from labshift.commands.validate import curves
 from labshift.core.arrays import Floats
-from labshift.evaluation.net_benefit import benefits_at
-from labshift.metrics.estimate import wilson
+from labshift.evaluation.results import curves
+from labshift.evaluation.results.net_benefit import benefits_at
 from labshift.metrics.recalibration import fit_recalibration
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import Band, roc_corners, spread_out
 from labshift.metrics.sharing.ledger import FEWEST
+from labshift.stats.estimate import wilson
 from labshift.storage.site_summary import SharedModel, SiteFile
 
 FEWEST_BANDS = 4

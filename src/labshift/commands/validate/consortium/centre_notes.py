@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from labshift.commands.validate.consortium import selection
-from labshift.commands.validate.notes import external_site_findings
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.core.names import category_key, fold, quoted
 from labshift.evaluation.notes import reversed_finding
-from labshift.intake.cautions import few_events
-from labshift.intake.oddities import site_findings
+from labshift.evaluation.results.notes import external_site_findings
+from labshift.intake.checks.cautions import few_events
+from labshift.intake.checks.quality import site_findings
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.render.metrics import matching
+from labshift.reporting.metrics import matching
 from labshift.storage.site_summary import SiteFile
 from labshift.storage.site_versions import by_hazards
 

@@ -14,8 +14,8 @@ from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.commands.validate.page import laid_out
 from labshift.commands.validate.view import View
 from labshift.core.errors import InputError, listed
-from labshift.intake import Source
-from labshift.models.predictor import Scored
+from labshift.intake.sources import Source
+from labshift.predictors.predictor import Scored
 from labshift.storage.envelope import checksum
 from labshift.storage.predictors import lineup
 from labshift.storage.site_versions import comparable

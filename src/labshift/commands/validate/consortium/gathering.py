@@ -10,7 +10,7 @@ from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import fold
 from labshift.evaluation.design import MOST_SITES
-from labshift.models.time_unit import refuse_other_unit
+from labshift.predictors.time_unit import refuse_other_unit
 from labshift.storage.site_summary import FILE_NAME, SiteFile, read_summary
 
 _AGAIN = "Have every site run labshift summarise with the same"

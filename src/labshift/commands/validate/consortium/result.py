@@ -1,7 +1,7 @@
 """What `summarise` returns."""
 
 from labshift.commands.result import Result, text_writer
-from labshift.render.document import Document
+from labshift.reporting.document import Document
 from labshift.storage.run_folder import Writer
 from labshift.storage.run_record import Record
 from labshift.storage.site_summary import FILE_NAME, SiteFile, summary_text

@@ -11,12 +11,12 @@ from labshift.core.claim import Claim
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
-from labshift.intake import Intake
+from labshift.intake.read import Intake
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.models.predictor import Scored
-from labshift.render.document import Block, Bullets, Document, Section, ShownTable
-from labshift.render.metrics import metric_name, worded_metric
-from labshift.render.words import UNDEFINED, capitalised, shortened
+from labshift.predictors.predictor import Scored
+from labshift.reporting.document import Block, Bullets, Document, Section, ShownTable
+from labshift.reporting.metrics import metric_name, worded_metric
+from labshift.reporting.words import UNDEFINED, capitalised, shortened
 from labshift.storage.site_results import Results
 from labshift.storage.site_summary import FILE_NAME, SharedModel, SiteFile
 
@@ -205,7 +205,7 @@ def _cautions(summary: SiteFile, models: Sequence[Scored]) -> Iterator[Finding]:
     coarse = []
     for model in models:
         _, level = np.unique(model.values, return_inverse=True)
-        cells = np.bincount(2 * level + model.cohort.outcome.at()[0])
+        cells = np.bincount(2 * level + model.cohort.events.at()[0])
         if 2 <= level.max() + 1 <= _FEW_VALUES and ((cells > 0) & (cells < FEWEST)).any():
             coarse.append(model.name)
     if coarse and fewest >= _FEW_ROWS:

@@ -1,1 +1,0 @@
-"""Treatment selection in a two-arm randomised trial, after Janes and others (2014)."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, and the losses and compiled kernels beneath them."""

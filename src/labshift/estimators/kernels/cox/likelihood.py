@@ -1,0 +1,122 @@
+"""The partial likelihood and its derivatives by each row's score, with a fit in each lane.
+
+Rows run from the latest time to the earliest, stratum by stratum, so a risk set is a running sum.
+They form blocks: some censored rows, and then the events of one time.
+"""
+
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from labshift.core.arrays import Bools, Ints
+from labshift.estimators.kernels.jit import helper, inlined
+from labshift.estimators.kernels.maths import exp_ratio, log
+from labshift.estimators.kernels.simd import Pack, Packs, any_lane, filled, packs, skip, where
+
+# Hazards are kept relative to a recent high score, and may be e to this power above it.
+_HEADROOM = 8.0
+# What is kept of a block: how far it rescales the sums, its events, and the sums over them of
+# 1/S, of 1/S², and of 1/S times the share of the tied events that has left S.
+DECAY, EVENTS, JUMP, SQUARE, MISSED = range(5)
+KEPT = 5
+
+
+class Rows(NamedTuple):
+    """The order of the rows, and arrays shaped (rows, lanes) unless stated."""
+
+    starts: Ints  # (blocks + 1,)
+    first_event: Ints  # (blocks,)
+    opens: Bools  # (blocks + 1,): whether a stratum starts here
+    efron: float  # 1, or 0 for Breslow's ties
+    efron_scored: float  # The same, for `losses`
+    used: NDArray  # 1 in the training rows
+    scored: NDArray  # 1 in those and the held-out rows
+    margin: NDArray  # The log hazard ratio
+    hazard: NDArray
+    expected: NDArray  # The row's expected events
+    curvature: NDArray
+    wrong: NDArray  # Its events less those expected
+    by_block: NDArray  # (KEPT × blocks, lanes)
+    losses: NDArray  # (2, lanes): of the `used` rows and of the `scored` ones
+    enough: NDArray  # (lanes,): a fall in the objective that is too small to go on for
+
+
+@inlined
+def _exp(x: Pack) -> Pack:
+    above, below = exp_ratio(x)
+    return above / below
+
+
+@helper
+def loss_of(rows: Rows, used: Packs, efron: float) -> Pack:
+    """Minus the log partial likelihood at `margin`. It leaves what `differentiate` needs."""
+    margin, hazard, zero = packs(rows.margin), packs(rows.hazard), filled(used, 0)
+    loss = lost = part = at_risk = top = zero
+    product, terms = zero + 1.0, 0
+    for block in range(len(rows.first_event)):
+        start, first, end = rows.starts[block], rows.first_event[block], rows.starts[block + 1]
+        if rows.opens[block]:
+            at_risk, top = zero, zero - 1e30
+        highest, decay = top, zero + 1.0
+        for i in range(start, end):
+            highest = max(highest, where(used[i] > 0.0, margin[i], top))
+        if any_lane(highest > top + _HEADROOM):
+            decay, top = _exp(top - highest), highest
+        at_risk *= decay
+        tied = events = zero
+        for i in range(start, end):
+            hazard[i] = used[i] * _exp(margin[i] - top)
+            if i < first:
+                at_risk += hazard[i]
+            else:
+                tied += hazard[i]
+                events += used[i]
+        stride = efron / max(events, 1.0) if end - first > 1 else zero
+        jump = square = missed = gone = zero
+        for i in range(first, end):
+            left = where(used[i] > 0.0, at_risk + (1.0 - gone) * tied, 1.0)
+            share = used[i] / left
+            jump, square, missed = jump + share, square + share * share, missed + gone * share
+            gone += used[i] * stride
+            part += used[i] * (top - margin[i])
+            product, terms = product * left, terms + 1
+            if terms % 4 == 0:  # Four share a logarithm, and the sum is Kahan's.
+                part += log(product) - lost
+                summed = loss + part
+                loss, lost, part, product = summed, (summed - loss) - part, zero, zero + 1.0
+        at_risk += tied
+        kept = skip(packs(rows.by_block), KEPT * block)
+        kept[DECAY], kept[EVENTS], kept[JUMP] = decay, events, jump
+        kept[SQUARE], kept[MISSED] = square, missed
+    return loss + (part + log(product) - lost)
+
+
+@helper
+def differentiate(rows: Rows) -> None:
+    """After `loss_of` the training rows, fill in `expected`, `wrong` and `curvature`."""
+    used, hazard, wrong = packs(rows.used), packs(rows.hazard), packs(rows.wrong)
+    exposure = square = zero = filled(used, 0)
+    for block in range(len(rows.first_event) - 1, -1, -1):
+        kept = skip(packs(rows.by_block), KEPT * block)
+        if rows.opens[block + 1]:
+            exposure = square = zero
+        # Tied events leave their risk set by degrees, which makes their sum of squares smaller.
+        stayed = kept[JUMP] - kept[MISSED]
+        tied_square = square + stayed * stayed / max(kept[EVENTS], 1.0)
+        exposure, square = exposure + kept[JUMP], square + kept[SQUARE]
+        for i in range(rows.starts[block], rows.starts[block + 1]):
+            is_event = i >= rows.first_event[block]
+            expected = hazard[i] * (exposure - kept[MISSED] if is_event else exposure)
+            packs(rows.expected)[i], wrong[i] = expected, (used[i] if is_event else zero) - expected
+            # The Hessian lies under the expected events, and under twice its own diagonal. The
+            # second is the closer bound for a row that outweighs the rest of its risk set.
+            twice = 2.0 * (expected - hazard[i] * hazard[i] * (tied_square if is_event else square))
+            packs(rows.curvature)[i] = min(expected, max(twice, 1e-3 * expected))
+        exposure, square = exposure * kept[DECAY], square * kept[DECAY] * kept[DECAY]
+
+
+@helper
+def score(rows: Rows) -> None:
+    """Fill in `losses`."""
+    packs(rows.losses)[0] = loss_of(rows, packs(rows.used), rows.efron_scored)
+    packs(rows.losses)[1] = loss_of(rows, packs(rows.scored), rows.efron_scored)

@@ -1,0 +1,171 @@
+"""Cox fits for few columns: Newton's method with the folds side by side."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labshift.core.arrays import Floats
+from labshift.estimators.kernels.cox.likelihood import (
+    DECAY,
+    EVENTS,
+    JUMP,
+    KEPT,
+    MISSED,
+    Rows,
+    differentiate,
+    loss_of,
+    score,
+)
+from labshift.estimators.kernels.design import (
+    MAX_NEWTON_STEPS,
+    NULL_LAMBDA,
+    Design,
+    ceiling,
+    momentum,
+)
+from labshift.estimators.kernels.jit import helper, inlined, kernel
+from labshift.estimators.kernels.maths import clear, multiply
+from labshift.estimators.kernels.narrow import HESSIAN_LIFE, extrapolate, state_of
+from labshift.estimators.kernels.newton import TILE, VECTORS, State, newton_step, penalty_of
+from labshift.estimators.kernels.simd import (
+    Pack,
+    Packs,
+    aligned_zeros,
+    any_lane,
+    filled,
+    lanes,
+    packs,
+    skip,
+    where,
+)
+
+# Neighbouring risk sets have nearly one mean, so the Hessian takes them in about this many groups.
+_GROUPS = 64
+
+
+class Solver:
+    """Up to a pack of fits, moved along the path one lambda at a time."""
+
+    def __init__(self, design: Design, rows: Rows, sizes: Floats) -> None:
+        self.design, self.rows = design, rows
+        width, count = design.columns.shape[1], len(rows.enough)
+        self.vectors = aligned_zeros((VECTORS + width, width, count), rows.used.dtype)
+        self.tile = aligned_zeros((3 * TILE, count), rows.used.dtype)
+        runs = self.vectors[:, : len(design.factor), : len(sizes)]
+        self.runs = dict(zip(State._fields[:VECTORS], runs, strict=False))
+        sd = design.sd[0].T
+        strength = sizes * design.factor[:, None] * sd
+        self.runs["l1"][:] = strength * design.l1_ratio
+        self.runs["l2"][:] = strength * (1 - design.l1_ratio) * sd
+        self.runs["ridge"][:] = sizes * design.ridge[0, :, None]
+        self.runs["free"][:] = sizes * sd > 0
+
+    def fit(self, lambdas: Floats, k: int) -> bool:
+        """Solve at the lambda in place k, or with no penalised column if k is −1."""
+        return _fit(self.design, self.rows, self.vectors, self.tile, lambdas, k)
+
+    def coefs(self, at: int) -> NDArray:
+        return self.runs["beta"][1:, at].copy()
+
+    def descent(self) -> NDArray:
+        return self.runs["slope"][1:, 0]
+
+
+@kernel
+def _fit(
+    design: Design, rows: Rows, vectors: NDArray, tile: NDArray, lambdas: Floats, k: int
+) -> bool:
+    s = state_of(design, 0, vectors, tile)
+    extrapolate(s, momentum(lambdas, k))
+    lam = lambdas[k] if k >= 0 else NULL_LAMBDA
+    converged = _minimise(s, rows, lam, k < 0 or k % HESSIAN_LIFE == 2)
+    _fill_margins(s, rows)
+    score(rows)
+    return converged
+
+
+@helper
+def _fill_margins(s: State, rows: Rows) -> None:
+    multiply(packs(rows.margin), s.rows, s.data, (1, s.stride), s.beta, s.columns, False)
+
+
+@helper
+def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
+    """Newton's method from `beta`, halving any step that raises the objective."""
+    best, enough = filled(s.beta, np.inf), packs(rows.enough)[0]
+    for step in range(MAX_NEWTON_STEPS):
+        _fill_margins(s, rows)
+        objective = loss_of(rows, packs(rows.used), rows.efron) + penalty_of(s, lam)
+        worse = objective > ceiling(best)
+        if any_lane(worse):
+            for j in range(s.columns):
+                s.beta[j] = where(worse, 0.5 * (s.beta[j] + s.accepted[j]), s.beta[j])
+            continue
+        best = objective
+        differentiate(rows)
+        for start in range(0, s.rows, TILE):
+            count, data = min(TILE, s.rows - start), skip(s.data, start)
+            wrong = skip(packs(rows.wrong), start)
+            _correlate(s, s.descent, s.columns, data, wrong, count, start > 0)
+        if (renew and step == 0) or step >= 2:
+            _second_moments(s, rows)
+            _centre_on_risk_sets(s, rows)
+        if not any_lane(newton_step(s, lam, enough)[0] > 10.0 * enough):
+            return True
+    for j in range(s.columns):
+        s.beta[j] = s.accepted[j]
+    return False
+
+
+@helper
+def _correlate(
+    s: State, out: Packs, columns: int, data: Packs, values: Packs, count: int, adds: bool
+) -> None:
+    multiply(out, columns, data, (s.stride, 1), values, count, adds)
+
+
+@helper
+def _second_moments(s: State, rows: Rows) -> None:
+    """The lower triangle of Σ expected·x·x'."""
+    for start in range(0, s.rows, TILE):
+        count, data = min(TILE, s.rows - start), skip(s.data, start)
+        for j in range(1, s.columns):
+            for i in range(count):
+                s.tile[i] = packs(rows.expected)[start + i] * data[j * s.stride + i]
+            _correlate(s, skip(s.hessian, j * s.width), j + 1, data, s.tile, count, start > 0)
+    for j in range(1, s.columns):
+        # Keeps the matrix positive definite when columns are collinear or rounding errs.
+        s.hessian[j * s.width + j] *= 1 + (1e-5 if lanes(s.beta[0]) == 16 else 1e-12)
+
+
+@helper
+def _centre_on_risk_sets(s: State, rows: Rows) -> None:
+    """Take each risk set's mean out of the Hessian, and mirror its lower triangle."""
+    at_risk, means, hazard = s.tile, skip(s.tile, TILE), packs(rows.hazard)
+    blocks, events = len(rows.first_event), filled(s.beta, 0)
+    group = 1 + blocks // _GROUPS
+    clear(means, s.columns)
+    for block in range(blocks):
+        kept, first = skip(packs(rows.by_block), KEPT * block), rows.first_event[block]
+        if rows.opens[block]:
+            clear(at_risk, s.columns)
+        for j in range(1, s.columns):
+            at_risk[j] *= kept[DECAY]
+            means[j] += kept[JUMP] * at_risk[j]
+        for i in range(rows.starts[block], rows.starts[block + 1]):
+            share = hazard[i] * (kept[JUMP] if i < first else kept[JUMP] - kept[MISSED])
+            for j in range(1, s.columns):
+                at_risk[j] += hazard[i] * s.data[j * s.stride + i]
+                means[j] += share * s.data[j * s.stride + i]
+        events += kept[EVENTS]
+        if rows.opens[block + 1] or block % group == 0:
+            _subtract_square(s, means, 1.0 / max(events, 1.0))
+            clear(means, s.columns)
+            events = filled(s.beta, 0)
+
+
+@inlined
+def _subtract_square(s: State, vector: Packs, times: Pack) -> None:
+    for j in range(1, s.columns):
+        for k in range(1, j + 1):
+            entry = s.hessian[j * s.width + k] - vector[j] * times * vector[k]
+            s.hessian[j * s.width + k] = s.hessian[k * s.width + j] = entry

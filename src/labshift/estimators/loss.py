@@ -1,0 +1,203 @@
+"""One face for logistic and Cox regression, for the models that combine several of their fits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.cohort import has_three_values
+from labshift.estimators.cox_path import CoxData, CoxPath, cox_path
+from labshift.estimators.lasso import choose_lambda, mean_and_error
+from labshift.estimators.path import Path, Penalty, fit_path, solve_paths
+from labshift.estimators.shifts import Shifts, codes_of, estimate_shifts
+from labshift.metrics.discrimination import auc
+from labshift.metrics.sample import Sample
+from labshift.stats.concordance import concordance
+from labshift.stats.logistic import fit_logistic
+
+_WARM_STEPS = 6
+_SLOPE_SD = 1.0  # The prior on a score's log odds per SD. Tuning flatters held-out scores a little.
+
+
+class Tuned(NamedTuple):
+    """A path, its held-out deviance and standard error, and the place of the chosen lambda."""
+
+    path: Path | CoxPath
+    penalty: Penalty
+    deviance: Floats
+    error: Floats
+    chosen: int
+
+    @property
+    def coef(self) -> Floats:
+        return self.path.coefs[self.chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class Loss(ABC):
+    """An outcome and its folds. `fits` are all the rows' coefficients, then each fold's."""
+
+    splits: tuple[Bools, Bools]
+    lambdas: ArrayLike | None
+    rule: str
+    tol: float
+
+    @abstractmethod
+    def shifts(self, X: Floats, site: ArrayLike | None, continuous: ArrayLike | None) -> Shifts:
+        """How the labs differ, apart from their case mix."""
+
+    @abstractmethod
+    def residuals(self) -> Floats:
+        """Each row's events less those expected without any marker."""
+
+    @abstractmethod
+    def curvature(self, X: Floats, penalty: Penalty, variance: Floats) -> float:
+        """Noise of variance v in the score adds about ½·v times this to a row's loss."""
+
+    @abstractmethod
+    def concordance(self, score: Floats) -> float:
+        """The AUC, or Harrell's C."""
+
+    @abstractmethod
+    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path | CoxPath, Floats]:
+        """With each fold's summed held-out deviance."""
+
+    @abstractmethod
+    def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
+        """For each mask of training rows, the coefficients at the last lambda."""
+
+    def tuned(self, X: Floats, penalty: Penalty, charge: Floats | None = None) -> Tuned:
+        """Any `charge` times the squared coefficients is added to the loss, held out or not."""
+        if charge is not None:
+            penalty = replace(penalty, ridge=charge + _ridge_of(penalty, len(charge)))
+        path, sums = self._path(X, penalty)
+        deviance, error = mean_and_error(sums, self.splits[1].sum(axis=1))
+        if charge is not None:
+            deviance = deviance + path.coefs**2 @ charge
+        return Tuned(path, penalty, deviance, error, int(choose_lambda(deviance, error, self.rule)))
+
+    def fits(self, X: Floats, tuned: Tuned) -> Floats:
+        """The tuned coefficients, and each fold's at the same lambda."""
+        steps = np.unique(np.linspace(0, tuned.chosen, _WARM_STEPS).round().astype(int))
+        folds = self._last(X, tuned.penalty, tuned.path.lambdas[steps], self.splits[0])
+        return np.vstack([tuned.coef, folds])
+
+    def held_out(self, X: Floats, fits: Floats) -> Floats:
+        """Each row's score from the fold that did not train on it, about a mean of 0."""
+        scores, held_out = fits[1:] @ X.T, self.splits[1]
+        scores -= scores.mean(axis=1, keepdims=True)
+        return (scores * held_out).sum(axis=0) / np.maximum(held_out.sum(axis=0), 1)
+
+    def calibrated(
+        self, X: Floats, fits: Floats, penalty: Penalty, limits: tuple[float, float]
+    ) -> Floats:
+        """The fits times the slope of their held-out scores, kept within these limits.
+
+        Unpenalised columns are fitted anew beside that score, unless a limit above 0 is reached.
+        """
+        free = free_columns(penalty, X.shape[1])
+        columns = np.column_stack([self.held_out(X, fits * ~free), X[:, free]])
+        width, ridge = columns.shape[1], np.append(0, _ridge_of(penalty, len(free))[free])
+        slope, others = 0.0, fits[0, free]
+        if np.ptp(columns, axis=0).any():
+            prior = Penalty(0.0, np.arange(width) == 0, ridge)
+            strength = np.array([1 / (len(X) * width * _SLOPE_SD**2)])
+            (found,) = self._last(columns, prior, strength, np.ones((1, len(X)), bool))
+            slope, others = found[0], found[1:]
+        kept = float(np.clip(slope, *limits))
+        scaled = kept * fits
+        scaled[:, free] = others if kept in (slope, 0) else fits[:, free]
+        return scaled
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticLoss(Loss):
+    y: Floats
+    stop_early: bool = True
+
+    def shifts(self, X: Floats, site: ArrayLike | None, continuous: ArrayLike | None) -> Shifts:
+        return estimate_shifts(X, self.y, site, continuous)
+
+    def residuals(self) -> Floats:
+        return self.y - self.y.mean()
+
+    def curvature(self, X: Floats, penalty: Penalty, variance: Floats) -> float:
+        """The mean p(1 − p) of a rough fit, which takes every p to be the prevalence."""
+        train, held_out = self.splits
+        quick = replace(self, splits=(train[:3], held_out[:3]), rule="min")
+        score = X @ quick.tuned(X, penalty, self.y.var() * variance).coef
+        risk = expit(score + self.intercept(score))
+        return float(np.mean(risk * (1 - risk)))
+
+    def concordance(self, score: Floats) -> float:
+        return auc(Sample(self.y.astype(np.int64), expit(score / (score.std() or 1.0))))
+
+    def intercept(self, score: Floats) -> float:
+        """What makes the mean risk the share of cases."""
+        centre = score.mean()
+        return float(
+            fit_logistic(np.ones((len(score), 1)), self.y, score - centre).coef[0] - centre
+        )
+
+    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
+        splits = self.splits[0][None], self.splits[1][None]
+        settings = self.lambdas, penalty, self.tol, self.stop_early
+        solved = solve_paths(X[None], self.y[None], splits, *settings)
+        path = solved.path(0)
+        return path, solved.paths.deviance[0, 1:, : len(path.lambdas)]
+
+    def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
+        paths = (fit_path(X[rows], self.y[rows], lambdas, penalty, self.tol) for rows in train)
+        return np.array([path.coefs[-1] for path in paths])
+
+
+@dataclass(frozen=True, eq=False)
+class CoxLoss(Loss):
+    data: CoxData
+
+    def shifts(self, X: Floats, site: ArrayLike | None, continuous: ArrayLike | None) -> Shifts:
+        if continuous is None:
+            continuous = has_three_values(X)
+        adjusted = X if site is None else self._without_case_mix(X, codes_of("site", site, len(X)))
+        shifts = estimate_shifts(adjusted, np.zeros(len(X)), site, continuous)
+        return shifts._replace(aligned=X - (adjusted - shifts.aligned))
+
+    def residuals(self) -> Floats:
+        follow_up = self.data.follow_up
+        return follow_up.event - follow_up.hazard.cumsum()[follow_up.place]
+
+    def curvature(self, X: Floats, penalty: Penalty, variance: Floats) -> float:
+        return float(self.data.follow_up.event.mean())
+
+    def concordance(self, score: Floats) -> float:
+        return concordance(self.data.follow_up, score)[0]
+
+    def _path(self, X: Floats, penalty: Penalty) -> tuple[CoxPath, Floats]:
+        path = cox_path(replace(self.data, X=X), self.splits, self.lambdas, penalty, self.tol)
+        return path, path.deviance
+
+    def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
+        path = cox_path(replace(self.data, X=X), (train, ~train), lambdas, penalty, self.tol)
+        return path.fold_coefs
+
+    def _without_case_mix(self, X: Floats, site: Ints) -> Floats:
+        """The markers less what the outcome explains within sites: a sicker site is no shifted lab.
+
+        The event alone would not do: it marks other patients where follow-up is short.
+        """
+        excess = self.residuals()
+        within = excess - (np.bincount(site, excess) / np.bincount(site))[site]
+        slopes = within @ (X - X[0]) / (within @ within or 1.0)
+        return X - np.outer(excess, slopes)
+
+
+def free_columns(penalty: Penalty, columns: int) -> Bools:
+    return np.zeros(columns, bool) if penalty.factor is None else np.asarray(penalty.factor) == 0
+
+
+def _ridge_of(penalty: Penalty, columns: int) -> Floats:
+    return np.zeros(columns) if penalty.ridge is None else np.asarray(penalty.ridge)

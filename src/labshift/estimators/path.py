@@ -1,0 +1,158 @@
+"""The path of penalised logistic fits, as glmnet defines it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.errors import InputError
+from labshift.estimators.kernels import narrow, rotated, wide
+from labshift.estimators.kernels.design import GATHERED, Design, Paths, standardise
+from labshift.estimators.kernels.jit import one_type
+from labshift.estimators.kernels.simd import aligned_zeros, round_up
+
+DEFAULT_TOL = 1e-6
+GRID_SIZE = 100
+NARROW_COLUMNS = 50
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """λ·Σ factor_j·[l1_ratio·|β_j| + (1 − l1_ratio)·β_j²/2] on standardised columns.
+
+    `ridge` adds ½·Σ ridge_j·β_j² on the original scale, whatever λ is.
+    """
+
+    l1_ratio: float = 1.0
+    factor: ArrayLike | None = None
+    ridge: ArrayLike | None = None
+
+
+@dataclass(frozen=True)
+class Path:
+    """One fit for each lambda, from the largest down, on the columns' original scale."""
+
+    lambdas: Floats
+    coefs: Floats
+    intercepts: Floats
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The paths of a batch of data sets, with what brings them back to the original scale."""
+
+    paths: Paths
+    centre: Floats
+    scale: Floats
+
+    def path(self, r: int) -> Path:
+        """The whole path of one data set."""
+        length = self.paths.length[r]
+        coefs, intercepts = _unscale(self.paths.coefs[r, :length], self.centre[r], self.scale[r])
+        return Path(
+            self.paths.lambdas[r, :length], coefs, intercepts, bool(self.paths.converged[r])
+        )
+
+    def at(self, places: Ints) -> tuple[Floats, Floats]:
+        """Each data set's coefficients and intercept at one place on its path."""
+        return _unscale(self.paths.coefs[np.arange(len(places)), places], self.centre, self.scale)
+
+
+def fit_path(
+    X: ArrayLike,
+    y: ArrayLike,
+    lambdas: ArrayLike | None = None,
+    penalty: Penalty | None = None,
+    tol: float = DEFAULT_TOL,
+) -> Path:
+    """Fit a 0/1 outcome at each lambda, or on glmnet's grid, without cross-validation."""
+    X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
+    if X.ndim != 2 or y.shape != X.shape[:1] or not y.size or not np.isfinite(X).all():
+        raise InputError("X must be a table of finite numbers with a row for each outcome.")
+    if not ((y == 0) | (y == 1)).all():
+        raise InputError("The outcome must be coded as 0 and 1.")
+    no_folds = np.zeros((1, 0, len(y)), np.bool_)
+    solved = solve_paths(X[None], y[None], (no_folds, no_folds), lambdas, penalty or Penalty(), tol)
+    return solved.path(0)
+
+
+def solve_paths(
+    X: Floats,
+    y: Floats,
+    splits: tuple[Bools, Bools],
+    lambdas: ArrayLike | None,
+    penalty: Penalty,
+    tol: float,
+    stop_early: bool = False,
+) -> Solved:
+    """Fit each data set X[r], y[r] on all its rows and in each of its folds.
+
+    `splits` holds the training and held-out masks, shaped (sets, folds, rows). `stop_early`
+    lets a path on many columns end once its held-out deviance has clearly turned.
+    """
+    sets, n, p = X.shape
+    # Single precision doubles the speed, and its rounding is far below an ordinary tolerance.
+    dtype = np.float32 if tol >= 1e-8 and n <= 200_000 else np.float64
+    design, centre, scale = design_of(X, y, splits, penalty, dtype)
+    design = design._replace(
+        tol=max(float(tol), 1e-16), own_grid=lambdas is None, stop_early=bool(stop_early)
+    )
+    grid = grid_of(lambdas, n, p)
+    paths = Paths(
+        lambdas=np.tile(grid, (sets, 1)),
+        length=np.full(sets, len(grid), np.int64),
+        coefs=np.zeros((sets, len(grid), p + 1), dtype),
+        deviance=np.zeros((sets, design.train.shape[1], len(grid))),
+        converged=np.ones(sets, np.bool_),
+    )
+    # A Hessian for every lane pays only with few columns, and with folds to fill the lanes.
+    if p <= NARROW_COLUMNS and design.train.shape[1] > 2:
+        narrow.solve(design, paths)
+    elif rotated.suits(design):
+        rotated.solve(design, paths)
+    else:
+        wide.solve(design, paths)
+    return Solved(paths, centre, scale)
+
+
+def grid_of(lambdas: ArrayLike | None, n: int, p: int) -> Floats:
+    """The lambdas from the largest down or, without any, glmnet's as shares of the largest."""
+    if lambdas is None:
+        return (1e-2 if n < p else 1e-4) ** (np.arange(GRID_SIZE) / (GRID_SIZE - 1))
+    return -np.sort(-np.array(lambdas, np.float64, ndmin=1))
+
+
+def design_of(
+    X: Floats, y: Floats, splits: tuple[Bools, Bools], penalty: Penalty, dtype: DTypeLike
+) -> tuple[Design, Floats, Floats]:
+    """The solvers' design, with each column's centre and scale."""
+    sets, n, p = X.shape
+    everything = np.ones((sets, 1, n), np.bool_)
+    train = np.concatenate([everything, splits[0]], axis=1)
+    factor = np.zeros(p + 1)
+    factor[1:] = 1.0 if penalty.factor is None else penalty.factor
+    design = Design(
+        columns=aligned_zeros((sets, round_up(p + 1, 4), n), dtype),
+        sd=np.zeros((sets, train.shape[1], p + 1)),
+        ridge=np.zeros((sets, p + 1)),
+        train=np.ascontiguousarray(train),
+        held_out=np.ascontiguousarray(np.concatenate([~everything, splits[1]], axis=1)),
+        factor=factor * (p / (factor.sum() or 1.0)),
+        l1_ratio=float(penalty.l1_ratio),
+        tol=0.0,
+        own_grid=False,
+        stop_early=False,
+    )
+    centre, scale = np.empty((2, sets, p))
+    scratch = aligned_zeros((GATHERED + train.shape[1], n), np.float64)
+    standardise(one_type(X), one_type(y), design, centre, scale, scratch)
+    if penalty.ridge is not None:
+        design.ridge[:, 1:] = np.minimum(np.asarray(penalty.ridge) / scale / scale, 1e15)
+    return design, centre, scale
+
+
+def _unscale(fits: NDArray, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    coefs = fits[:, 1:] / scale
+    return coefs, fits[:, 0] - np.einsum("...j,...j->...", coefs, centre)

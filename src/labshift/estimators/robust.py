@@ -1,0 +1,166 @@
+"""Training for a lab that has not been seen, from the shifts between the training labs."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from labshift.core.arrays import Floats
+from labshift.core.errors import InputError
+from labshift.estimators.base import BinaryClassifier, inner_splits, row_weights
+from labshift.estimators.blend import Blend, CoxBlend
+from labshift.estimators.draws import seed_of
+from labshift.estimators.lasso import Lasso
+from labshift.estimators.loss import LogisticLoss
+from labshift.estimators.path import Path
+from labshift.estimators.robust_fit import robust_lasso
+from labshift.estimators.shifts import codes_of, estimate_shifts
+from labshift.estimators.sklearn_adapter import routing
+from labshift.estimators.sklearn_adapter.convergence import all_converged
+from labshift.estimators.sklearn_adapter.inner_folds import keep_groups_together
+from labshift.estimators.sklearn_adapter.weights import fit_weighted
+
+_REQUESTS = {"site": True, "groups": True, "continuous": True}
+
+
+class RobustLasso(Lasso):
+    """A lasso that prefers the markers on which labs agree.
+
+    Each training lab's offset is taken out of the markers. The loss that a new lab's offsets
+    would add is then put back as a quadratic penalty on each coefficient, in proportion to that
+    marker's variance between labs, both in fitting and in choosing lambda. That fit is scaled to
+    be calibrated within a lab, and moved toward the plain lasso if it ranks clearly worse there.
+    Predictions need no site. With one site, or none, this is `Lasso`, whose options and attributes
+    it has. Its path is the penalised fit's, from before those two steps.
+
+    Attributes:
+        plain_share_: How far it was moved toward the plain lasso, from 0 to 1.
+        tau2_: Each column's variance between labs over its variance within them.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = _REQUESTS
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        site: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        continuous: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to rows from these sites. Only `continuous` columns are taken to shift."""
+        markers, outcome = self._training_data(X, y)
+        penalty = self.checked_penalty(markers.shape[1])
+        splits = inner_splits(self, markers, outcome, groups, seed_of(self.random_state))
+        problem = LogisticLoss(splits, self.lambdas, self.rule, self.tol, outcome, self.stop_early)
+        shifts = problem.shifts(markers, site, continuous)
+        found = robust_lasso(problem, markers, penalty, shifts)
+        (coef, *_), tuned, self.plain_share_, self.converged_ = found
+        assert isinstance(tuned.path, Path)
+        self.lambdas_, self.lambda_ = tuned.path.lambdas, float(tuned.path.lambdas[tuned.chosen])
+        self.coef_path_, self.intercept_path_ = tuned.path.coefs, tuned.path.intercepts
+        self.cv_deviance_, self.cv_se_, self.tau2_ = tuned.deviance, tuned.error, shifts.tau2
+        self.coef_, self.intercept_ = coef[None], self.intercept_path_[[tuned.chosen]]
+        if shifts.variance.any():
+            self.intercept_ = np.array([problem.intercept(shifts.aligned @ coef)])
+        return self
+
+
+class LabRobust(BinaryClassifier):
+    """Any classifier, trained on copies of the rows as new labs would have measured them.
+
+    Each training lab's offset is taken out of the markers, and each copy of a row gets a fresh
+    one with the variance seen between labs. A row's copies stay in one inner fold. Predictions
+    need no site. With one site, or none, the classifier is trained as it is.
+
+    Args:
+        estimator: A scikit-learn classifier.
+        copies: How many shifted copies of each row to train on.
+        random_state: The seed of the offsets.
+
+    Attributes:
+        estimator_: The fitted classifier.
+        tau2_: Each column's variance between labs over its variance within them.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = _REQUESTS | {"weights": True}
+
+    def __init__(self, estimator: Any, copies: int = 4, random_state: Any = None) -> None:
+        self.estimator = estimator
+        self.copies = copies
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        site: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        continuous: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to rows from these sites. Only `continuous` columns are taken to shift."""
+        if not isinstance(self.copies, Integral) or not 1 <= self.copies <= 100:
+            raise InputError(f"copies must be a whole number from 1 to 100, not {self.copies!r}.")
+        markers, outcome = self._training_data(X, y)
+        shifts = estimate_shifts(markers, outcome, site, continuous)
+        seed = seed_of(self.random_state) % 2**32
+        members = None if groups is None else codes_of("groups", groups, len(outcome))
+        rows = np.arange(len(outcome))
+        counts = None if weights is None else row_weights(weights, len(outcome))
+        if shifts.variance.any():
+            rows = np.tile(rows, self.copies)
+            offsets = _mirrored_normals(seed, self.copies, markers.shape)
+            markers = shifts.aligned[rows] + offsets * np.sqrt(shifts.variance)
+            outcome, members = outcome[rows], rows if members is None else members[rows]
+        model = routing.with_probabilities(clone(self.estimator))
+        routing.make_repeatable(model, seed)
+        labels, metadata = outcome.astype(np.int64), {}
+        if members is not None:
+            keep_groups_together(model, labels, members, seed, would_leak=True)
+            metadata["groups"] = members
+        fit_weighted(model, markers, labels, metadata, None if counts is None else counts[rows])
+        self.estimator_: Any = model
+        self.converged_ = all_converged(model)
+        self.tau2_ = shifts.tau2
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        markers = self._new_data(X)
+        return self.estimator_.predict_proba(markers)
+
+    @property
+    def coef_(self) -> Floats:
+        """The fitted classifier's coefficients, if it is linear."""
+        check_is_fitted(self)
+        return self.estimator_.coef_
+
+    @property
+    def penalty_factor(self) -> ArrayLike | None:
+        """The classifier's own, if it has one, so that clinical covariates stay unpenalised."""
+        return self.estimator.penalty_factor
+
+    @penalty_factor.setter
+    def penalty_factor(self, factor: ArrayLike | None) -> None:
+        self.estimator.penalty_factor = factor
+
+
+def made_robust(estimator: Any) -> Any:
+    """The lab-robust counterpart of a classifier, which is itself if it is one already."""
+    if isinstance(estimator, RobustLasso | LabRobust | Blend | CoxBlend):
+        return estimator
+    if type(estimator) is Lasso:
+        return RobustLasso(**estimator.get_params(deep=False))
+    return LabRobust(estimator)
+
+
+def _mirrored_normals(seed: int, copies: int, shape: tuple[int, ...]) -> Floats:
+    """Copies come in opposite pairs, so that their mean is the row and adds no noise."""
+    half = np.random.default_rng(seed).standard_normal((-(-copies // 2), *shape))
+    return np.concatenate([half, -half])[:copies].reshape(-1, shape[1])

@@ -1,0 +1,1 @@
+"""What it takes to train anyone's scikit-learn estimator."""

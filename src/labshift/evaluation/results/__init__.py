@@ -1,0 +1,1 @@
+"""From held-out predictions to tidy tables of results."""

@@ -1,0 +1,117 @@
+"""Net benefit at one threshold: at each site, pooled, at the next site, and between two models."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from labshift.core.arrays import Floats
+from labshift.evaluation.risks import Risks
+from labshift.metrics.net_benefit import benefit_estimates, benefit_of, timed_limits
+from labshift.metrics.sample import Sample
+from labshift.metrics.target import Target
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.pooling.paired import Pair, PairedDifference, pool_gaps
+from labshift.pooling.pooled import Pooled
+from labshift.stats.estimate import design_effect, kish_size
+
+MEASURES = ("net_benefit", "over_treat_all")
+
+_COLUMNS = ("threshold", "measure", "site", "estimate", "lower", "upper", "pi_lower", "pi_upper")
+
+
+def acting_risk(
+    threshold: float | Target | None, risks: Risks, prevalence: float | None = None
+) -> float:
+    """A threshold that was given as a risk, or else the population's own risk to two figures."""
+    if threshold is not None and not isinstance(threshold, Target):
+        return threshold
+    usual = prevalence or risks.cohort.events.default_threshold()
+    return min(max(float(f"{usual:.2g}"), 0.001), 0.99)
+
+
+def net_benefits(risks: Risks, threshold: float, prevalence: float | None = None) -> pd.DataFrame:
+    """A row for each site that can tell its net benefit, and one with no site for them pooled."""
+    names = risks.cohort.site_names
+    sites = {names[code]: (site, risks.inflation) for code, site in risks.by_site().items()}
+    return benefits_at(sites, threshold, prevalence)
+
+
+def benefits_at(
+    sites: Mapping[str, tuple[Sample, float]], threshold: float, prevalence: float | None
+) -> pd.DataFrame:
+    """From each site's rows, and the factor on its variances."""
+    gaps, limits = {}, {}
+    for name, (site, inflation) in sites.items():
+        if _can_tell(site, prevalence):
+            found = benefit_estimates(site, np.array([threshold]), prevalence, inflation)[..., 0]
+            gaps[name], limits[name] = _gaps(site, found), found[:, 2:]
+    return _table(gaps, limits, threshold)
+
+
+def site_benefits(site: Sample, threshold: float) -> list[PairedDifference]:
+    """One site's value of each of the `MEASURES`."""
+    return _gaps(site, benefit_estimates(site, np.array([threshold]))[..., 0])
+
+
+def timed_benefits(
+    sites: Mapping[str, Sequence[PairedDifference]], threshold: float
+) -> pd.DataFrame:
+    """From each site's `site_benefits`, which need no rows."""
+    limits = {}
+    for name, gaps in sites.items():
+        values, units, sizes, _ = np.array(gaps).T
+        limits[name] = timed_limits(values, np.sqrt(units / sizes), threshold, sizes[0]).T
+    return _table(sites, limits, threshold)
+
+
+def _table(
+    sites: Mapping[str, Sequence[PairedDifference]], limits: Mapping[str, Floats], threshold: float
+) -> pd.DataFrame:
+    rows: list[dict] = []
+    price = threshold / (1 - threshold)
+    for place, measure in enumerate(MEASURES if sites else ()):
+        gaps = {name: found[place] for name, found in sites.items()}
+        found = {
+            name: dict(
+                zip(_COLUMNS[3:], (gap.value, *limits[name][place], np.nan, np.nan), strict=True)
+            )
+            for name, gap in gaps.items()
+        }
+        first, *others = found.values()
+        found[""] = vars(pool_gaps(list(gaps.values()))) if others else first
+        possible = (-1, price) if place else (-price, 1)
+        rows += (
+            {"threshold": threshold, "measure": measure, "site": name}
+            | {column: np.clip(row[column], *possible) for column in _COLUMNS[3:]}
+            for name, row in found.items()
+        )
+    return pd.DataFrame(rows, columns=list(_COLUMNS))
+
+
+def benefit_difference(sites: Sequence[Pair], threshold: float, prevalence: float | None) -> Pooled:
+    """Model less reference, on the same rows within each site, and pooled."""
+    gaps = []
+    for pair in sites:
+        if _can_tell(site := pair.model, prevalence):
+            judged = (one.at_prevalence(prevalence) if prevalence else one for one in pair)
+            (value, pull), (other, other_pull) = (benefit_of(one, threshold) for one in judged)
+            patient = (Incidence(site).sample if isinstance(site, TimedSample) else site).patient
+            pull, size = pull - other_pull, kish_size(site.weights)
+            variance = float(pull @ pull) * design_effect(pull, patient)
+            gaps.append(PairedDifference(value - other, variance * size, size, len(site) - 1))
+    return pool_gaps(gaps)
+
+
+def _can_tell(site: Sample, prevalence: float | None) -> bool:
+    if isinstance(site, TimedSample):
+        return bool(site.reaching)
+    return site.has_both_classes if prevalence else bool(len(site))
+
+
+def _gaps(site: Sample, estimates: Floats) -> list[PairedDifference]:
+    size = kish_size(site.weights)
+    return [
+        PairedDifference(value, se**2 * size, size, len(site) - 1) for value, se, *_ in estimates
+    ]

@@ -1,0 +1,125 @@
+"""What refitting an existing model would gain, on patients that the refit never saw."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.engine.seeds import stream
+from labshift.estimators.folds import assign_folds
+from labshift.evaluation.risks import Risks
+from labshift.metrics.recalibration import OFFSET_PRIOR_SD, SLOPE_PRIOR_SD, fit_recalibration
+from labshift.metrics.sample import Sample
+from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.pooling.paired import Pair, PairedDifference, pooled_difference, site_gaps
+from labshift.stats.cox import fit_cox
+from labshift.stats.log_hazard import risk_from
+from labshift.stats.logistic import fit_logistic
+
+LOCAL_FOLDS = 10
+FEWEST_OF_A_CLASS = 10
+"""In the rows that a refit learns from."""
+COEFFICIENT_PRIOR_SD = 1.0
+"""Of the change in each coefficient, per SD of its column. It keeps a small site's fit finite."""
+
+_MOST_SITE_FOLDS = 20
+_COLUMNS = ("model", "fitted_on", "refit", "metric", "estimate", "lower", "upper", "sites")
+
+Gains = dict[tuple[str, str], list[PairedDifference]]
+"""By refit and metric, each site's value after the refit less that before."""
+
+
+def refitting_table(gains: Mapping[tuple[str, str], Iterable[Gains]]) -> pd.DataFrame:
+    """Pool the sites' gains, which are given by model and by where the refit was made."""
+    rows = []
+    for named, sites in gains.items():
+        joined: Gains = {}
+        for key, gaps in (item for site in sites for item in site.items()):
+            joined.setdefault(key, []).extend(gaps)
+        for (refit, metric), gaps in joined.items():
+            gain = pooled_difference(metric, gaps)
+            rows.append((*named, refit, metric, gain.estimate, gain.lower, gain.upper, gain.sites))
+    return pd.DataFrame(rows, columns=list(_COLUMNS))
+
+
+def refitting_gains(
+    risks: Risks, design: Floats | None, seed: int, prevalence: float | None
+) -> dict[str, list[Gains]]:
+    """From the `other_sites`, and from other patients of the `same_site`."""
+    sample, site = risks.sample(), risks.cohort.site
+    elsewhere = _cross_fitted(sample, design, site % _MOST_SITE_FOLDS, prevalence)
+    gains: dict[str, list[Gains]] = {"other_sites": [], "same_site": []}
+    for code, local in risks.by_site().items():
+        here = site == code
+        moved = {refit: risk[here] for refit, risk in elsewhere.items()}
+        gains["other_sites"].append(_gains(local, moved, prevalence))
+        columns = None if design is None else design[here]
+        gains["same_site"].append(local_gains(local, columns, seed, prevalence))
+    return gains
+
+
+def local_gains(site: Sample, design: Floats | None, seed: int, prevalence: float | None) -> Gains:
+    """One site's gains from refits that are cross-validated within it."""
+    # Stratified folds would tell each fold its own prevalence.
+    rng = stream(seed, "refitting")
+    fold = assign_folds(site.outcome, LOCAL_FOLDS, rng, site.patient, stratify=False)
+    return _gains(site, _cross_fitted(site, design, fold, prevalence), prevalence)
+
+
+def _gains(site: Sample, moved: Mapping[str, Floats], prevalence: float | None) -> Gains:
+    """Only new coefficients can change the order of the patients."""
+    return {
+        (refit, metric): gaps
+        for refit, risk in moved.items()
+        if not np.isnan(risk).any()
+        for metric in ("log_loss", "brier", *["auc"] * (refit == "coefficients"))
+        if (gaps := site_gaps(metric, [Pair(replace(site, risk=risk), site)], prevalence))
+    }
+
+
+def _cross_fitted(
+    sample: Sample, design: Floats | None, fold: Ints, prevalence: float | None
+) -> dict[str, Floats]:
+    """Each row's risk from refits to the other folds; NaN where those have too few of a class."""
+    refits = ("intercept", "slope", *["coefficients"] * (design is not None))
+    moved = {refit: np.full(len(sample), np.nan) for refit in refits}
+    for held in (fold == number for number in np.unique(fold)):
+        known = sample.take(~held)
+        if np.bincount(known.outcome[known.weights > 0], minlength=2).min() < FEWEST_OF_A_CLASS:
+            continue
+        known = known.at_prevalence(prevalence) if prevalence else known
+        moved["intercept"][held] = _recalibrated(known, sample, held, slope=False)
+        moved["slope"][held] = _recalibrated(known, sample, held, slope=True)
+        if design is not None:
+            moved["coefficients"][held] = _revised(known, sample, design, held)
+    return moved
+
+
+def _recalibrated(known: Sample, everyone: Sample, held: Bools, slope: bool) -> Floats:
+    if isinstance(known, TimedSample):
+        return fit_hazard_recalibration(known, slope).apply(everyone.risk[held])
+    return fit_recalibration(known, slope).apply(everyone.risk)[held]
+
+
+def _revised(known: Sample, everyone: Sample, design: Floats, held: Bools) -> Floats:
+    """The model's own score beside its columns, so that the prior leans toward a recalibration."""
+    spread = design[~held].std(axis=0)
+    varying = spread > 1e-12 * np.abs(design).max(axis=0)
+    columns = (design - design[~held].mean(axis=0))[:, varying] / spread[varying]
+    ridge = np.full(columns.shape[1], COEFFICIENT_PRIOR_SD**-2)
+    if isinstance(known, TimedSample) and isinstance(everyone, TimedSample):
+        columns = np.column_stack([everyone.log_hazards, columns])
+        kind = {"efron": not known.competing, "lingering": known.competing}
+        fit = fit_cox(columns[~held], known.cut, None, np.append(0.01, ridge), **kind)
+        score = columns @ fit.coef
+        risk = risk_from(score - score[~held].max() + 2)
+        return fit_hazard_recalibration(replace(known, risk=risk[~held])).apply(risk[held])
+    logits = everyone.logits
+    columns = np.column_stack([np.ones(len(logits)), logits, columns])
+    ridge = np.r_[OFFSET_PRIOR_SD**-2, SLOPE_PRIOR_SD**-2, ridge]
+    change = fit_logistic(columns[~held], known.outcome, logits[~held], known.weights, ridge).coef
+    return expit(logits[held] + columns[held] @ change)

@@ -1,0 +1,213 @@
+"""Every metric under every scheme, for each site and over all of them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from labshift.evaluation.risks import Risks
+from labshift.evaluation.schemes import Evaluated
+from labshift.evaluation.splits import Folds
+from labshift.metrics.calibration import separates, varies
+from labshift.metrics.catalogue import METRICS
+from labshift.metrics.sample import Sample
+from labshift.metrics.summary import SiteSummary
+from labshift.outcomes.survival.metrics.sample import sample_of
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.pooling.classical import classical
+from labshift.pooling.labs import Labs
+from labshift.pooling.pooled import Pooled
+from labshift.stats.estimate import Estimate
+
+SCHEMES = ("apparent", "internal", "internal_within", "bootstrap", "external")
+
+_SUMMARY_COLUMNS = (
+    *("model", "scheme", "metric", "estimate", "lower", "upper", "pi_lower", "pi_upper"),
+    *("tau2", "sites", "i2", "site_mean", "optimism", "n", "events", "method"),
+    *("prior_share", "inflation"),
+)
+_CLASSICAL_COLUMNS = (*_SUMMARY_COLUMNS[:9], "sites", "i2")
+
+Row = dict[str, Any]
+
+
+class SiteResult(NamedTuple):
+    """A site's counts, its summary unless the fit failed, and any note on each metric."""
+
+    name: str
+    counts: Row
+    summary: SiteSummary | None
+    notes: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The rows of the `summary`, `sites` and `classical` tables. Adding them takes no patient."""
+
+    summary: list[Row] = field(default_factory=list)
+    sites: list[Row] = field(default_factory=list)
+    classical: list[Row] = field(default_factory=list)
+
+    def add_pooled(
+        self,
+        model: str,
+        scheme: str,
+        metrics: Collection[str],
+        sites: Sequence[SiteResult],
+        labs: Labs,
+        inflation: float = 1.0,
+    ) -> None:
+        """`inflation` is what the sites' own variances were already multiplied by."""
+        scored = [site.summary for site in sites if site.summary]
+        counts: Row = {"n": sum(s.rows for s in scored), "events": sum(s.events for s in scored)}
+        counts["inflation"] = inflation * labs.overlap.mean_inflation
+        overall = {name: asdict(labs.pooled(name)) | counts for name in metrics}
+        for name, row in overall.items() if len(scored) > 1 else ():
+            plain = classical(METRICS[name], scored)
+            row |= {"i2": plain.i2, "prior_share": labs.prior_share(name)}
+            named = {"model": model, "scheme": scheme, "metric": name}
+            self.classical.append(named | asdict(plain))
+        self.add(model, scheme, overall, sites)
+
+    def add(
+        self, model: str, scheme: str, overall: Mapping[str, Row], sites: Sequence[SiteResult]
+    ) -> None:
+        named = {"model": model, "scheme": scheme}
+        for site, name in product(sites, overall):
+            estimate = site.summary.estimates[name] if site.summary else Estimate()
+            row = named | {"site": site.name, **site.counts, "metric": name}
+            self.sites.append(row | estimate._asdict() | {"note": site.notes[name]})
+        for name, row in overall.items():
+            values = [site.summary.estimates[name].estimate for site in sites if site.summary]
+            mean = pd.Series(values, dtype=float).mean()
+            self.summary.append(named | {"metric": name, "site_mean": mean} | row)
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        for result in (*self.summary, *self.classical):
+            if METRICS[result["metric"]].descriptive:
+                result |= {"pi_lower": np.nan, "pi_upper": np.nan}
+        return {
+            "summary": pd.DataFrame(self.summary, columns=list(_SUMMARY_COLUMNS)),
+            "sites": pd.DataFrame(self.sites),
+            "classical": pd.DataFrame(self.classical, columns=list(_CLASSICAL_COLUMNS)),
+        }
+
+
+def summary_tables(
+    models: Sequence[Evaluated], prevalence: float | None
+) -> dict[str, pd.DataFrame]:
+    """The `summary`, `sites` and `classical` tables, judged at the prevalence if one is given."""
+    tables = Tables()
+    for model, scheme in product(models, SCHEMES):
+        risks = model.risks.get(_source(scheme))
+        if risks is None or (scheme == "bootstrap" and model.optimism is None):
+            continue
+        sites = [] if scheme in ("internal", "bootstrap") else site_results(risks, prevalence)
+        if scheme in ("internal_within", "external"):
+            labs = risks.labs(prevalence=prevalence)
+            tables.add_pooled(model.name, scheme, risks.metrics, sites, labs, risks.inflation)
+        else:
+            tables.add(model.name, scheme, _all_rows(model, scheme, prevalence), sites)
+    return tables.frames()
+
+
+def predictions(models: Sequence[Evaluated]) -> pd.DataFrame:
+    frames = [
+        pd.DataFrame(
+            {
+                "row": risks.cohort.rows,
+                "site": np.array(risks.cohort.site_names, object)[risks.cohort.site],
+                **_outcome_columns(risks),
+                "model": model.name,
+                "scheme": scheme,
+                "risk": risks.risk,
+                "threshold": risks.threshold,
+                "fold": Folds.of([fit.split for fit in risks.fits]).number + 1
+                if scheme == "internal"
+                else pd.NA,
+            }
+        ).astype({"fold": "Int64"})
+        for model in models
+        for scheme, risks in model.risks.items()
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _outcome_columns(risks: Risks) -> Row:
+    outcome = risks.cohort.outcome
+    if isinstance(outcome, TimeToEvent):
+        return {"time": outcome.time, "outcome": outcome.codes}
+    return {"outcome": outcome.event}
+
+
+def _source(scheme: str) -> str:
+    """The scheme whose risks this one scores."""
+    return {"internal_within": "internal", "bootstrap": "apparent"}.get(scheme, scheme)
+
+
+def _all_rows(model: Evaluated, scheme: str, prevalence: float | None) -> dict[str, Row]:
+    risks = model.risks[_source(scheme)]
+    sites = len(np.unique(risks.cohort.site[risks.scored]))
+    estimates = risks.all_rows(prevalence=prevalence)
+    rows, counts = {}, {"n": len(risks.scored), "events": int(risks.sample().outcome.sum())}
+    for name in risks.metrics:
+        estimate, extras = estimates[name], {}
+        if scheme == "bootstrap" and (optimism := model.optimism):
+            estimate = optimism.corrected(name, estimate)
+            extras = {"optimism": optimism.draws[name].mean()}
+        rows[name] = asdict(Pooled(*estimate, sites=sites)) | extras | counts
+        rows[name]["inflation"] = risks.inflation
+    return rows
+
+
+def site_results(risks: Risks, prevalence: float | None) -> list[SiteResult]:
+    samples, cohort, metrics = risks.by_site(), risks.cohort, risks.metrics
+    summaries = dict(zip(samples, risks.labs(prevalence=prevalence).sites, strict=True))
+    results = []
+    for code in cohort.sites:
+        sample, summary = samples.get(code), summaries.get(code)
+        counted = sample or sample_of(cohort, risks.risk, censoring=risks.censoring).take(
+            cohort.site == code
+        )
+        notes = {
+            name: _note(name, summary.estimates[name], counted) if summary else "the fit failed"
+            for name in metrics
+        }
+        results.append(SiteResult(cohort.site_names[code], _counts(counted), summary, notes))
+    return results
+
+
+def _counts(site: Sample) -> Row:
+    counts: Row = {"n": len(site), "events": int(site.outcome.sum())}
+    if site.timed:
+        counts["controls"] = int(np.count_nonzero(site.weights[~site.case]))
+        counts["observed"] = site.prevalence if site.weights.any() else np.nan
+    return counts
+
+
+def _note(metric: str, estimate: Estimate, sample: Sample) -> str:
+    """Why a site's estimate is undefined or was corrected."""
+    both = sample.has_both_classes
+    if not np.isnan(estimate.estimate):
+        infinite = (
+            metric == "calibration_slope"
+            and not sample.timed
+            and separates(sample.outcome, sample.risk)
+        )
+        return "Firth's estimate, as the risks separate the classes" if infinite else ""
+    if METRICS[metric].needs_time:
+        if not sample.case.any():
+            return "no event by the horizon"
+        return "too few rows to compare" if np.ptp(sample.risk) else "every risk is the same"
+    if not sample.weights.any():
+        return "nobody is followed to the horizon"
+    if metric == "calibration_slope" and both and not varies(sample.logits):
+        return "every risk is the same"
+    if metric == "oe_ratio" and not sample.risk.any():
+        return "every risk is 0"
+    if metric in ("ppv", "npv") and both:
+        return f"nobody was called {'positive' if metric == 'ppv' else 'negative'}"
+    return "one class only"

@@ -1,0 +1,1 @@
+"""How well markers select patients for a treatment."""

@@ -1,0 +1,114 @@
+"""Rules for whom to treat, from many markers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
+from labshift.estimators.base import BinaryClassifier, LinearClassifier
+from labshift.estimators.cox import HazardModel
+from labshift.preprocessing.preparation import Preparation
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained, train
+
+_TIE = 1e-9
+_TREATMENT = "(treatment)"
+
+
+def treats(effect: Floats, least_benefit: float) -> Bools:
+    """Who is marker-positive. A benefit of exactly the least counts, whatever the rounding."""
+    return effect >= least_benefit - _TIE
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A fit to many markers.
+
+    Attributes:
+        models: The joint model, or one for each arm whose outcomes vary.
+        risks: Gives a cohort's risks untreated and treated, without reading its outcomes or
+            arms. Its second argument is `same_sites`, as in `Trained.risk`.
+        modifiers: For a linear model, the change in the treatment's log odds or hazard ratio for
+            one SD of each term that it kept.
+    """
+
+    models: tuple[Trained, ...]
+    risks: Callable[[Cohort, bool], Floats]
+    modifiers: dict[str, float]
+
+    @property
+    def converged(self) -> bool:
+        return all(model.converged for model in self.models)
+
+
+def fits_arms_jointly(recipe: Recipe) -> bool:
+    """Another library's pipeline may pick its columns by name, and would drop the treatment."""
+    return isinstance(recipe.estimator, BinaryClassifier | HazardModel)
+
+
+def fit_rule(recipe: Recipe, training: Cohort, seed: int) -> Rule:
+    return (_fit_jointly if fits_arms_jointly(recipe) else _fit_by_arm)(recipe, training, seed)
+
+
+def _fit_by_arm(recipe: Recipe, training: Cohort, seed: int) -> Rule:
+    arms = [training.take(np.flatnonzero(training.arm == arm)) for arm in (0, 1)]
+    models = [
+        train(recipe, arm_rows, seed) if arm_rows.outcome.can_teach else None for arm_rows in arms
+    ]
+
+    def risks(cohort: Cohort, same_sites: bool) -> Floats:
+        return np.stack(
+            [
+                model.risk(cohort, same_sites)
+                if model
+                else np.full(len(cohort), arm_rows.events.default_threshold())
+                for model, arm_rows in zip(models, arms, strict=True)
+            ]
+        )
+
+    return Rule(tuple(filter(None, models)), risks, {})
+
+
+def _fit_jointly(recipe: Recipe, training: Cohort, seed: int) -> Rule:
+    """One model of markers, treatment and their products.
+
+    A penalty then shrinks toward the same effect for everyone, where a model for each arm would
+    turn the noise in prognostic markers into differences of effect.
+    """
+    assert training.arm is not None
+    preparation = Preparation.learn(replace(recipe, site_intercepts=False), training)
+    learned, terms = preparation.design(training, same_sites=True), preparation.columns
+    centre, share = learned.mean(axis=0), training.arm.mean()
+    names = (_TREATMENT, *map(str, range(2 * len(terms))))
+
+    def expanded(cohort: Cohort, design: Floats, treatment: Floats) -> Cohort:
+        columns = np.empty((len(cohort), len(names)))
+        columns[:, 0], columns[:, 1 : len(terms) + 1] = treatment, design
+        products = np.subtract(design, centre, out=columns[:, len(terms) + 1 :])
+        products *= treatment[:, None]
+        return replace(cohort, markers=columns, names=names, levels={})
+
+    def risks(cohort: Cohort, same_sites: bool) -> Floats:
+        design, arms = preparation.design(cohort, same_sites), np.arange(2) - share
+        if isinstance(model.estimator, LinearClassifier) and not recipe.site_intercepts:
+            # A wide table's products would take longer to write out than the model took to fit.
+            (effect,), main, modifying = np.split(model.estimator.coef_[0], [1, len(terms) + 1])
+            effects = effect + design @ modifying - centre @ modifying
+            return expit(model.estimator.intercept_ + design @ main + np.outer(arms, effects))
+        both = (expanded(cohort, design, np.full(len(cohort), arm)) for arm in arms)
+        return np.stack([model.risk(each, same_sites) for each in both])
+
+    clinical = np.isin(training.names, recipe.clinical)[preparation.sources]
+    free = (_TREATMENT, *map(str, np.flatnonzero(clinical)))
+    prepared = replace(recipe, transform=None, harmonise=None, clinical=free)
+    # Centred within its site, the arm is uncorrelated with the site's own event rate.
+    treated, sizes = np.bincount(training.site, training.arm), np.bincount(training.site)
+    centred = training.arm - treated[training.site] / sizes[training.site]
+    model = train(prepared, expanded(training, learned, centred), seed)
+    effects = model.effects()
+    products = np.zeros(len(terms)) if effects is None else effects[-len(terms) :]
+    kept = {terms[place]: products[place] / centred.std() for place in np.flatnonzero(products)}
+    return Rule((model,), risks, kept)

@@ -1,0 +1,1 @@
+"""Leaks and other faults in a table that reads well."""

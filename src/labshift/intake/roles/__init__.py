@@ -1,0 +1,1 @@
+"""What each column and row is for: outcome, site, patient or marker."""

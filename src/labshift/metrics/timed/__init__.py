@@ -1,1 +1,0 @@
-"""Measures of risks against a time-to-event outcome."""

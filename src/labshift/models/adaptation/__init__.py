@@ -1,1 +1,0 @@
-"""Map a new lab's markers onto the home lab's scale, from bridging samples or from controls."""

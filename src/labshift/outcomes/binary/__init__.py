@@ -1,0 +1,1 @@
+"""A binary outcome: each row is a case or a control."""

@@ -1,0 +1,40 @@
+"""Whether each row is a case."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.outcome import Events
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Events):
+    """`event` is 1 for the positive label."""
+
+    family: ClassVar[str] = "binary"
+
+    def at(self) -> tuple[Ints, Floats]:
+        return self.event, np.ones(len(self))
+
+    def known(self) -> slice:
+        return slice(None)
+
+    def strata(self) -> Ints:
+        return self.event
+
+    @property
+    def can_teach(self) -> bool:
+        return bool(0 < self.event.sum() < len(self))
+
+    def for_estimator(self) -> NDArray:
+        return self.event
+
+
+def binary_cohort(
+    markers: Floats, outcome: Ints, site: Ints | None = None, arm: Ints | None = None
+) -> Cohort:
+    return Cohort.from_arrays(markers, Binary(np.asarray(outcome, np.int64)), site, arm)

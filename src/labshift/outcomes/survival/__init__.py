@@ -1,0 +1,1 @@
+"""A time to an event, which may be censored or meet a competing one."""

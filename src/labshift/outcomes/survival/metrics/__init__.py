@@ -1,0 +1,1 @@
+"""Measures of performance that allow for censoring."""

@@ -1,0 +1,151 @@
+"""The measures whose estimates differ with a time-to-event outcome, beyond their weights."""
+
+import math
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.roots import zero_between
+from labshift.metrics.calibration import ratio_estimate, separates, varies
+from labshift.metrics.discrimination import rank_estimate
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.cloglog import fit_cloglog
+from labshift.stats.concordance import concordance
+from labshift.stats.cox import fit_cox
+from labshift.stats.estimate import Estimate, design_effect, wald
+from labshift.stats.follow_up import EVENT
+from labshift.stats.ipcw import SEPARATED_SD
+from labshift.stats.log_hazard import risk_from
+
+
+def harrell_c(sample: TimedSample) -> Estimate:
+    return _concordance(sample, math.inf, weighted=False)
+
+
+def uno_c(sample: TimedSample) -> Estimate:
+    return _concordance(sample, sample.horizon, weighted=True)
+
+
+def _concordance(sample: TimedSample, horizon: float, weighted: bool) -> Estimate:
+    value, pull = concordance(sample.follow_up, sample.risk, horizon, weighted, sample.censoring)
+    return rank_estimate(value, pull, *pair_sizes(sample, horizon), sample.patient)
+
+
+def pair_sizes(sample: TimedSample, horizon: float) -> tuple[int, int]:
+    """How many rows can be the earlier of a pair, and how many on average the later."""
+    cases = int(((sample.event == EVENT) & (sample.time <= horizon)).sum())
+    return cases, len(sample) - (cases + 1) // 2
+
+
+def scaled_brier(sample: TimedSample) -> Estimate:
+    """1 less the Brier score over that of giving everyone the observed risk."""
+    if not sample.has_both_classes:
+        return Estimate()
+    model, null = (
+        sample.weights * (sample.outcome - risk) ** 2 for risk in (sample.risk, sample.prevalence)
+    )
+    ratio = model.sum() / null.sum()
+    pull = sample.with_estimated_weights((model - ratio * null) / null.sum())
+    found = wald(1 - ratio, float(pull @ pull) * design_effect(pull, sample.patient))
+    return found._replace(upper=min(found.upper, 1.0))
+
+
+def observed_risk(sample: TimedSample) -> tuple[float, float, float]:
+    """The observed and the mean predicted risk by the horizon, and the former's variance."""
+    observed, rows, pull = _observed(sample)
+    expected = float(sample.risk[rows].mean()) if rows.any() else 0.0
+    return observed, expected, _variance(sample, pull)
+
+
+def _observed(sample: TimedSample) -> tuple[float, Bools, Floats]:
+    """The risk at the sites that reach the horizon, their rows, and each row's pull on it."""
+    judged, observed = sum(len(rows) for rows, _ in sample.reaching), 0.0
+    pull, reaching = np.zeros(len(sample)), np.zeros(len(sample), bool)
+    for rows, site in sample.reaching:
+        risk, pull[rows] = site.risk()
+        pull[rows] *= len(rows) / judged
+        observed += risk * len(rows) / judged
+        reaching[rows] = True
+    return observed, reaching, pull
+
+
+def _variance(sample: TimedSample, pull: Floats) -> float:
+    return float(pull @ pull) * design_effect(pull, sample.patient)
+
+
+def oe_ratio(sample: TimedSample) -> Estimate:
+    """No events count as half of one, and so do no non-events."""
+    observed, expected, variance = observed_risk(sample)
+    if expected < 1e-100:
+        return Estimate()
+    ratio = observed / expected
+    if variance < 1e-20:
+        size = int(np.count_nonzero(sample.weights))
+        observed = min(max(observed, 0.5 / size), 1)
+        variance = observed * max(1 - observed, 0.5 / size) / size
+    return ratio_estimate(ratio, math.log(observed / expected), variance / observed**2)
+
+
+def calibration_intercept(sample: TimedSample) -> Estimate:
+    """The shift in the log hazards that makes the mean risk the observed one."""
+    if not sample.has_both_classes:
+        return Estimate()
+    found = matching_shift(sample, sample.log_hazards)
+    _, rows, _ = _observed(sample)
+    if np.isin(sample.risk, (0, 1)).any() and 0 < (expected := sample.risk[rows].mean()) < 1:
+        # Moving those risks inward changed the mean, which is no part of the shift.
+        return wald(found.estimate - shift_to(expected, sample.log_hazards[rows])[0], found.se**2)
+    return found
+
+
+def matching_shift(sample: TimedSample, scores: Floats) -> Estimate:
+    """The same for any log hazards of a sample that has both classes."""
+    observed, rows, pull = _observed(sample)
+    shift, rise = shift_to(observed, scores[rows])
+    # A sample that happens to hold more high risks also expects more events.
+    for site, _ in sample.reaching:
+        risks = risk_from(scores[site] + shift)
+        pull[site] -= (risks - risks.mean()) / rows.sum()
+    plain = observed * (1 - observed) / sample.patient_count
+    return wald(shift, (_variance(sample, pull) or plain) / max(rise, 1e-12) ** 2)
+
+
+def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
+    """The shift of the log hazards that gives this mean risk, and how fast the mean rises there."""
+
+    def hazards(shift: float) -> Floats:
+        return np.exp(np.minimum(scores + shift, 50))
+
+    ends = -scores.max() - 50, -scores.min() + 50
+    shift = zero_between(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
+    return shift, float((hazards(shift) * np.exp(-hazards(shift))).mean())
+
+
+def calibration_slope(sample: TimedSample) -> Estimate:
+    """The slope of a cloglog regression of being a case on the log hazards, weighted for censoring.
+
+    It needs no proportional hazards. Its variance is the sandwich, with the weights as known.
+    """
+    scores, known = sample.log_hazards, sample.weights > 0
+    if not (sample.has_both_classes and varies(scores[known])):
+        return Estimate()
+    spread, separated = scores[known].std(), separates(sample.outcome[known], scores[known])
+    standard, ridge = (scores - scores[known].mean()) / spread, separated / SEPARATED_SD**2
+    fit = fit_cloglog(standard, sample.case, sample.weights, ridge)
+    pull = fit.pulls[:, 1]
+    # A few rows can lie near the line by luck, so it is never less than without censoring.
+    variance = max(pull @ pull, fit.covariance[1, 1]) * design_effect(pull, sample.patient)
+    return wald(fit.coef[1] / spread, variance / spread**2) if variance > 0 else Estimate()
+
+
+def hazard_slope(sample: TimedSample) -> Estimate:
+    """Cox's slope on the log hazards up to the horizon; with competing events Fine and Gray's."""
+    scores, competing = sample.log_hazards, sample.competing
+    if not (sample.case.any() and varies(scores)):
+        return Estimate()
+    kind = {"efron": not competing, "lingering": competing}
+    fit = fit_cox(scores[:, None], sample.cut, None, 0.0, **kind)
+    if fit.separated:
+        fit = fit_cox(scores[:, None], sample.cut, None, scores.var() / SEPARATED_SD**2, **kind)
+    variance = fit.covariance[0, 0] * design_effect(fit.pulls[:, 0], sample.patient)
+    return wald(fit.coef[0], variance) if variance > 0 else Estimate()

@@ -1,0 +1,120 @@
+"""A small site's likelihoods for the calibration measures, with a time-to-event outcome.
+
+A site's weight must not depend on its luck, or a pooled mean is biased. So the number of rows that
+its observed risk is worth comes from its censoring and its predicted risks alone.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from labshift.metrics.calibration import log_losses
+from labshift.metrics.likelihoods import STEPS, Curve, tabled
+from labshift.outcomes.survival.metrics.estimates import calibration_slope, hazard_slope, shift_to
+from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.stats.cox import RiskSets
+from labshift.stats.estimate import design_effect, kish_size
+from labshift.stats.follow_up import before
+from labshift.stats.ipcw import Censoring
+from labshift.stats.log_hazard import log_hazard, log_odds_from, risk_from
+
+LAST_ROWS = 5
+"""A site misses the horizon by chance if by less than the time over which this many last left."""
+
+_EVEN_SHARES = (np.arange(50) + 0.5) / 50
+
+
+def of_ratio(site: TimedSample) -> Curve | None:
+    """The observed risk is binomial, at the mean risk times the ratio."""
+    expected = site.risk.mean()
+    if expected < 1e-100 or not (binomial := _binomial(site)):
+        return None
+    observed, inward, size = binomial
+    centre, width = math.log(inward / expected), math.sqrt((1 - inward) / (inward * size))
+    log_rate = np.minimum(math.log(inward) + width * STEPS, -1e-3 / size)
+    heights = observed * log_rate + (1 - observed) * np.log(-np.expm1(log_rate))
+    return tabled(centre, width, size * heights)
+
+
+def of_intercept(site: TimedSample) -> Curve | None:
+    """The observed risk is binomial, at the mean of the shifted risks."""
+    if not (binomial := _binomial(site)):
+        return None
+    observed, inward, size = binomial
+    centre, rise = shift_to(inward, site.log_hazards)
+    width = math.sqrt(inward * (1 - inward) / size) / max(rise, 1e-12)
+    rate = risk_from(site.log_hazards + centre + width * STEPS[:, None]).mean(axis=1)
+    rate = rate.clip(1e-300, 1 - 1e-15)
+    heights = observed * np.log(rate) + (1 - observed) * np.log1p(-rate)
+    return tabled(centre, width, size * heights)
+
+
+def of_slope(site: TimedSample) -> Curve | None:
+    """The likelihood of the rows whose outcome is known, given how many of them are cases.
+
+    Censoring thins the two classes unequally, as a case-control study does. So each class counts
+    as the rows that it is worth, and an offset in the log odds makes up for that.
+    """
+    centre, width, *_ = calibration_slope(site)
+    if math.isnan(centre):
+        return None
+    alone = width if site.patient is None else calibration_slope(replace(site, patient=None)).se
+    known = site.weights > 0
+    outcome, weights, scores = site.outcome[known], site.weights[known], site.log_hazards[known]
+    classes = (weights[outcome == label] for label in (0, 1))
+    worth = np.array([kish_size(members) / members.sum() for members in classes])
+    weights, offset = weights * worth[outcome] * (alone / width) ** 2, math.log(worth[1] / worth[0])
+    logs = (centre + width * STEPS[:, None]) * (scores - scores.mean())
+    reach = np.abs(logs).max(axis=1)
+    logs += log_hazard(site.prevalence)
+    for _ in range(14):  # Bisection for the intercept that expects the cases seen.
+        reach /= 2
+        logs -= (reach * np.sign((expit(log_odds_from(logs) + offset) - outcome) @ weights))[
+            :, None
+        ]
+    logits = log_odds_from(logs) + offset
+    risk = expit(logits)
+    log_chance = -np.log1p(2 * np.pi * (risk * (1 - risk)) @ weights) / 2
+    return tabled(centre, width, -log_losses(outcome, logits) @ weights - log_chance)
+
+
+def of_hazard_slope(site: TimedSample) -> Curve | None:
+    """Cox's partial likelihood, or with competing events Fine and Gray's."""
+    centre, width, *_ = hazard_slope(site)
+    if math.isnan(centre):
+        return None
+    alone = width if site.patient is None else hazard_slope(replace(site, patient=None)).se
+    sets = RiskSets(site.cut, efron=not site.competing, lingering=site.competing)
+    logs = site.log_hazards[:, None] * (centre + width * STEPS)
+    logs = np.maximum(logs - logs.max(axis=0), -600)
+    totals = np.maximum(sets.sums(np.exp(logs)), np.exp(logs[sets.events]) / len(site))
+    heights = (logs[sets.events] - np.log(totals)).sum(axis=0)
+    return tabled(centre, width, heights * (alone / width) ** 2)
+
+
+def _binomial(site: TimedSample) -> tuple[float, float, float] | None:
+    """The observed risk, the same kept off 0 and 1, and how many uncensored rows it is worth.
+
+    A site that misses the horizon by chance stays in, since it is the more likely to have had many
+    events. Its risk is carried on to the horizon at its own mean hazard.
+    """
+    follow_up, last = site.follow_up, np.sort(np.append(site.time, [0] * (LAST_ROWS + 1)))
+    end = site.horizon if site.reaching else last[-1]
+    if end < site.horizon and site.horizon - end > end - last[-LAST_ROWS - 1]:
+        return None
+    observed, pull = Censoring.of(follow_up, end, site.censoring).risk()
+    if end < site.horizon and observed:
+        free = float(np.prod(1 - follow_up.hazard))
+        observed = min(observed * (1 - free ** (site.horizon / end)) / (1 - free), 1.0)
+    size = len(site) / _censoring_cost(site) / design_effect(pull, site.patient)
+    return observed, min(max(observed, 0.5 / (size + 1)), 1 - 0.5 / (size + 1)), size
+
+
+def _censoring_cost(site: TimedSample) -> float:
+    """Greenwood's variance over the binomial one, at a constant hazard that gives the mean risk."""
+    follow_up, free = site.follow_up, 1 - min(site.risk.mean(), 1 - 0.5 / len(site))
+    places = follow_up.times.searchsorted(_EVEN_SHARES * site.horizon)
+    uncensored = before(follow_up.uncensored)[np.minimum(places, len(follow_up.times) - 1)]
+    return float(np.average(1 / uncensored, weights=free**-_EVEN_SHARES))

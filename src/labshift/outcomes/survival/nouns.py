@@ -1,0 +1,20 @@
+"""The words for a time to an event."""
+
+from typing import Any
+
+from labshift.core.nouns import Nouns
+from labshift.reporting.words import time_words
+
+
+class SurvivalNouns(Nouns):
+    level = "risk"
+    share = "observed risk"
+    scale = "hazard"
+    regression = "Cox"
+    labelled = "patients with follow-up"
+    needed = ("outcome", "time")
+
+    def __init__(self, owner: Any) -> None:
+        horizon = time_words(owner.horizon)
+        self.at, self.by = f" at time {horizon}", f" by time {horizon}"
+        self.classes = f"those with the event{self.by} from the rest"

@@ -1,0 +1,56 @@
+"""Each row's time, and what ended it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.outcome import Events
+from labshift.stats.follow_up import COMPETING, EVENT, FollowUp
+
+
+@dataclass(frozen=True, eq=False)
+class TimeToEvent(Events):
+    """`event` says whether the event was seen at all. Risks are of the event by the `horizon`.
+
+    Attributes:
+        time: Of the event, of a competing event, or at which the row was censored.
+        competing: Whether another event came first, and ruled this one out.
+    """
+
+    family: ClassVar[str] = "survival"
+
+    time: Floats
+    competing: Bools
+    horizon: float
+
+    @property
+    def codes(self) -> Ints:
+        """0 for censored, 1 for the event and 2 for a competing one."""
+        return self.event + COMPETING * self.competing
+
+    @property
+    def follow_up(self) -> FollowUp:
+        return FollowUp(self.time, self.codes)
+
+    def cases(self, horizon: float | None = None) -> Ints:
+        return self.event * (self.time <= (horizon or self.horizon))
+
+    def at(self, horizon: float | None = None) -> tuple[Ints, Floats]:
+        """A row censored before then counts for nothing, and the others stand in for it."""
+        return self.cases(horizon), self.follow_up.weights(horizon or self.horizon)
+
+    def known(self) -> Bools:
+        return self.follow_up.known(self.horizon)
+
+    def strata(self) -> Ints:
+        return self.codes
+
+    @property
+    def can_teach(self) -> bool:
+        return bool(self.cases().any() and len(self) > 1)
+
+    def for_estimator(self, cause: int = EVENT) -> NDArray:
+        return np.column_stack([self.time, self.codes == cause])

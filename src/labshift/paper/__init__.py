@@ -1,1 +1,0 @@
-"""What a paper needs of a run: its patients, its methods' references, and a checklist."""

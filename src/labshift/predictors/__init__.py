@@ -1,0 +1,1 @@
+"""Whatever gives predictions: a trained or saved model, a formula or a column."""

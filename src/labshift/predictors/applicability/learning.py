@@ -1,0 +1,192 @@
+"""Summarise the training data into a model's profile."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from labshift.core.arrays import Floats, Ints, sorted_quantile
+from labshift.core.cohort import Cohort
+from labshift.predictors.applicability.gaps import contributions
+from labshift.predictors.applicability.mirrors import share_of
+from labshift.predictors.applicability.profile import (
+    FEWEST_TO_SUMMARISE,
+    SHARES,
+    MarkerProfile,
+    Profile,
+    Spread,
+)
+from labshift.predictors.applicability.view import View, present
+from labshift.predictors.saved_model import CategoricalMarker, SavedModel
+from labshift.preprocessing.terms.expansion import sway
+from labshift.preprocessing.transform import often_zero
+
+_FEWEST_TO_SHARE = 5  # a value that this many rows hold is no one patient's
+_FALSE_ALARMS = 0.002  # the share of genuine rows that may pass the limit of any marker
+_LEAST_REACH = 3.0
+
+
+def with_profile(model: SavedModel, training: Cohort) -> SavedModel:
+    view = View(model, training.select(model.names))
+    cohort, weighted = view.cohort, {marker.name for marker in model.weighted}
+    sites = list(view.sites.values())
+    classes = [np.flatnonzero(cohort.events.event == label) for label in (0, 1)]
+    *spreads, log_odds = _spreads(np.column_stack([view.values, view.log_odds]), sites, classes)
+    gradients, markers = _gradients(view), {}
+    # A marker's effects on competing causes must not cancel.
+    moments = np.eye(gradients.shape[1])
+    if model.later_layers:
+        moments = gradients.T @ gradients / len(gradients)
+    informing, in_terms = set(model.informing), _term_pulls(view)
+    for place, marker in enumerate(model.markers):
+        if marker.name not in informing:
+            continue
+        if isinstance(marker, CategoricalMarker):
+            weights = np.ptp([part.coefficient for part in marker.categories], axis=0)
+            pull = in_terms.get(marker.name, _pull(weights, np.diag(np.diag(moments))))
+            markers[marker.name] = MarkerProfile(pull=pull)
+            continue
+        pull = in_terms.get(marker.name, _pull(marker.coefficient, moments))
+        raw = present(cohort.markers[:, place])
+        is_share = marker.name in view.shares
+        if not (is_share or model.floor_of(marker)) and (codes := _two_codes(raw)):
+            markers[marker.name] = MarkerProfile(pull=pull, codes=codes)
+            continue
+        as_read = not marker.transformed and marker.site_mean_and_sd is None
+        least, most = limits(present(view.values[:, place]), len(weighted), as_read=as_read)
+        markers[marker.name] = MarkerProfile(
+            pull=pull,
+            spread=spreads[place],
+            least=least,
+            most=most,
+            mean_count=None if is_share else _mean_count(raw),
+        )
+    parts = contributions(view, gradients)
+    for column in view.columns(Profile(markers=markers)):
+        if column.name in weighted:
+            more = {
+                "share": share_of(column, sites, classes),
+                "contribution": parts.get(column.name),
+            }
+            markers[column.name] = column.known.model_copy(update=more)
+    shares = cohort.markers[:, [name in view.shares for name in model.names]]
+    profile = Profile(
+        markers=markers,
+        log_odds=log_odds if weighted else None,
+        empty_share=round(float(view.empty.mean()), 3),
+        zero_share=round(float(view.all_zeros.mean()), 3),
+        has_zeros=often_zero(shares),
+    )
+    return model.model_copy(update={"profile": profile})
+
+
+def _pull(weights: ArrayLike, moments: Floats) -> float:
+    row = np.atleast_1d(weights)
+    return rounded(np.sqrt(max(row @ moments @ row, 0.0)))
+
+
+def _term_pulls(view: View) -> dict[str, float]:
+    """For the markers that terms name, the mean over the training rows."""
+    pulls = {}
+    for name in view.model.expansion.markers:
+        steps, moves = sway(view.score, view.adjusted, view.cohort.names.index(name))
+        steps = steps != 0 if name in view.cohort.levels else np.abs(steps)
+        pulls[name] = rounded(np.abs(moves).sum() / (steps.sum() or 1))
+    return pulls
+
+
+def _gradients(view: View) -> Floats:
+    """How each row's log odds move with the first layer's units."""
+    signal, steps = view.model.first_layer(view.cohort), []
+    for layer in view.model.later_layers:
+        active, weights = expit(signal), np.array(layer.weights)
+        steps.append((active * (1 - active), weights))
+        signal = active @ weights + layer.intercepts
+    gradients = np.zeros_like(signal)
+    gradients[:, 0] = 1
+    for slopes, weights in reversed(steps):
+        gradients = gradients @ weights.T * slopes
+    return gradients
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.6g}") + 0.0
+
+
+def spread_of(quantiles: Floats, lowest: Floats, highest: Floats) -> Spread:
+    parts = {"quantiles": quantiles, "lowest": lowest, "highest": highest}
+    return Spread(**{name: list(map(rounded, part)) for name, part in parts.items()})
+
+
+def _spreads(values: Floats, sites: list[Ints], classes: list[Ints]) -> list[Spread | None]:
+    """A new lab may lie a little beyond every training lab, and see only cases or only controls."""
+    overall = _quantiles(values)
+
+    def ends(groups: list[Ints]) -> tuple[Floats, Floats]:
+        low = high = overall
+        for rows in groups:
+            here = _quantiles(values[rows])
+            low, high = np.fmin(low, here), np.fmax(high, here)
+        return low, high
+
+    (low, high), (class_low, class_high) = ends(sites), ends(classes)
+    margin = (high - low) / 2
+    lowest, highest = np.fmin(low - margin, class_low), np.fmax(high + margin, class_high)
+    columns = zip(overall.T, lowest.T, highest.T, strict=True)
+    return [None if np.isnan(column[0][0]) else spread_of(*column) for column in columns]
+
+
+def _quantiles(values: Floats) -> Floats:
+    """NaN for a column with too few values."""
+    if len(values) < FEWEST_TO_SUMMARISE:
+        return np.full((len(SHARES), values.shape[1]), np.nan)
+    ordered, enough = np.sort(values, axis=0), (~np.isnan(values)).sum(0) >= FEWEST_TO_SUMMARISE
+    return np.where(enough, [sorted_quantile(ordered, share) for share in SHARES], np.nan)
+
+
+def _two_codes(raw: Floats) -> tuple[float, float] | None:
+    values, counts = np.unique(raw, return_counts=True)
+    if len(values) != 2 or len(raw) < FEWEST_TO_SUMMARISE:
+        return None
+    low, high = values.tolist()
+    return (low, high) if (low, high) == (0, 1) or counts.min() >= _FEWEST_TO_SHARE else None
+
+
+def _mean_count(raw: Floats) -> float | None:
+    above = raw[raw > 0]
+    if len(above) < _FEWEST_TO_SHARE or raw.min() != 0 or (above % 1).any():
+        return None
+    return float(f"{above.mean():.2g}")
+
+
+def limits(values: Floats, markers: int, *, as_read: bool) -> tuple[float | None, float | None]:
+    """The least and most that is credible. `as_read` says that 0 is the marker's true zero."""
+    if len(values) < FEWEST_TO_SUMMARISE:
+        return None, None
+    chance, ordered = _FALSE_ALARMS / (2 * markers), np.sort(values)
+    least, most = -_upper_limit(-ordered[::-1], chance), _upper_limit(ordered, chance)
+    if as_read and ordered[0] > 0:
+        # A concentration that is ten times too low is as odd as one ten times too high.
+        by_ratio = np.exp(-_upper_limit(-np.log(ordered[::-1]), chance))
+        least = max(least, min(by_ratio, ordered[len(ordered) // 10] / 3))
+    elif as_read and ordered[0] == 0:
+        least = max(least, 0.0)
+    low, high = (rounded(limit) if np.isfinite(limit) else None for limit in (least, most))
+    return low, high
+
+
+def _upper_limit(ordered: Floats, chance: float) -> float:
+    """Extend the tail as a power law (Hill, 1975) to where a value has this chance.
+
+    A heavy tail so gets a far limit, and the limit is no patient's value.
+    """
+    median = float(ordered[len(ordered) // 2])
+    beyond = ordered[ordered > median][::-1] - median
+    if len(beyond) < _FEWEST_TO_SHARE:
+        return np.inf
+    tail = beyond[: max(10, len(ordered) // 20)]
+    if tail[0] == tail[_FEWEST_TO_SHARE - 1] and len(np.unique(ordered)) <= 10:
+        return median + 2 * float(tail[0])  # the top of a short scale, such as a grade
+    heaviness = np.log(tail / tail[-1]).mean()
+    with np.errstate(over="ignore"):
+        reach = (len(tail) / len(ordered) / chance) ** heaviness
+    return median + float(tail[-1] * max(reach, _LEAST_REACH))

@@ -1,0 +1,113 @@
+"""Each marker's line, from a new lab's controls, which are taken to be like those of training."""
+
+from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+
+from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.predictors.bridging.columns import (
+    above_floor,
+    counts,
+    log_normal_gain,
+    logs,
+    means,
+    medians,
+    ratio,
+    sds,
+)
+from labshift.predictors.bridging.parts import KnownControls, Line, Moments
+from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.bridging.shrinking import shrunk
+
+FEWEST_CONTROLS = 10
+SCORE_SPREAD_SD = 0.25
+"""How far the log of the score's SD is expected to differ, once the markers are mapped."""
+
+_FEWEST_TO_HIDE = 5
+_MAD_TO_SD = 1.4826
+_CLEARLY_LOG_NORMAL = 3.0  # in log likelihood
+
+
+def marker_moments(scales: Scales, controls: Cohort) -> dict[str, Moments]:
+    """In logs where the model takes them, or where that makes the controls clearly more normal."""
+    columns = np.flatnonzero(scales.mapped)
+    values = scales.values(controls)[:, columns]
+    able = ~scales.shares[columns] & ~(values < 0).any(axis=0)
+    logged = able & (scales.logged[columns] | (log_normal_gain(values) > _CLEARLY_LOG_NORMAL))
+    found = moments(logs(values, logged), controls.site)
+    return {
+        scales.names[column]: known.model_copy(update={"logged": bool(is_logged)})
+        for column, known, is_logged in zip(columns, found, logged, strict=True)
+        if known
+    }
+
+
+def moments(values: Floats, site: Ints) -> list[Moments | None]:
+    """None for a column that is constant within sites, or has too few values to hide them."""
+    within, count, freedom = np.empty_like(values), counts(values), counts(values)
+    for code in np.unique(site):
+        here = values[site == code]
+        within[site == code] = (here - means(here)) * (sds(here) > 0)
+        freedom = freedom - (counts(here) > 0)
+    sd = np.sqrt(ratio(np.nansum(within**2, axis=0), freedom))
+    sd[above_floor(values) < _FEWEST_TO_HIDE] = 0
+    kurtosis = np.maximum(ratio(means(within**4), means(within**2) ** 2), 1)
+    return [
+        Moments(count=n, mean=mean, sd=spread, kurtosis=float(f"{tails:.3g}"))
+        if n >= FEWEST_CONTROLS and spread > 0
+        else None
+        for n, mean, spread, tails in zip(count, means(values), sd, kurtosis, strict=True)
+    ]
+
+
+def control_lines(
+    scales: Scales, known: Mapping[str, Moments], local: Cohort, robustly: bool = False
+) -> dict[int, Line]:
+    """Match each marker's mean and SD. A marker with too few values, or one value, gets no line.
+
+    `robustly` ignores values that are far from the rest, to give lines by which to judge them.
+    """
+    columns = [column for column, name in enumerate(scales.names) if name in known]
+    home, values = [known[scales.names[j]] for j in columns], scales.values(local)[:, columns]
+    size, mean, sd, kurtosis, log_home = (
+        np.array([getattr(marker, key) for marker in home])
+        for key in ("count", "mean", "sd", "kurtosis", "logged")
+    )
+    log_new = (log_home > 0) & ~(values < 0).any(axis=0)
+    values = logs(values, log_new)
+    if robustly:
+        away = np.abs(values - medians(values))
+        values = np.where(ratio(away, _MAD_TO_SD * medians(away)) > 2 * kurtosis, np.nan, values)
+    count, centre = counts(values), means(values)
+    log_slope = np.where(count >= FEWEST_CONTROLS // 2, logs(ratio(sd, sds(values))), np.nan)
+    alike = np.where(np.isfinite(log_slope) & (log_new == log_home), 1.0, np.nan)
+    slope = np.exp(shrunk(log_slope, alike * _log_sd_variance(kurtosis, count, size)))
+    offset = (mean - centre) / sd
+    moved = shrunk(offset, alike * (ratio(alike, count) + 1 / size)) - offset
+    intercept = mean + moved * sd - slope * centre
+    unmeasured = (count < FEWEST_CONTROLS // 2) & scales.only_helps(np.array(columns, np.int64))
+    return {column: Line(intercept=0, slope=0) for column in compress(columns, unmeasured)} | {
+        column: scales.line(column, intercept[j], slope[j], (bool(log_new[j]), bool(log_home[j])))
+        for j, column in enumerate(columns)
+        if np.isfinite(slope[j])
+    }
+
+
+def score_update(known: KnownControls, log_odds: Floats) -> tuple[float, float]:
+    """The intercept and slope that give mapped controls the training controls' scores.
+
+    Shrinkage leaves a little of each marker's shift, and over many markers that adds up.
+    """
+    home, spread = known.log_odds, float(sds(log_odds[:, None])[0])
+    slope = 1.0
+    if spread > 0:
+        noise = float(_log_sd_variance(*map(np.array, (home.kurtosis, len(log_odds), home.count))))
+        slope = (home.sd / spread) ** (SCORE_SPREAD_SD**2 / (SCORE_SPREAD_SD**2 + noise))
+    return home.mean - slope * float(log_odds.mean()), slope
+
+
+def _log_sd_variance(kurtosis: Floats, local: Ints, training: Ints) -> Floats:
+    tails = (np.maximum(kurtosis, 3) - 1) / 4
+    return ratio(tails, local - 1) + tails / (training - 1)

@@ -1,0 +1,162 @@
+"""Turn a trained model into a portable one that gives the same risks at a new site."""
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
+from labshift.core.errors import InputError
+from labshift.estimators.base import BinaryClassifier
+from labshift.estimators.cox import HazardModel
+from labshift.estimators.network import Network
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.predictors.applicability.learning import with_profile
+from labshift.predictors.baseline_hazard import BaselineHazard, Grid
+from labshift.predictors.saved_model import (
+    CategoricalMarker,
+    Category,
+    Layer,
+    NumericMarker,
+    Origin,
+    OutcomeLabels,
+    SavedModel,
+)
+from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.terms.expansion import usual_range
+from labshift.preprocessing.terms.saved_term import SavedTerm, Weights
+from labshift.preprocessing.transform import transformed
+from labshift.training.recipe import Recipe
+from labshift.training.trained import Trained
+
+
+def check_exportable(recipe: Recipe) -> None:
+    """Refuse a model that could only be saved as a pickle, or that gives no probabilities."""
+    estimator = recipe.estimator
+    if not isinstance(estimator, BinaryClassifier | HazardModel) or hasattr(estimator, "estimator"):
+        raise InputError(
+            f"The model '{recipe.name}' cannot be saved as readable JSON. Choose blend, "
+            "lasso, robust_lasso, elastic_net, adaptive_lasso, ridge, logistic, stepwise or "
+            "network."
+        )
+    if isinstance(estimator, Network) and recipe.imputations:
+        raise InputError(
+            "Networks cannot be pooled into one that could be saved. Leave out --imputations, or "
+            "choose a regression."
+        )
+    if isinstance(estimator, Network) and estimator.output != "logistic":
+        raise InputError("A network with a linear output gives no risks. Use output='logistic'.")
+
+
+def pack(
+    trained: Trained,
+    cohort: Cohort,
+    threshold: float,
+    outcome: OutcomeLabels,
+    origin: Origin,
+    shift: float = 0.0,
+    timeline: BaselineHazard | None = None,
+) -> SavedModel:
+    """`cohort` is what the model was trained on, and `shift` is added to every log odds."""
+    recipe, preparation = trained.recipe, trained.preparation
+    *earlier, (last, last_intercept) = _layers(trained)
+    (first, intercept), *later = [*earlier, (last, last_intercept + shift)]
+    # Columns that are the same for every new patient belong in the intercept.
+    fixed = ~preparation.made_of(preparation.filling.varies)
+    anyone = preparation.design(cohort.take(np.arange(1)), same_sites=False)[0]
+    intercept = intercept + anyone[fixed] @ first[fixed]
+    first = np.where(fixed[:, None], 0.0, first)
+
+    if recipe.is_plain_regression:  # Each category is then set against the first, as in R.
+        for column, coding in preparation.categories.items():
+            if len(coding.codes) > 2:
+                reference = first[preparation.sources == column][0]
+                first[preparation.sources == column] -= reference
+                intercept = intercept + reference
+
+    values = transformed(cohort, recipe.transform, recipe.as_given).markers
+    terms = [
+        SavedTerm.of(
+            term,
+            [preparation.columns[k] for k in places],
+            [*map(_plain, first[places])],
+            preparation.expansion.shares,
+        )
+        for term, places in preparation.term_columns
+        if first[places].any()
+    ]
+    weighted = np.isin(np.arange(len(cohort.names)), preparation.sources[first.any(axis=1)])
+    weighted[[cohort.names.index(name) for term in terms for name in term.markers]] = True
+    filling = preparation.filling
+    informing = weighted | filling.helpers_of(weighted)
+    # A model without markers still needs columns by which to find a new table's rows.
+    needed = preparation.needs(informing) if weighted.any() else ~weighted
+    numeric = _numeric_markers(preparation, first, values, needed, recipe.coded(cohort))
+    markers = []
+    for column in np.flatnonzero(needed).tolist():
+        marker = numeric.get(column) or _categorical(preparation, first, column)
+        guess = filling.guesses.get(marker.name) if weighted[column] else None
+        markers.append(marker.model_copy(update={"guess": guess}))
+    if timeline and trained.timing:
+        assert isinstance(cohort.outcome, TimeToEvent)
+        grid = Grid.of(trained.timing.baselines, cohort.outcome)
+        timeline = timeline.model_copy(update={"baseline": grid})
+    model = SavedModel.model_validate(
+        {
+            "model": recipe.name,
+            "description": recipe.describe(),
+            "outcome": outcome,
+            "time": timeline,
+            "threshold": threshold,
+            "training": origin,
+            "transform": recipe.transform,
+            "harmonise": recipe.harmonise,
+            "intercept": _plain(intercept),
+            "markers": markers,
+            "terms": terms,
+            "later_layers": [Layer(weights=w.tolist(), intercepts=b.tolist()) for w, b in later],
+        }
+    )
+    return with_profile(model, cohort)
+
+
+def _layers(trained: Trained) -> list[tuple[Floats, Floats]]:
+    estimator, timing = trained.estimator, trained.timing
+    if timing:
+        weights = np.column_stack([cause.coef_ for cause in timing.causes])
+        return [(weights, -timing.baselines.centres)]
+    if isinstance(estimator, Network):
+        return list(zip(estimator.coefs_, estimator.intercepts_, strict=True))
+    return [(estimator.coef_.T, estimator.intercept_)]
+
+
+def _numeric_markers(
+    preparation: Preparation, first: Floats, values: Floats, needed: Bools, coded: tuple[str, ...]
+) -> dict[int, NumericMarker]:
+    weights = np.zeros((len(needed), first.shape[1]))
+    weights[preparation.numeric] = first[: len(preparation.numeric)]
+    return {
+        column: NumericMarker(
+            name=preparation.names[column],
+            coefficient=_plain(weights[column]),
+            usual_range=usual_range(values[:, column]),
+            coded=preparation.names[column] in coded,
+            **preparation.saved(column),
+        )
+        for column in np.flatnonzero(needed).tolist()
+        if column not in preparation.filling.categories
+    }
+
+
+def _categorical(preparation: Preparation, first: Floats, column: int) -> CategoricalMarker:
+    name, coding = preparation.names[column], preparation.filling.categories[column]
+    weights = np.zeros((len(coding.codes), first.shape[1]))
+    if column in preparation.categories:
+        weights[coding.kept] = first[preparation.sources == column]
+    categories = [
+        Category(label=preparation.levels[name][code], coefficient=_plain(row), share=share)
+        for code, row, share in zip(coding.codes, weights, coding.shares, strict=True)
+    ]
+    return CategoricalMarker(name=name, categories=categories)
+
+
+def _plain(weights: Floats) -> Weights:
+    return (weights + 0.0).squeeze().tolist()  # Adding zero clears a negative zero.

@@ -1,0 +1,320 @@
+"""A fitted model as plain data, which can travel to another lab and predict there."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+from scipy.special import expit
+
+from labshift.core.arrays import Floats
+from labshift.core.cohort import Cohort
+from labshift.core.stored import Part
+from labshift.metrics.target import threshold_target
+from labshift.predictors.applicability.profile import Profile
+from labshift.predictors.baseline_hazard import BaselineHazard, Grid
+from labshift.predictors.bridging.parts import Adaptation, KnownControls, Line
+from labshift.predictors.fingerprint import Fingerprint
+from labshift.preprocessing.imputation.regression import ImputationModel
+from labshift.preprocessing.indicators import Indicators
+from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.rescaling import Rescaling, ShareRescaling
+from labshift.preprocessing.step import Step
+from labshift.preprocessing.terms.expansion import Expansion
+from labshift.preprocessing.terms.saved_term import SavedTerm, Weights
+from labshift.preprocessing.transform import AUTO, OF_SHARES, Transform
+from labshift.stats.log_hazard import risk_from
+
+AT_PREVALENCE = "prevalence"
+"""The `threshold_target` of a threshold that is the share of cases that the risks are set for."""
+
+CARRIED = "prevalence at another horizon"
+"""That of such a threshold, once it has moved with the risks to another horizon."""
+
+
+class NumericMarker(Part):
+    """All its numbers are on the transformed scale, but for `zero_as` and `line`."""
+
+    name: str
+    coefficient: Weights
+    fill: float
+    usual_range: tuple[float, float]
+    transformed: bool = False
+    coded: bool = False
+    zero_as: Annotated[float, Field(ge=0)] | None = None
+    site_mean_and_sd: tuple[float, Annotated[float, Field(gt=0)]] | None = None
+    line: Line | None = None
+    guess: ImputationModel | None = None
+
+    @property
+    def weights(self) -> list[Weights]:
+        return [self.coefficient]
+
+
+class Category(Part):
+    label: str
+    coefficient: Weights
+    share: Annotated[float, Field(ge=0, le=1)]
+
+
+class CategoricalMarker(Part):
+    name: str
+    categories: list[Category]
+    guess: ImputationModel | None = None
+
+    @property
+    def coding(self) -> Indicators:
+        shares = np.array([category.share for category in self.categories])
+        return Indicators(np.arange(len(shares)), shares)
+
+    @property
+    def weights(self) -> list[Weights]:
+        return [category.coefficient for category in self.categories[self.coding.kept]]
+
+
+class Layer(Part):
+    """A network's layer after the first: a row of weights for each unit of the layer before."""
+
+    weights: list[list[float]]
+    intercepts: list[float]
+
+
+class Update(Part):
+    """One recalibration: new log odds = intercept + slope × old. With times, log hazards."""
+
+    intercept: float
+    slope: float
+    samples: int
+    events: int
+    fingerprint: Fingerprint | None = None
+
+
+class OutcomeLabels(Part):
+    column: str
+    negative: str
+    positive: str
+
+
+class Origin(Part):
+    """What the model was trained on, and how that table was read."""
+
+    rows: int
+    events: int
+    sites: int
+    site_column: str | None = None
+    missing: dict[str, list[str]] = Field(default={})
+    detection_limits: str | None = None
+    fingerprint: Fingerprint | None = None
+
+
+class SavedModel(Part):
+    """The content of `model.json`. It holds only the markers that predictions need."""
+
+    model: str
+    description: str
+    outcome: OutcomeLabels
+    time: BaselineHazard | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)]
+    threshold_target: str | None = None
+    prevalence: Annotated[float, Field(gt=0, lt=1)] | None = None
+    training: Origin
+    transform: Literal["auto", "log", "log-relative", "rank"] | None = None
+    harmonise: Literal["centre", "combat"] | None = None
+    recalibrations: list[Update] = Field(default=[])
+    intercept: Weights
+    markers: Annotated[list[NumericMarker | CategoricalMarker], Field(min_length=1)]
+    terms: list[SavedTerm] = Field(default=[])
+    later_layers: list[Layer] = Field(default=[])
+    profile: Profile | None = None
+    controls: KnownControls | None = None
+    adaptation: Adaptation | None = None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        width = np.size(self.intercept)
+        agree = all(np.size(row) == width for row in self._first_weights)
+        agree &= all(
+            set(t.markers) <= set(self.names) and t.is_sound(self.levels) for t in self.terms
+        )
+        for layer in self.later_layers:
+            agree &= np.shape(layer.weights) == (width, len(layer.intercepts))
+            width = len(layer.intercepts)
+        if not agree or width != (len(self.baseline.hazards) if self.baseline else 1):
+            raise ValueError("its weights do not fit together")
+        if self.threshold_target not in (None, AT_PREVALENCE, CARRIED):
+            threshold_target(self.threshold_target)
+        return self
+
+    @model_validator(mode="after")
+    def _helpers_are_known(self) -> Self:
+        levels = self.levels
+        known = {(name, label) for name in self.names for label in levels.get(name, [None])}
+        for marker in self.markers:
+            if marker.guess and (
+                len(marker.guess.value) != len(levels.get(marker.name, [None]))
+                or any((part.name, part.category) not in known for part in marker.guess.helpers)
+            ):
+                raise ValueError("a guess does not fit its markers")
+        prints = self.training.fingerprint, *(one.fingerprint for one in self.recalibrations)
+        sketches = (one.sketch for one in prints if one and one.sketch)
+        if any(sketch.steps.keys() - set(self.names) for sketch in sketches):
+            raise ValueError("a fingerprint does not fit its markers")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.model
+
+    @property
+    def baseline(self) -> Grid | None:
+        """That of a Cox model."""
+        return self.time.baseline if self.time else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(marker.name for marker in self.markers)
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        return {
+            marker.name: tuple(category.label for category in marker.categories)
+            for marker in self.markers
+            if isinstance(marker, CategoricalMarker)
+        }
+
+    @property
+    def weighted(self) -> list[NumericMarker | CategoricalMarker]:
+        """The markers with a weight. Others fill gaps, or serve the transform or ComBat."""
+        in_terms = {name for term in self.terms for name in term.markers}
+        return [m for m in self.markers if m.name in in_terms or np.any(m.weights)]
+
+    @property
+    def expansion(self) -> Expansion:
+        """A marker that enters only through terms keeps its own column, with no weight."""
+        if not self.terms:
+            return Expansion()
+        return Expansion(
+            tuple(term.restored(self.levels) for term in self.terms),
+            tuple(tuple(column.name for column in term.columns) for term in self.terms),
+            {m.name: m.usual_range for m in self.markers if isinstance(m, NumericMarker)},
+            shares={cut: share for term in self.terms for cut, share in term.shares.items()},
+        )
+
+    @property
+    def _first_weights(self) -> list[Weights]:
+        """In the order of the design's columns."""
+        numeric_first = sorted(self.markers, key=lambda m: isinstance(m, CategoricalMarker))
+        rows = [row for marker in numeric_first for row in marker.weights]
+        return rows + [row for term in self.terms for row in term.weights]
+
+    @property
+    def informing(self) -> tuple[str, ...]:
+        """The markers with a weight, and those from which their gaps are filled."""
+        weighted = self.weighted
+        names = {marker.name for marker in weighted}
+        names |= {part.name for marker in weighted if marker.guess for part in marker.guess.helpers}
+        return tuple(name for name in self.names if name in names)
+
+    @property
+    def optional(self) -> frozenset[str]:
+        """The markers that only fill gaps in others, which a new table may therefore lack."""
+        weighted = np.isin(self.names, [marker.name for marker in self.weighted])
+        needed = Preparation.restore(self).needs(weighted) | (not weighted.any())
+        return frozenset(name for name, must in zip(self.names, needed, strict=True) if not must)
+
+    @property
+    def shares(self) -> frozenset[str]:
+        """The markers that count only in relation to the others of their sample."""
+        relative = self.transform in OF_SHARES
+        return frozenset(
+            marker.name
+            for marker in self.markers
+            if relative and isinstance(marker, NumericMarker) and marker.transformed
+        )
+
+    def floor_of(self, marker: NumericMarker) -> float | None:
+        """If the marker was logged for being skewed, what lower values are raised to."""
+        return marker.zero_as if self.transform == AUTO else None
+
+    @property
+    def zero_if_absent(self) -> frozenset[str]:
+        """The markers that a table may omit, as a profiler omits species that it never saw."""
+        dense = self.transform == "rank" and self.profile and not self.profile.has_zeros
+        return frozenset() if dense else self.shares
+
+    @property
+    def zero_or_one(self) -> frozenset[str]:
+        """The numeric markers that were 0 or 1. Without a profile, their usual range tells."""
+        known, shares = self.profile.markers if self.profile else {}, self.shares
+
+        def is_binary(marker: NumericMarker) -> bool:
+            if self.floor_of(marker):
+                return False
+            if marker.name in known:
+                return known[marker.name].codes == (0, 1)
+            return set(marker.usual_range) <= {0, 0.6931 if marker.transformed else 1}
+
+        numeric = (marker for marker in self.markers if isinstance(marker, NumericMarker))
+        return frozenset(m.name for m in numeric if m.name not in shares and is_binary(m))
+
+    def risk(self, cohort: Cohort) -> Floats:
+        """Risks for a cohort that was read against `names` and `levels`. Every site is new."""
+        return self.risk_of(self.first_log_odds(cohort))
+
+    def risk_of(self, log_odds: Floats) -> Floats:
+        """The risks for these log odds from before any recalibration."""
+        score = log_odds
+        if self.time and not self.baseline:  # With times, every update is to the log hazards.
+            score = np.log(np.logaddexp(0, np.maximum(log_odds, -700)))
+        for update in self.recalibrations:
+            score = update.intercept + update.slope * score
+        return risk_from(score) if self.time else expit(score)
+
+    def deciding_at_prevalence(self, prevalence: float, cohort: Cohort) -> Self:
+        """The same model, which calls a risk above this share of cases positive."""
+        # An empty model calls nobody positive, on whichever side rounding has left its one risk.
+        threshold = prevalence if self.weighted else max(prevalence, float(self.risk(cohort).max()))
+        return self.model_copy(update={"threshold": threshold, "threshold_target": AT_PREVALENCE})
+
+    def first_log_odds(self, cohort: Cohort) -> Floats:
+        """The log odds before any recalibration; for a Cox model, log(−log(1 − risk))."""
+        signal = self.first_layer(cohort)
+        if self.time and self.baseline:
+            return self.baseline.log_hazards(signal, self.time.horizon)
+        for layer in self.later_layers:
+            signal = expit(signal) @ np.array(layer.weights) + layer.intercepts
+        return signal[:, 0]
+
+    def first_layer(self, cohort: Cohort) -> Floats:
+        design = Preparation.restore(self).design(cohort, same_sites=False)
+        return design @ self.first_weights + self.intercept
+
+    @property
+    def first_weights(self) -> Floats:
+        """By the design's columns and the first layer's units."""
+        return np.reshape(self._first_weights, (-1, np.size(self.intercept)))
+
+    def adjusted(self, cohort: Cohort) -> Floats:
+        """The markers transformed and harmonised, which is the scale of the profile."""
+        return Preparation.restore(self).adjusted(cohort, same_sites=False).markers
+
+    def transformed(self, cohort: Cohort) -> Floats:
+        """The markers on the scale of their `usual_range`."""
+        return self.after(cohort, Rescaling, Transform, ShareRescaling)
+
+    def after(self, cohort: Cohort, *steps: type[Step]) -> Floats:
+        """The markers after whichever of these steps the model has."""
+        cohort = cohort.select(self.names)
+        for kind in steps:
+            if step := kind.restore(self):
+                cohort = step.apply(cohort, same_sites=False)
+        return cohort.markers
+
+    def each(self, key: str, default: object) -> NDArray:
+        """One key of every marker."""
+        return np.array([getattr(marker, key, None) or default for marker in self.markers])
+
+    @property
+    def codings(self) -> dict[int, Indicators]:
+        markers = enumerate(self.markers)
+        return {j: marker.coding for j, marker in markers if isinstance(marker, CategoricalMarker)}

@@ -1,0 +1,1 @@
+"""Single and multiple imputation of missing values."""

@@ -1,0 +1,143 @@
+"""What stands in for a missing value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats, Ints, by_columns, read_only, sorted_quantile
+from labshift.core.cohort import Cohort
+from labshift.preprocessing.facts import enough_values
+from labshift.preprocessing.imputation.auxiliary import Guesser
+from labshift.preprocessing.imputation.regression import ImputationModel
+from labshift.preprocessing.indicators import Indicators
+
+if TYPE_CHECKING:
+    from labshift.estimators.kernels.moments import Extent
+    from labshift.predictors.saved_model import SavedModel
+    from labshift.training.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """Markers without gaps.
+
+    Attributes:
+        cohort: Its numbers are filled in. If none had to be, they are a read-only view.
+        shares: For each categorical marker, by position, how far each row is in each category.
+        gaps: The cells that were missing.
+    """
+
+    cohort: Cohort
+    shares: dict[int, Floats]
+    gaps: Bools
+
+
+class Medians:
+    """A table's medians. Each is found when first needed, and most markers of a wide table have
+    no gap."""
+
+    def __init__(self, markers: Floats) -> None:
+        self._markers, self._known = markers, np.full(markers.shape[1], np.nan)
+
+    def __getitem__(self, columns: int | Ints | slice) -> Any:
+        wanted = np.atleast_1d(np.arange(len(self._known))[columns])
+        if len(new := wanted[np.isnan(self._known[wanted])]):
+            self._known[new] = by_columns(_medians, self._markers.take(new, axis=1))
+        return self._known[columns]
+
+
+@dataclass(frozen=True, eq=False)
+class SingleImputation:
+    """Each row is filled from its own markers. No outcome or other row is read.
+
+    Attributes:
+        fill: Each marker's training median, for want of a guess.
+        varies: Whether training could learn from a marker. If not, it is held at `fill`.
+        categories: The encoding of each categorical marker, by its position.
+        guesses: By the marker's name.
+    """
+
+    names: tuple[str, ...]
+    fill: Medians | Floats
+    varies: Bools
+    categories: Mapping[int, Indicators]
+    guesses: Guesser | Mapping[str, ImputationModel]
+
+    @classmethod
+    def learn(cls, recipe: Recipe, cohort: Cohort, extent: Extent) -> Self:
+        markers, (count, least, most, _) = cohort.markers, extent
+        # A column of nearly all filled-in values has a tiny SD. Standardising would blow it up,
+        # and a site that does measure the marker would get wild risks from a handful of rows.
+        varies = (least < most) & enough_values(count, len(markers))
+        categories = {
+            column: Indicators.learn(markers[:, column] if varies[column] else np.zeros(0))
+            for column in np.flatnonzero(~cohort.numeric).tolist()
+        }
+        guesser = Guesser.of(cohort, varies, categories, recipe.as_given)
+        return cls(cohort.names, Medians(markers), varies, categories, guesser)
+
+    @classmethod
+    def restore(cls, model: SavedModel) -> Self:
+        guesses = {marker.name: marker.guess for marker in model.markers if marker.guess}
+        varies = np.ones(len(model.markers), dtype=bool)
+        return cls(model.names, model.each("fill", 0.0), varies, model.codings, guesses)
+
+    def lightened(self) -> Self:
+        """The same, without the whole training table or the working behind its guesses."""
+        guesses = self.guesses.lightened() if isinstance(self.guesses, Guesser) else self.guesses
+        return replace(self, fill=self.fill[:], guesses=guesses)
+
+    def apply(self, cohort: Cohort) -> Filled:
+        missing = np.isnan(cohort.markers)
+        shares = {j: coding.matches(cohort.markers[:, j]) for j, coding in self.categories.items()}
+        for column, matches in shares.items():
+            missing[:, column] = np.isnan(matches[:, :1]).any(axis=1)
+        held = np.array([j for j in np.flatnonzero(~self.varies) if j not in shares], np.int64)
+        gaps = np.flatnonzero(missing.any(axis=0) & self.varies).tolist()
+        if not gaps and not len(held):
+            return Filled(replace(cohort, markers=read_only(cohort.markers)), shares, missing)
+        markers = cohort.markers.copy()
+        markers[:, held] = self.fill[held]
+        guesses = {column: self.guesses.get(self.names[column]) for column in gaps}
+        plain = np.array([j for j in gaps if guesses[j] is None and j not in shares], np.int64)
+        markers[:, plain] = np.where(missing[:, plain], self.fill[plain], markers[:, plain])
+        for column, guess in guesses.items():
+            if guess is None:
+                if column in shares:
+                    shares[column][missing[:, column]] = self.categories[column].shares
+                continue
+            rows = np.flatnonzero(missing[:, column])
+            guessed = guess.of(helper_values(guess, cohort, rows, missing))
+            if column in shares:
+                shares[column][rows] = guessed
+            else:
+                markers[rows, column] = guessed[:, 0]
+        return Filled(replace(cohort, markers=markers), shares, missing)
+
+    def saved(self, column: int) -> dict[str, Any]:
+        """A marker that training could not learn from may have had only one patient's value."""
+        return {"fill": self.fill[column] if self.varies[column] else 0.0}
+
+    def helpers_of(self, used: Bools) -> Bools:
+        """The markers from which these are filled."""
+        guesses = (self.guesses.get(self.names[column]) for column in np.flatnonzero(used))
+        helpers = {helper.name for guess in guesses if guess for helper in guess.helpers}
+        return np.array([name in helpers for name in self.names])
+
+
+def helper_values(guess: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
+    position = cohort.position
+    block = np.ix_(rows, np.array([position[helper.name] for helper in guess.helpers], np.int64))
+    values = cohort.markers[block]
+    for place, helper in enumerate(guess.helpers):
+        if helper.category is not None:
+            values[:, place] = values[:, place] == cohort.levels[helper.name].index(helper.category)
+    return np.where(missing[block], np.nan, values)
+
+
+def _medians(markers: Floats) -> Floats:
+    return np.nan_to_num(sorted_quantile(np.sort(markers, axis=0), 0.5))

@@ -1,0 +1,80 @@
+"""The step that carries a new lab's markers to the home lab's scale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from labshift.core.arrays import Floats
+from labshift.core.cohort import Cohort
+from labshift.predictors.bridging.parts import Line
+from labshift.preprocessing.step import Step
+
+if TYPE_CHECKING:
+    from labshift.predictors.saved_model import SavedModel
+    from labshift.training.recipe import Recipe
+
+_LARGEST_EXPONENT = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaling(Step):
+    """It comes first, so all that follows sees the home lab's units. `lines` is by column."""
+
+    OF_SHARES: ClassVar = False
+
+    lines: Mapping[int, Line]
+
+    @classmethod
+    def learn(cls, recipe: Recipe, cohort: Cohort) -> None:
+        """Training has no new lab. See `bridging` and `controls`."""
+
+    @classmethod
+    def restore(cls, model: SavedModel) -> Self | None:
+        if model.adaptation is None:
+            return None
+        shares = model.shares
+        lines = {
+            column: line
+            for column, marker in enumerate(model.markers)
+            if (line := getattr(marker, "line", None)) and (marker.name in shares) == cls.OF_SHARES
+        }
+        return cls(lines)
+
+    def apply(self, cohort: Cohort, same_sites: bool = False) -> Cohort:
+        return replace(cohort, markers=carried(cohort.markers, self.lines))
+
+    def saved(self, column: int) -> dict[str, Any]:
+        return {"line": self.lines[column]} if column in self.lines else {}
+
+
+class ShareRescaling(Rescaling):
+    """A count means nothing apart from its sample, so shares and ranks are mapped once taken."""
+
+    OF_SHARES: ClassVar = True
+
+
+def carried(markers: Floats, lines: Mapping[int, Line]) -> Floats:
+    result = markers.copy()
+    for column, line in lines.items():
+        result[:, column] = along(line, markers[:, column])
+    return result
+
+
+def along(line: Line, new: Floats) -> Floats:
+    """The home lab's values for these of the new lab."""
+    if line.slope == 0:
+        return np.full(len(new), np.nan)
+    with np.errstate(divide="ignore"):
+        home = line.intercept + line.slope * (np.log(np.abs(new)) if line.log_new else new)
+    if line.log_home:
+        home = np.exp(np.minimum(home, _LARGEST_EXPONENT))
+    if line.log_new:  # A power carries on through zero. A logarithm ends there.
+        home = home * np.sign(new) if line.log_home else np.where(new > 0, home, np.nan)
+    if line.floor is None:
+        return home
+    # A negative value stays negative, so that a code for missing is still seen for what it is.
+    return np.where(new >= 0, np.maximum(home, line.floor), home)

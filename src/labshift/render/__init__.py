@@ -1,1 +1,0 @@
-"""A `Document` as terminal text, HTML and exports; shared figures and wording."""

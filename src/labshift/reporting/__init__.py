@@ -1,0 +1,1 @@
+"""What a result says, and how it is shown."""

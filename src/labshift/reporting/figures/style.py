@@ -1,0 +1,162 @@
+"""The one look of every figure."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Polygon
+from numpy.typing import ArrayLike
+
+from labshift.core.arrays import Floats
+from labshift.reporting.figures import lettering
+from labshift.reporting.figures.axis import Plot
+from labshift.reporting.figures.sheet import Sheet
+
+INK = lettering.INK
+GREY = "#6b7580"
+FAINT = "#dfe3e8"
+NAMED = "#e69f00"
+
+# From the palettes of Okabe and Ito and of Paul Tol, which colour-blind readers can tell apart.
+_MODEL_COLOURS = {
+    "lasso": "#0072b2",
+    "network": "#d55e00",
+    "robust_lasso": "#009e73",
+    "blend": "#aa4499",
+    "elastic_net": "#56b4e9",
+    "adaptive_lasso": "#cc79a7",
+    "ridge": "#e69f00",
+    "logistic": "#332288",
+    "cox": "#44aa99",
+    "stepwise": "#999933",
+    "forest": "#117733",
+    "boosting": "#882255",
+}
+SERIES = ("#332288", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#882255", "#999933", "#000000")
+"""Colours for things other than the built-in models."""
+
+MARKERS = "osD^vP*X"
+
+_NOT_STYLE = ("backend", "interactive")
+_STYLE: dict[str, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # A fixed place saves measuring everything under the title.
+    "font.sans-serif": [lettering.FAMILY, "Arial"],
+    "font.size": lettering.SIZE,
+    "grid.color": "#eef0f3",
+    "legend.borderaxespad": 0.1,
+    "legend.columnspacing": 1.2,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.5,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 300,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "labshift",
+    "text.color": INK,
+    "text.parse_math": False,  # A marker named $x_1$ is a name, not a formula.
+    "xtick.bottom": False,  # The grid marks the ticks.
+    "xtick.labelcolor": INK,
+    "xtick.major.size": 1.5,
+    "ytick.labelcolor": INK,
+    "ytick.left": False,
+    "ytick.major.size": 1.5,
+}
+
+
+def model_colours(models: Iterable[str]) -> dict[str, str]:
+    """A built-in model always has its own colour; others take the colours left over."""
+    names = list(dict.fromkeys(models))
+    taken = {_MODEL_COLOURS[name] for name in names if name in _MODEL_COLOURS}
+    spare = cycle([colour for colour in SERIES if colour not in taken])
+    return {name: _MODEL_COLOURS.get(name) or next(spare) for name in names}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    defaults = matplotlib.rcParamsDefault
+    style: Any = {key: defaults[key] for key in defaults if key not in _NOT_STYLE} | _STYLE
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        # SVG text is drawn by the browser, which has the glyphs that our font lacks.
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+        yield
+
+
+def panels(
+    count: int = 1,
+    columns: int = 1,
+    height: float = 3.0,
+    *,
+    sharex: bool = False,
+    sharey: bool = False,
+) -> tuple[Sheet, list[Plot]]:
+    """A figure of `count` panels in rows of `columns`, each row about `height` inches high."""
+    columns, figure = min(columns, count), Sheet()
+    axes: list[Plot] = []
+    for place in range(count):
+        first = axes[0] if axes else None
+        ax = Plot(
+            figure, (0, 0, 1, 1), sharex=first if sharex else None, sharey=first if sharey else None
+        )
+        figure.add_axes(ax)
+        ax.locator_params(nbins=5)
+        if sharey and place % columns:
+            ax.tick_params(labelleft=False)
+        axes.append(ax)
+    figure.rows = [axes[start : start + columns] for start in range(0, count, columns)]
+    figure.plot_heights = [72 * height - 30] * len(figure.rows)
+    figure.shares_labels, figure.beside, figure.key = sharey, {}, {}
+    return figure, axes
+
+
+def legend_above(figure: Sheet) -> None:
+    """One legend for all panels, with each label once."""
+    figure.key = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+
+
+def label_panels(figure: Sheet, across: str, up: str = "") -> None:
+    """Every panel is labelled below, as a phone shows each alone."""
+    for row in figure.rows:
+        row[0].set_ylabel(up)
+        for axes in row:
+            axes.set_xlabel(across)
+
+
+def broken(*ends: ArrayLike) -> Floats:
+    """One coordinate of many strokes, as a single line with gaps. That is the cheapest to draw."""
+    return np.column_stack(np.broadcast_arrays(*ends, np.nan)).ravel()
+
+
+def shade(axes: Plot, x: ArrayLike, y: ArrayLike, colour: str, alpha: float) -> None:
+    """Fill a shape on axes whose limits are set. `fill` would walk its outline to widen them."""
+    axes.add_artist(Polygon(np.column_stack([x, y]), color=colour, alpha=alpha, linewidth=0))
+
+
+def arranged(draw: Callable[[], Figure], ticks: bool = True) -> Sheet:
+    """Call it within `house_style`. Only a figure that goes straight to SVG needs no `ticks`."""
+    figure = draw()
+    assert isinstance(figure, Sheet)
+    for axis in (axis for row in figure.rows for plot in row for axis in (plot.xaxis, plot.yaxis)):
+        if ticks or axis.get_scale() != "linear":
+            axis.make_ticks()
+    figure.arrange()
+    return figure

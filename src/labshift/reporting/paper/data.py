@@ -1,0 +1,212 @@
+"""The data of a run as a paper tells them: who was analysed, the outcome and the predictors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from labshift.core.arrays import Bools
+from labshift.core.cohort import Cohort
+from labshift.core.errors import counted, listed
+from labshift.core.names import RARE, quoted, site_label
+from labshift.core.reading import Reading
+from labshift.evaluation.design import joined
+from labshift.intake.read import Intake
+from labshift.intake.roles.small_sites import describe_merging
+from labshift.metrics.sharing.ledger import FEWEST
+from labshift.outcomes.survival.metrics.site_follow_up import median_follow_up
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.reporting.document import Block, Bullets, Section, ShownTable
+from labshift.reporting.paper.characteristics import (
+    SITES_IN_A_TABLE,
+    Groups,
+    characteristics,
+    described_markers,
+)
+from labshift.reporting.paper.flow import Counts, Flow, flow_table, outcomes
+from labshift.reporting.words import percent, time_words
+
+_MOST_NAMED = 30
+_ROLES = ("development", "external")
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Without rows, as when sites sent summaries, there are no `tables` or `predictors`.
+
+    Attributes:
+        account: How the tables were read.
+        definitions: Sentences that define the outcome, and any arms.
+        predictors: Sentences that name the candidates.
+        tables: Of the patients' characteristics.
+        found: Sentences on the follow-up and the missing values.
+    """
+
+    flows: Sequence[Flow]
+    sites: Sequence[str]
+    account: Sequence[str]
+    definitions: Sequence[str]
+    timed: bool
+    predictors: Sequence[str] = ()
+    tables: Sequence[ShownTable] = field(default_factory=list)
+    found: Sequence[str] = ()
+
+    @classmethod
+    def read(
+        cls,
+        intakes: Sequence[Intake],
+        reading: Reading,
+        clinical: Sequence[str] = (),
+        leading: Sequence[str] = (),
+        trained: bool = True,
+    ) -> "Data":
+        """`leading` names the markers that matter most, for a table that cannot hold them all.
+
+        Unless something is `trained`, the markers are those that the existing predictors read.
+        """
+        first, cohort = intakes[0], intakes[0].cohort
+        roles = _ROLES if intakes[1:] else ("",)
+        names = described_markers(cohort.names, [*clinical, *leading])
+        parts = [one.cohort.select(names) for one in intakes]
+        if reading.site is None:
+            parts = list(map(_named, parts, roles))
+        whole = joined(*parts) if parts[1:] else parts[0]
+        gaps, note = [np.isnan(one.cohort.markers) for one in intakes], ""
+        if len(names) < len(cohort.names):
+            note = (
+                f"These are {len(names)} of the {len(cohort.names):,} markers: any demographic or "
+                f"clinical ones, then {'those that the analysis favoured, then ' * bool(leading)}"
+                "the first in the file."
+                + " The favoured ones were picked for their link to the outcome."
+                * bool(leading)
+            )
+        return cls(
+            flows=[
+                Flow.of(i.source, i.losses, i.cohort, r)
+                for i, r in zip(intakes, roles, strict=True)
+            ],
+            sites=[whole.site_names[code] for code in whole.sites],
+            account=[sentence for intake in intakes for sentence in intake.account],
+            definitions=[
+                *(said for one in intakes for said in describe_merging(one.cohort)),
+                *outcome_words(reading, cohort.labels, bool(first.arms)),
+                *_arms(first, reading),
+            ],
+            timed=reading.time is not None,
+            predictors=list(_predictors(cohort, clinical, trained)),
+            tables=characteristics(whole, *_groups(whole, len(cohort), first.arms), note),
+            found=[*_follow_up(whole), *([_missing(gaps)] if trained else [])],
+        )
+
+    @property
+    def left_out(self) -> int:
+        return sum(flow.read - flow.rows for flow in self.flows)
+
+    def section(self, *more: Block) -> Section:
+        return Section("Data", [flow_table(self.flows), *self.tables, *more, Bullets(self.account)])
+
+    def methods(self) -> str:
+        """The first paragraph of the methods."""
+        sizes = [
+            f"{flow.size}{f' as the {flow.role} data' * bool(flow.role)}" for flow in self.flows
+        ]
+        sentences = [f"We analysed {', and '.join(sizes)}."]
+        if 1 < len(self.sites) <= _MOST_NAMED and tuple(self.sites) != _ROLES:
+            sentences.append(f"The sites were {listed(map(site_label, self.sites), _MOST_NAMED)}.")
+        if reasons := dict.fromkeys(why for flow in self.flows for why, _ in flow.losses):
+            sentences.append(f"We left out samples with {', or with '.join(reasons)}.")
+        return " ".join([*sentences, *self.definitions, *self.predictors])
+
+    def results(self, *more: str) -> str:
+        """The first paragraph of the results."""
+        return " ".join(
+            [*(text for flow in self.flows for text in flow.sentences()), *self.found, *more]
+        )
+
+
+def only(intake: Intake, kept: Cohort, losses: Counts) -> Intake:
+    """After an analysis has left out more rows."""
+    lost = tuple((why, count) for why, count in losses if count)
+    return replace(intake, cohort=kept, losses=intake.losses + lost)
+
+
+def outcome_words(reading: Reading, labels: tuple[str, str], trial: bool = False) -> Iterator[str]:
+    outcome, (negative, positive) = quoted([reading.outcome]), (quoted([one]) for one in labels)
+    if reading.horizon is None:
+        values = f"cases had the value {positive}, and controls {negative}"
+        if trial:
+            values = f"the value {positive} marked the event, and {negative} its absence"
+        yield f"The outcome was {outcome}: {values}."
+        return
+    time = f" of {quoted([reading.time])}" if reading.time else ""
+    yield (
+        f"The outcome was the event marked {positive} in {outcome}, by time "
+        f"{time_words(reading.horizon)}{time and ', in the unit' + time}."
+    )
+    if reading.competing is not None:
+        yield f"The value {quoted(np.ravel(reading.competing))} was a competing event."
+
+
+def _arms(intake: Intake, reading: Reading) -> Iterator[str]:
+    if intake.arms and (arm := intake.cohort.arm) is not None:
+        untreated, treated = (
+            f"{quoted([label])} ({counted(int((arm == code).sum()), 'sample')})"
+            for code, label in enumerate(intake.arms)
+        )
+        column = quoted([getattr(reading, "treatment", "")])
+        yield f"By {column}, the treated arm was {treated} and the untreated arm {untreated}."
+
+
+def _predictors(cohort: Cohort, clinical: Sequence[str], trained: bool) -> Iterator[str]:
+    count, names = len(cohort.names), listed(cohort.names, _MOST_NAMED)
+    if not trained:
+        yield f"The predictions came from {names}."
+        return
+    if count == 1:
+        yield f"The one candidate predictor was {names}."
+    else:
+        yield f"The {count:,} candidate predictors were {names}."
+    if cohort.levels:
+        yield f"Taken as categories: {listed(cohort.levels, _MOST_NAMED)}."
+    if merged := [name for name, labels in cohort.levels.items() if RARE in labels]:
+        yield (
+            f"In {listed(merged, _MOST_NAMED)}, the categories of under {FEWEST} patients were "
+            "merged into one, which also took any category that was new in other data."
+        )
+    if clinical and count > _MOST_NAMED:
+        yield f"They included {listed(clinical, _MOST_NAMED)}."
+
+
+def _follow_up(cohort: Cohort) -> Iterator[str]:
+    if isinstance(outcome := cohort.outcome, TimeToEvent):
+        text = f"The whole follow-up held {counted(int(outcome.event.sum()), 'event')}"
+        if not np.isnan(median := median_follow_up(outcome.follow_up)):
+            text += f", and its median was about {time_words(median)} (reverse Kaplan-Meier)"
+        yield f"{text}."
+
+
+def _missing(gaps: Sequence[Bools]) -> str:
+    """`gaps` marks the missing values of each table."""
+    if not (values := sum(map(np.count_nonzero, gaps))):
+        return "No value of a predictor was missing."
+    lacking = np.concatenate([table.any(axis=1) for table in gaps])
+    return (
+        f"Of the predictors' values, {percent(values / sum(table.size for table in gaps), 1)} "
+        f"were missing, in {counted(int(lacking.sum()), 'sample')} ({percent(lacking.mean())})."
+    )
+
+
+def _named(cohort: Cohort, role: str) -> Cohort:
+    return replace(cohort, site_names=(role,)) if role and len(cohort.site_names) == 1 else cohort
+
+
+def _groups(cohort: Cohort, developed: int, arms: tuple[str, str] | None) -> tuple[Groups, str]:
+    """What the first table is divided by, if not by site."""
+    if arms and cohort.arm is not None:
+        return {"Untreated": cohort.arm == 0, "Treated": cohort.arm == 1}, "arm"
+    if developed < len(cohort):
+        first = np.arange(len(cohort)) < developed
+        return {"Development": first, "External": ~first}, "cohort"
+    if 1 < len(cohort.sites) <= SITES_IN_A_TABLE or len(ends := outcomes(cohort)) > 2:
+        return {}, ""
+    return ends, "outcome"

@@ -1,0 +1,109 @@
+"""The flow of rows from each file to the analysis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from labshift.core.arrays import Bools
+from labshift.core.cohort import Cohort
+from labshift.core.errors import counted, listed
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.reporting.document import ShownTable
+from labshift.reporting.words import share, time_words
+
+Counts = tuple[tuple[str, int], ...]
+
+INDENT = "\N{EM SPACE}"
+
+
+@dataclass(frozen=True)
+class Flow:
+    """What became of one table's rows.
+
+    Attributes:
+        losses: Each reason for leaving rows out, worded to follow 'with', and its count.
+        patients: None if their number is unknown.
+        ends: The analysed rows by their outcome, with the cases first.
+        role: `development` or `external`, where there are two tables.
+        exact: False if some of the rows left out were not counted.
+    """
+
+    source: str
+    losses: Counts
+    rows: int
+    patients: int | None
+    sites: int
+    ends: Counts
+    role: str = ""
+    exact: bool = True
+
+    @classmethod
+    def of(cls, source: str, losses: Counts, cohort: Cohort, role: str = "") -> "Flow":
+        ends = tuple((name, int(rows.sum())) for name, rows in outcomes(cohort).items())
+        return cls(source, losses, len(cohort), cohort.patient_count, len(cohort.sites), ends, role)
+
+    @property
+    def read(self) -> int:
+        return self.rows + sum(count for _, count in self.losses)
+
+    @property
+    def size(self) -> str:
+        """'920 samples from 800 patients at 4 sites'."""
+        count = self.patients or self.rows
+        patients = f" from {counted(count, 'patient')}" if count < self.rows else ""
+        sites = f" at {self.sites:,} sites" * (self.sites > 1)
+        return f"{counted(self.rows, 'sample')}{patients}{sites}"
+
+    def sentences(self) -> Iterator[str]:
+        """For a paper's results."""
+        data = f"the {self.role} data" if self.role else "the data"
+        if self.losses:
+            reasons = listed(f"{count:,} with {reason}" for reason, count in self.losses)
+            read = "at least " * (not self.exact) + counted(self.read, "sample")
+            yield f"Of {read} in {data}, we left out {reasons}."
+        ends = listed(f"{n:,} ({share(n / self.rows)}) {_verb(name)}" for name, n in self.ends)
+        yield f"The analysis {f'of {data} ' * bool(self.role)}included {self.size}: {ends}."
+
+
+def _verb(end: str) -> str:
+    verbs = {"Event": "had the", "No": "had", "Competing": "had a"}
+    return f"{verbs.get(end.split()[0], 'were')} {end.lower()}"
+
+
+def outcomes(cohort: Cohort) -> dict[str, Bools]:
+    """The rows of each outcome. Every row has one."""
+    outcome = cohort.outcome
+    if not isinstance(outcome, TimeToEvent):
+        names = outcome_names() if cohort.arm is None else ("Event", "No event")
+        return dict(zip(names, (outcome.event == 1, outcome.event != 1), strict=True))
+    case, known = outcome.cases() == 1, outcome.known()
+    competing = outcome.competing & (outcome.time <= outcome.horizon)
+    rows = case, competing, ~known, known & ~case & ~competing
+    named = dict(zip(outcome_names(outcome.horizon), rows, strict=True))
+    return {name: mask for name, mask in named.items() if mask is not competing or mask.any()}
+
+
+def outcome_names(horizon: float | None = None) -> tuple[str, ...]:
+    if horizon is None:
+        return "Cases", "Controls"
+    by = f"by time {time_words(horizon)}"
+    return f"Event {by}", f"Competing event {by}", f"Censored {by}", "Followed beyond it"
+
+
+def flow_table(flows: Sequence[Flow]) -> ShownTable:
+    rows = []
+    for flow in flows:
+        role = f" ({flow.role})" * bool(flow.role)
+        rows.append((f"In {flow.source}{role}", "≥" * (not flow.exact) + f"{flow.read:,}"))
+        rows += [(f"{INDENT}Left out, with {why}", f"−{count:,}") for why, count in flow.losses]
+        rows.append((f"Analysed: {flow.size}", f"{flow.rows:,}"))
+        rows += [(INDENT + name, f"{count:,}") for name, count in flow.ends]
+    notes = ["A row is counted under the first reason that applies."] * any(
+        len(flow.losses) > 1 for flow in flows
+    )
+    notes += ["A site that left out under 5 rows did not send their number."] * any(
+        not flow.exact for flow in flows
+    )
+    frame = pd.DataFrame(rows, columns=["Step", "Rows"])
+    return ShownTable("flow", "From the file to the analysis", frame, " ".join(notes))

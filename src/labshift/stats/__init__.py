@@ -1,0 +1,1 @@
+"""Statistical routines on plain arrays, which know no cohort, metric or model."""

@@ -1,0 +1,93 @@
+"""From Cox models' scores to the risk of the event by a time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from labshift.core.arrays import Floats, Ints
+from labshift.stats.cox import RiskSets
+from labshift.stats.follow_up import COMPETING, EVENT, FollowUp
+
+_VALUES_AT_ONCE = 2_000_000
+_ROUNDS, _KNOTS = 10, 64
+_NEXT_TO_NONE = 1e-3  # In events, so that a site without any still has a level.
+
+
+@dataclass(frozen=True, eq=False)
+class Baselines:
+    """The cumulative hazard of each cause, from all the training rows as one stratum.
+
+    Attributes:
+        hazards: Causes by `times`, for a row whose scores are the `centres`.
+    """
+
+    times: Floats
+    hazards: Floats
+    centres: Floats
+
+    @classmethod
+    def learn(cls, follow_up: FollowUp, scores: Floats, efron: bool = True) -> Self:
+        """`scores` has a row for each cause: the event, and then any competing one."""
+        centres = scores.mean(axis=1)
+        hazards = [
+            RiskSets(follow_up.of_cause(cause), efron).baseline(score - centre)
+            for cause, score, centre in zip((EVENT, COMPETING), scores, centres, strict=False)
+        ]
+        return cls(follow_up.times, np.array(hazards), centres)
+
+    @classmethod
+    def over_sites(cls, follow_up: FollowUp, scores: Floats, site: Ints, efron: bool) -> Self:
+        """For scores that were estimated within sites: baselines that are right on average.
+
+        Pooling the rows under such scores would take a lab's offsets for differences in hazard. So
+        each site gets a level of its own, and the one baseline is that at which the rows' mean
+        survival is the same as with those levels.
+        """
+        centres = scores.mean(axis=1)
+        hazards = [
+            _marginal(RiskSets(follow_up.of_cause(cause), efron), score - centre, site)
+            for cause, score, centre in zip((EVENT, COMPETING), scores, centres, strict=False)
+        ]
+        return cls(follow_up.times, np.array(hazards), centres)
+
+    def risk(self, scores: Floats, horizon: float) -> Floats:
+        ratios = np.exp(np.minimum(scores - self.centres[:, None], 500))
+        jumps = np.diff(self.hazards[:, self.times <= horizon], prepend=0)
+        if len(jumps) == 1:
+            return -np.expm1(-ratios[0] * jumps.sum())
+        jumps = jumps[:, jumps.any(axis=0)]
+        pieces = 1 + ratios.shape[1] * jumps.shape[1] // _VALUES_AT_ONCE
+        return np.concatenate(
+            [_incidence(part, jumps) for part in np.array_split(ratios.T, pieces)]
+        )
+
+
+def _marginal(sets: RiskSets, score: Floats, site: Ints) -> Floats:
+    score, events = score.clip(-50, 50), np.bincount(site, sets.follow_up.event)
+    own, hazard = score, sets.baseline(score)
+    for _ in range(_ROUNDS):
+        expected = np.bincount(site, np.exp(score) * hazard[sets.follow_up.place])
+        own = score + np.log((events + _NEXT_TO_NONE) / (expected + _NEXT_TO_NONE))[site]
+        hazard = sets.baseline(own)
+    # The mean risk rises smoothly with the baseline, so a table of each can be read backward.
+    risen = hazard > 0
+    wanted = np.log(hazard[risen])
+    levels = np.linspace(wanted[0], wanted[-1] + 1e-6, _KNOTS)
+    shifts = own - score
+    tried = np.linspace(levels[0] + shifts.min(), levels[-1] + shifts.max(), 4 * _KNOTS)
+    matched = np.interp(_mean_risk(own, levels), _mean_risk(score, tried), tried)
+    hazard[risen] = np.exp(np.interp(wanted, levels, matched))
+    return hazard
+
+
+def _mean_risk(score: Floats, log_hazards: Floats) -> Floats:
+    ratios = np.exp(score)
+    return np.array([-np.expm1(-ratios * hazard).mean() for hazard in np.exp(log_hazards)])
+
+
+def _incidence(ratios: Floats, jumps: Floats) -> Floats:
+    """At each time, the event takes its share of the fall in survival. So no risk passes 1."""
+    either = ratios @ jumps
+    falls = np.exp(either - either.cumsum(axis=1)) * -np.expm1(-either)
+    return (falls * ratios[:, :1] * jumps[0] / np.maximum(either, 1e-300)).sum(axis=1)

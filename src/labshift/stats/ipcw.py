@@ -1,0 +1,215 @@
+"""Weights that undo censoring: Kaplan-Meier's, or a Cox model's where censoring can be predicted.
+
+Only censoring before the horizon is modelled, since no other hides an outcome.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from labshift.core.arrays import Floats, Ints
+from labshift.stats.cox import RiskSets, fit_cox
+from labshift.stats.follow_up import CENSORED, EVENT, FollowUp
+from labshift.stats.newton import StratifiedFit
+
+LEVEL = 0.01
+"""Of the test that a predictor must pass to enter the model of censoring."""
+
+OWN_COEFFICIENTS = 50
+"""A site with this many rows censored before the horizon has coefficients of its own."""
+
+PERIODS = 4
+"""Coefficients may differ between so many equal parts of the time to the horizon. They do where
+patients first drop out by their risk, and later are censored by the end of the study."""
+
+_FEWEST_IN_A_PERIOD = 10  # Censored rows for each coefficient.
+
+SEPARATED_SD = 2.5
+"""Of the prior on a log hazard ratio per SD, where the likelihood has no maximum."""
+
+
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    """One site's censoring, by its reverse Kaplan-Meier curve."""
+
+    follow_up: FollowUp
+    horizon: float
+
+    @staticmethod
+    def of(follow_up: FollowUp, horizon: float, score: Floats | None) -> "Censoring":
+        """`score` is from `censoring_scores`."""
+        if score is None or not score.any():
+            return Censoring(follow_up, horizon)
+        score = score.reshape(len(score), -1)
+        score = score if np.ptp(score, axis=1).any() else score[:, :1]
+        return CoxCensoring(follow_up, horizon, np.exp(np.maximum(score - score.max(), -300)))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How many rows each stands for. Their mean is 1, if the site reaches the horizon."""
+        return self.follow_up.weights(self.horizon)
+
+    def risk(self) -> tuple[float, Floats]:
+        """The risk of the event by the horizon, and each row's pull on it."""
+        return self.follow_up.risk(self.horizon)
+
+    def with_estimated_weights(self, pull: Floats) -> Floats:
+        """Each row's pull on a weighted statistic, once the weights count as estimated too."""
+        return self.follow_up.with_estimated_weights(pull, self.horizon)
+
+
+@dataclass(frozen=True, eq=False)
+class CoxCensoring(Censoring):
+    """A row's hazard of censoring is a ratio times the site's baseline, which is Efron's.
+
+    `ratios` has a column for each period.
+    """
+
+    ratios: Floats
+
+    @cached_property
+    def _periods(self) -> list[tuple[RiskSets, Floats, Floats]]:
+        """Each period's censorings, its ratios, and the baseline's jump at each censoring."""
+        periods = _by_period(self.follow_up, self.horizon, self.ratios.shape[1])
+        return [
+            (sets, ratio, 1 / sets.sums(ratio[:, None])[:, 0])
+            for sets, ratio in zip(map(RiskSets, periods), self.ratios.T, strict=True)
+        ]
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """The cumulative hazard at a ratio of 1 in each period, by the time that each row left."""
+        return np.column_stack([sets.exposure(jumps) for sets, _, jumps in self._periods])
+
+    def inverse_chance(self, baseline: Floats) -> Floats:
+        """Of each row's being uncensored. As with Kaplan-Meier's, it is at most the site's size."""
+        return np.exp(np.minimum(np.vecdot(self.ratios, baseline), np.log(len(self.ratios))))
+
+    @cached_property
+    def weights(self) -> Floats:
+        weights = self.follow_up.known(self.horizon) * self.inverse_chance(self.baseline)
+        return weights / weights.mean()
+
+    def risk(self) -> tuple[float, Floats]:
+        case = (self.follow_up.event == EVENT) & (self.follow_up.time <= self.horizon)
+        shares = self.weights * case / len(case)
+        pull = self.with_estimated_weights(shares)
+        return min(float(shares.sum()), 1.0), pull - pull.mean()
+
+    def with_estimated_weights(self, pull: Floats) -> Floats:
+        """The ratios are taken as known, which errs toward a wide interval."""
+        centred = pull - self.weights * pull.mean()  # The weights were scaled to a mean of 1.
+        pull = centred + pull.mean()
+        for sets, ratio, jumps in self._periods:
+            shares = sets.sums((centred * ratio)[:, None])[:, 0] * jumps
+            pull -= ratio * sets.exposure(shares * jumps)
+            pull[sets.events] += shares
+        return pull
+
+
+def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
+    """Log hazard ratios of censoring by row and period, from a Cox model stratified by site.
+
+    The columns of `predictors` enter one at a time, while a score test finds that one of them
+    predicts censoring. If none does, every score is 0. A gap counts as the column's mean.
+    """
+    (leaving,), scores = _by_period(follow_up, horizon, 1), np.zeros((len(site), PERIODS))
+    if not leaving.event.any():
+        return scores
+    columns, site = standardised(predictors), np.unique(site, return_inverse=True)[1]
+    large = np.bincount(site, leaving.event) >= OWN_COEFFICIENTS
+    group = np.where(large[site], site + 1, 0)
+    own = [
+        group == code
+        for code in np.flatnonzero(np.bincount(group, leaving.event) >= OWN_COEFFICIENTS)
+    ]
+    sites = [(rows, RiskSets(leaving.take(rows))) for rows in rows_by(site)]
+    # The fit to all rows serves only those that have none of their own.
+    parts = own if np.any(own, axis=0).all() else [np.ones(len(site), bool), *own]
+    chosen: list[int] = []
+    score = np.zeros(len(site))
+    while len(chosen) < columns.shape[1]:
+        p_values = _score_tests(columns, chosen, score, sites, group)
+        if p_values.min() * len(p_values) >= LEVEL:
+            break
+        chosen.append(int(p_values.argmin()))
+        for rows in parts:
+            design = columns[:, chosen][rows]
+            score[rows] = design @ _fitted(design, leaving.take(rows), site[rows]).coef
+    for rows in parts if chosen else ():
+        design = columns[:, chosen][rows]
+        scores[rows] = design @ _coefficients(design, follow_up.take(rows), site[rows], horizon).T
+    return scores
+
+
+def rows_by(group: Ints) -> list[Ints]:
+    """The rows of each code that occurs, in ascending order."""
+    order = np.argsort(group, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(group) else []
+
+
+def _by_period(follow_up: FollowUp, horizon: float, periods: int) -> list[FollowUp]:
+    """With censoring in each period as the event. At equal times it comes after the true events."""
+    turn = 2.0 * follow_up.place + (follow_up.event == CENSORED)
+    period = np.where(follow_up.known(horizon), -1, follow_up.time * periods // horizon)
+    return [FollowUp(turn, 1 * (period == number)) for number in range(periods)]
+
+
+def standardised(columns: Floats) -> Floats:
+    """Gaps, and columns that do not vary, become 0."""
+    there = np.isfinite(columns)
+    filled = np.where(there, columns, 0.0)
+    centred = there * (filled - filled.sum(axis=0) / np.maximum(there.sum(axis=0), 1))
+    spread = centred.std(axis=0)
+    return centred / np.where(spread > 1e-9 * np.abs(filled).max(axis=0), spread, np.inf)
+
+
+def _fitted(design: Floats, leaving: FollowUp, site: Ints) -> StratifiedFit:
+    fit = fit_cox(design, leaving, site)
+    return fit_cox(design, leaving, site, SEPARATED_SD**-2) if fit.separated else fit
+
+
+def _coefficients(design: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
+    """By period. They are the same in all, unless a Wald test finds that they differ."""
+    common = _fitted(design, _by_period(follow_up, horizon, 1)[0], site).coef
+    same, apart = np.tile(common, (2, PERIODS, 1))
+    statistic, freedom = 0.0, -len(common)
+    for number, period in enumerate(_by_period(follow_up, horizon, PERIODS)):
+        if period.event.sum() >= _FEWEST_IN_A_PERIOD * len(common):
+            fit = _fitted(design, period, site)
+            apart[number], gap = fit.coef, fit.coef - common
+            statistic += float(gap @ np.linalg.pinv(fit.covariance) @ gap)
+            freedom += len(common)
+    return apart if freedom > 0 and chdtrc(freedom, statistic) < LEVEL else same
+
+
+def _score_tests(
+    columns: Floats,
+    chosen: list[int],
+    score: Floats,
+    sites: list[tuple[Ints, RiskSets]],
+    group: Ints,
+) -> Floats:
+    """For each column, a p-value for adding it: with one coefficient, or one for each group."""
+    expected, residual, centred = np.zeros(len(score)), np.zeros(len(score)), 0 * columns
+    for rows, sets in sites:
+        if len(sets.events):
+            ratio = np.exp(np.maximum(score[rows] - score[rows].max(), -300))
+            expected[rows] = ratio * sets.exposure(1 / sets.sums(ratio[:, None])[:, 0])
+            residual[rows] = sets.follow_up.event - expected[rows]
+            centred[rows] = columns[rows] - np.average(columns[rows], 0, expected[rows])
+    sums, own = [], []
+    for rows in rows_by(group):
+        new, weight = centred[rows], expected[rows]
+        weighted = new[:, chosen].T * weight
+        new = new - new[:, chosen] @ np.linalg.lstsq(weighted @ new[:, chosen], weighted @ new)[0]
+        sums.append([residual[rows] @ new, weight @ new**2])
+        own.append(round(weight.sum()) >= OWN_COEFFICIENTS)
+    slopes, variances = np.transpose(sums, (1, 0, 2))
+    slopes, variances = slopes * (variances > 1e-9), np.maximum(variances, 1e-9)
+    common = chdtrc(1, slopes.sum(axis=0) ** 2 / variances.sum(axis=0))
+    if len(own) == 1 or not any(own):
+        return common
+    return 2 * np.minimum(common, chdtrc(sum(own), (slopes**2 / variances)[own].sum(axis=0)))

@@ -1,0 +1,1 @@
+"""From a recipe and some rows to a trained model."""

@@ -1,0 +1,101 @@
+"""From the options to recipes, checked against the data before anything is fitted."""
+
+from typing import Any
+
+import numpy as np
+
+from labshift.core.cohort import Cohort
+from labshift.core.errors import InputError
+from labshift.core.names import NameIndex
+from labshift.core.options import Training
+from labshift.estimators.sklearn_adapter.nested import parts
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.preprocessing.facts import Facts
+from labshift.preprocessing.preparation import FEWEST_OF_A_CLASS, site_indicators
+from labshift.preprocessing.terms.asked import model_terms
+from labshift.preprocessing.transform import AUTO, NONE, OF_SHARES, transformed
+from labshift.training.counterparts import suited
+from labshift.training.recipe import Recipe
+from labshift.training.registry import is_tuned, named_models
+from labshift.training.trained import check_recipe
+
+
+def recipes(
+    models: Any,
+    training: Training,
+    cohort: Cohort,
+    resampled: bool = False,
+    external: Cohort | None = None,
+) -> tuple[Recipe, ...]:
+    """One for each model. `resampled` says that they will be fitted to bootstrap samples too.
+
+    `external` holds any separate rows on which they will be tested.
+    """
+    transform, harmonise = training.transform, training.harmonise
+    clinical = _clinical(training, cohort)
+    terms, count = model_terms(training.terms, cohort), training.imputations or 0
+    imputations = count if count > 1 and np.isnan(cohort.markers).any() else 0
+    as_given = (*clinical, *(name for term in terms for name in term.markers))
+    facts = Facts.of(cohort, external)
+    lone = {
+        "--site-intercepts": training.site_intercepts and not facts.sited,
+        "--tune-by-site": training.tune_by_site and len(cohort.sites) < 2,
+    }
+    for option in filter(lone.get, lone):
+        raise InputError(f"{option} needs two or more sites. Name their column with --site.")
+    if transform in OF_SHARES and cohort.measured(as_given).sum() < 2:
+        raise InputError(f"--transform {transform} needs two or more numeric markers.")
+    transformed(cohort, transform, as_given)  # Refuses values that the transform cannot take.
+    timed = isinstance(cohort.outcome, TimeToEvent)
+    models = {name: suited(name, model, timed) for name, model in named_models(models).items()}
+    if not any(hasattr(part, "cv") for model in models.values() for part in parts(model)):
+        training.refuse(["tune_by_site"], "none of the models is tuned")
+    intercepts = (
+        training.site_intercepts if facts.sited and not training.no_site_intercepts else False
+    )
+    shared = (
+        clinical,
+        harmonise,
+        intercepts,
+        training.tune_by_site,
+        timed,
+        terms,
+        imputations,
+        facts,
+    )
+    chosen = tuple(
+        Recipe(name, model, _transform_for(model, transform), *shared)
+        for name, model in models.items()
+    )
+    for recipe in chosen:
+        _check_sites(recipe, cohort)
+        check_recipe(recipe, cohort, resampled)
+    return chosen
+
+
+def _check_sites(recipe: Recipe, cohort: Cohort) -> None:
+    """Refuse a model that cannot adjust for these sites as it is meant to."""
+    indicated = recipe.site_intercepts and not recipe.stratified
+    if indicated and site_indicators(cohort.own_site, cohort.events.event) is None:
+        raise InputError(
+            f"For {recipe.name}, --site-intercepts needs two or more sites with at least "
+            f"{FEWEST_OF_A_CLASS} patients of each outcome. Choose the model "
+            f"{'cox' if recipe.timed else 'logistic'}, which adjusts for sites of any size."
+        )
+
+
+def _transform_for(estimator: Any, asked: str | None) -> str | None:
+    if asked is None:
+        return AUTO if is_tuned(estimator) else None
+    return None if asked == NONE else asked
+
+
+def _clinical(training: Training, cohort: Cohort) -> tuple[str, ...]:
+    index = NameIndex(cohort.names, "marker for --clinical named")
+    names = tuple(cohort.names[column] for column in index.find_all(training.clinical))
+    if set(names) == set(cohort.names):
+        raise InputError(
+            "--clinical names every marker, which leaves none to add to them. "
+            "For a model of these columns alone, use --models logistic without --clinical."
+        )
+    return names

@@ -1,0 +1,220 @@
+"""Wald intervals and tests for an unpenalised regression, pooled over any imputations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy
+from scipy.special import expit
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.estimators.cox import Cox
+from labshift.estimators.sklearn_adapter.weights import training_weights
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.stats.conditional import fit_conditional, informative
+from labshift.stats.cox import fit_cox
+from labshift.stats.follow_up import EVENT
+from labshift.stats.logistic import fit_logistic
+from labshift.stats.newton import StratifiedFit, within
+from labshift.training.recipe import Recipe
+
+_RANK_TOLERANCE = 1e-9
+_ENDLESS = 1e3  # No finite optimum gives a standardised coefficient this variance.
+
+
+class Contrasts(NamedTuple):
+    """95% intervals are the estimate ± `margin`. All but it are NaN where the data cannot tell."""
+
+    estimate: Floats
+    se: Floats
+    freedom: Floats
+
+    @property
+    def margin(self) -> Floats:
+        return scipy.stats.t.ppf(0.975, self.freedom) * self.se
+
+    @property
+    def p(self) -> Floats:
+        return 2 * scipy.stats.t.sf(np.abs(self.estimate / self.se), self.freedom)
+
+
+class Test(NamedTuple):
+    """A chi-square on `df`. Over imputations it is divided by `df`, and referred to F."""
+
+    statistic: float
+    df: int
+    denominator_df: float
+    p: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """A fit in the space that the design spans, so that redundant columns do no harm.
+
+    Attributes:
+        standardise: From a contrast of the intercept and columns to one of standardised columns.
+        axes: Rows that span the contrasts which the data can tell.
+        sizes: The SD of the data along each.
+        plain: The covariance that the model itself implies, where `covariance` may be robust.
+    """
+
+    standardise: Floats
+    axes: Floats
+    sizes: Floats
+    coef: Floats
+    covariance: Floats
+    plain: Floats
+    separated: bool
+    log_likelihood: float
+
+    def of(self, contrasts: Floats) -> tuple[Floats, Floats, Bools, Bools]:
+        """Estimates, and their weights on `coef`; whether each is identified, and is finite."""
+        standard = contrasts @ self.standardise
+        along, length = standard @ self.axes.T, (standard**2).sum(axis=1)
+        known = (length > 0) & (((standard - along @ self.axes) ** 2).sum(axis=1) <= 1e-10 * length)
+        loadings = along / self.sizes
+        endless = self.separated & (_variances(loadings, self.plain) > _ENDLESS * length)
+        return loadings @ self.coef, loadings, known, ~endless
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """A contrast is a row of weights: for the intercept, and then each column of the design.
+
+    Attributes:
+        freedom: That of complete data.
+        clusters: How many patients the errors are robust to, if they are.
+        unit: The noun for one of those.
+    """
+
+    fits: tuple[_Fit, ...]
+    freedom: int
+    clusters: int | None
+    unit: str
+
+    @classmethod
+    def of(cls, recipe: Recipe, designs: Iterable[Floats], cohort: Cohort) -> Self:
+        patient = cohort.patient
+        if patient is not None:
+            patient = np.unique(patient, return_inverse=True)[1]
+            patient = patient if patient.max() + 1 < len(cohort) else None
+        fits = tuple(_fit(recipe, design, cohort, patient) for design in designs)
+        clusters = None if patient is None else int(patient.max()) + 1
+        rows = cohort.events.event.sum() if isinstance(recipe.estimator, Cox) else len(cohort)
+        freedom = max(int(rows) - len(fits[0].coef), 1)
+        freedom = min(freedom, clusters - 1) if clusters else freedom
+        return cls(fits, freedom, clusters, cohort.unit)
+
+    def contrasts(self, contrasts: Floats) -> Contrasts:
+        """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
+        estimates, loadings, known, finite = self._each(contrasts)
+        covariances = (fit.covariance for fit in self.fits)
+        total = np.mean(list(map(_variances, loadings, covariances)), axis=0)
+        total = np.where(known & finite & (total > 0), total, np.nan)
+        count, freedom = len(self.fits), np.full(len(contrasts), np.inf)
+        if count > 1:
+            between = (1 + 1 / count) * estimates.var(axis=0, ddof=1)
+            total = total + between
+            lost, complete = between / total, self.freedom
+            observed = (complete + 1) / (complete + 3) * complete * (1 - lost)
+            freedom = 1 / (lost**2 / (count - 1) + 1 / observed)
+        return Contrasts(estimates.mean(axis=0), np.sqrt(total), freedom)
+
+    def test(self, contrasts: Floats) -> Test:
+        """That all are 0. Over imputations, by Li, Raghunathan and Rubin's D1."""
+        *_, known, finite = self._each(contrasts)
+        contrasts, count = contrasts[known], len(self.fits)
+        size = len(contrasts)
+        if not size or not finite[known].all() or size >= (self.clusters or np.inf):
+            return Test(np.nan, size, np.nan, np.nan)
+        single = self.contrasts(contrasts)
+        if size == 1:
+            statistic = (single.estimate[0] / single.se[0]) ** 2
+            return Test(statistic, 1, single.freedom[0], single.p[0])
+        estimates, loadings, *_ = self._each(contrasts / single.se[:, None])
+        pairs = zip(loadings, self.fits, strict=True)
+        within = np.mean([rows @ fit.covariance @ rows.T for rows, fit in pairs], axis=0)
+        inverse, mean = np.linalg.pinv(within, 1e-12, hermitian=True), estimates.mean(axis=0)
+        statistic = mean @ inverse @ mean
+        if count == 1:
+            return Test(statistic, size, np.inf, scipy.stats.chi2.sf(statistic, size))
+        increase = max((1 + 1 / count) * np.trace(np.cov(estimates.T) @ inverse) / size, 1e-12)
+        if (draws := size * (count - 1)) > 4:
+            freedom = 4 + (draws - 4) * (1 + (1 - 2 / draws) / increase) ** 2
+        else:
+            freedom = draws * (1 + 1 / size) * (1 + 1 / increase) ** 2 / 2
+        statistic, freedom = statistic / (1 + increase), min(freedom, self.freedom)
+        return Test(statistic, size, freedom, scipy.stats.f.sf(statistic / size, size, freedom))
+
+    def _each(self, contrasts: Floats) -> tuple[Floats, list[Floats], Bools, Bools]:
+        estimates, loadings, known, finite = zip(*(f.of(contrasts) for f in self.fits), strict=True)
+        return np.array(estimates), list(loadings), np.all(known, axis=0), np.all(finite, axis=0)
+
+
+def _fit(recipe: Recipe, design: Floats, cohort: Cohort, patient: Ints | None) -> _Fit:
+    outcome, hazards = cohort.outcome, isinstance(recipe.estimator, Cox)
+    case, weights, counted = outcome.event, None, np.ones(len(cohort), bool)
+    if isinstance(outcome, TimeToEvent) and not hazards:
+        case, weights = outcome.cases(), training_weights(cohort)[0]
+        patient, counted = np.arange(len(cohort)) if patient is None else patient, weights > 0
+    varies = np.ptp(design, axis=0) > 0
+    mean, sd = design.mean(axis=0), np.where(varies, design.std(axis=0), 1)
+    standardise = np.diag(np.append(1, 1 / sd))
+    standardise[0, 1:] = -mean / sd
+    standard = np.column_stack([np.ones(len(design)), varies * (design - mean) / sd])
+    strata = cohort.own_site * recipe.stratified
+    conditional = not hazards and np.ptp(strata[counted]) > 0
+    if hazards or conditional:  # The strata's baselines absorb their means.
+        counted = (
+            informative(case, strata, weights)
+            if conditional
+            else np.isin(strata, strata[case == 1])
+        )
+        standard[counted] = within(standard[counted], strata[counted])
+    _, sizes, axes = np.linalg.svd(standard[counted] / len(design) ** 0.5, full_matrices=False)
+    kept = sizes > _RANK_TOLERANCE * sizes.max(initial=1)
+    sizes, axes = sizes[kept], axes[kept]
+    scores = standard @ axes.T / sizes
+    if hazards:
+        assert isinstance(outcome, TimeToEvent)
+        efron = recipe.estimator.ties == "efron"
+        fit = fit_cox(scores, outcome.follow_up.of_cause(EVENT), strata, efron=efron)
+    elif conditional:
+        fit = fit_conditional(scores, case, strata, weights)
+    else:
+        fit = _unconditional(scores, case, weights)
+    covariance = fit.covariance
+    if patient is not None:
+        summed = by_patient(fit.pulls, patient, strata if conditional else None)
+        covariance = summed.T @ summed
+    found = fit.coef, covariance, fit.covariance, fit.separated, fit.log_likelihood
+    return _Fit(standardise, axes, sizes, *found)
+
+
+def _unconditional(scores: Floats, case: Ints, weights: Floats | None) -> StratifiedFit:
+    fit = fit_logistic(scores, case, weights=weights)
+    residuals = (case - expit(scores @ fit.coef)) * (1 if weights is None else weights)
+    pulls = residuals[:, None] * scores @ fit.covariance
+    return StratifiedFit(
+        fit.coef, fit.covariance, pulls, -fit.deviance / 2, fit.converged, fit.separated
+    )
+
+
+def by_patient(pulls: Floats, patient: Ints, strata: Ints | None) -> Floats:
+    """Each patient's sum, for a sandwich variance.
+
+    Residuals that sum to 0 in each of the `strata` lack one patient's variance, which is put back.
+    """
+    if strata is not None:
+        members = np.unique(np.column_stack([strata, patient]), axis=0)[:, 0]
+        count = np.bincount(members)[strata]
+        pulls = pulls * np.sqrt(count / np.maximum(count - 1, 1))[:, None]
+    summed = np.zeros((patient.max() + 1, pulls.shape[1]))
+    np.add.at(summed, patient, pulls)
+    return summed
+
+
+def _variances(loadings: Floats, covariance: Floats) -> Floats:
+    return ((loadings @ covariance) * loadings).sum(axis=1)

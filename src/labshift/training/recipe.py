@@ -1,0 +1,268 @@
+"""A model together with everything else that is learned in training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
+from labshift.core.errors import listed
+from labshift.estimators.base import LinearClassifier
+from labshift.estimators.cox import Cox, HazardModel
+from labshift.estimators.logistic import Logistic
+from labshift.preprocessing.facts import FEWEST_SHARE, FEWEST_VALUES, Facts
+from labshift.preprocessing.harmonise import HARMONISERS
+from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
+from labshift.preprocessing.imputation.regression import MOST_AUXILIARIES
+from labshift.preprocessing.terms.term import Term
+from labshift.preprocessing.transform import TRANSFORMS
+from labshift.training.registry import describe_model, is_tuned
+
+_HEAPED = 0.1
+
+CODING = "Categories were coded as indicators."
+FILLING_WHEN_WIDE = (
+    f"(In a wide table, only the {MOST_MARKERS} markers most associated with the outcome take "
+    "part, and the others get their training median.)"
+)
+DROPPING_EMPTY = (
+    f"Any marker with values in under {FEWEST_SHARE:.0%} of the training rows, and under "
+    f"{FEWEST_VALUES} of them, was left out."
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get from training rows to risks. The options are those of `Training`.
+
+    Attributes:
+        site_intercepts: If true, each training site keeps an intercept or a baseline of its own.
+            If None, none does, but a plain regression is still estimated within sites. Its risks
+            then owe nothing to knowing the site, and compare fairly with any other model's.
+        timed: Whether the outcome is a time to an event.
+        facts: Those of the data, for the methods alone.
+    """
+
+    name: str
+    estimator: Any
+    transform: str | None = None
+    clinical: tuple[str, ...] = ()
+    harmonise: str | None = None
+    site_intercepts: bool | None = False
+    tune_by_site: bool = False
+    timed: bool = False
+    terms: tuple[Term, ...] = ()
+    imputations: int = 0
+    facts: Facts = field(default=Facts(), compare=False, repr=False)
+
+    @property
+    def as_given(self) -> tuple[str, ...]:
+        """The markers that no transform touches."""
+        return (*self.clinical, *(name for term in self.terms for name in term.markers))
+
+    def coded(self, cohort: Cohort) -> tuple[str, ...]:
+        """The grades and counts that terms compare. Moved at all, they would cross their cuts."""
+        cuts = (cut for term in self.terms for cut in term.cuts(cohort.levels))
+        compared = dict.fromkeys(cut.markers[0] for cut in cuts)
+        return tuple(n for n in compared if _is_code(cohort.markers[:, cohort.names.index(n)]))
+
+    def measured(self, cohort: Cohort) -> Bools:
+        """The numeric markers that are neither clinical covariates nor codes."""
+        return cohort.measured((*self.clinical, *self.coded(cohort)))
+
+    def shifting(self, cohort: Cohort) -> Bools:
+        """The markers that a lab may read on a scale of its own."""
+        return self.measured(cohort) & cohort.continuous()
+
+    @property
+    def is_plain_regression(self) -> bool:
+        """Whether nothing is penalised or selected, so that intervals and tests are valid."""
+        return type(self.estimator) in (Logistic, Cox)
+
+    @property
+    def uses_site_markers(self) -> bool:
+        """Whether a patient's risk depends on the markers of others at the same new site."""
+        return self.harmonise is not None
+
+    @property
+    def penalised(self) -> bool:
+        return hasattr(self.estimator, "penalty_factor")
+
+    @property
+    def stratified(self) -> bool:
+        """Whether the sites are strata, whose intercepts or baselines drop out of the fit."""
+        if self.is_plain_regression:
+            return self.site_intercepts is not False
+        return bool(self.site_intercepts) and isinstance(self.estimator, HazardModel)
+
+    def clinical_only(self) -> "Recipe":
+        """The comparator for the markers' added value. Train it on the clinical covariates."""
+        plain = Cox(self.estimator.ties) if isinstance(self.estimator, HazardModel) else Logistic()
+        estimator = plain if self.penalised else self.estimator
+        return replace(
+            self,
+            name=f"{self.name}_clinical_only",
+            estimator=estimator,
+            transform=None,
+            harmonise=None,
+            terms=tuple(term for term in self.terms if set(term.markers) <= set(self.clinical)),
+        )
+
+    @property
+    def kind(self) -> str:
+        """A phrase for the estimator."""
+        return describe_model(self.estimator, self.facts, self.tune_by_site)
+
+    def describe_model(self, tested: bool = True) -> str:
+        """`tested` says that the run gives risks to rows that it held out."""
+        sentences = [f"The model '{self.name}' was {self.kind}."]
+        if self.timed and not isinstance(self.estimator, HazardModel):
+            where = " at their site" if self.facts.sited else ""
+            sentences.append(
+                "It learned the risk at the horizon from the rows whose outcome was known by "
+                f"then, weighted by the inverse of their chance of not being censored{where}. "
+                "That chance was Kaplan-Meier's or, in a training set where a score test at the 1% "
+                "level found that the markers predicted censoring, a Cox model's."
+            )
+        return " ".join([*sentences, *self.describe_sites(tested)])
+
+    def describe_sites(self, tested: bool = True) -> Iterator[str]:
+        """How the model adjusts for the site, if it does."""
+        if not self.stratified:
+            if self.site_intercepts:
+                form = "an intercept" if self.penalised else "an input"
+                yield (
+                    f"It had {form} for each training site with at least three patients of each "
+                    "outcome, and any other site was given their mean."
+                )
+            return
+        keeps = self.site_intercepts and tested
+        if isinstance(self.estimator, HazardModel):
+            yield (
+                "It was stratified by site, and its risks took the one baseline that gave the "
+                "training rows the same mean survival as a level for each site did."
+            )
+            if keeps:
+                yield (
+                    "A training site with three or more events, and follow-up to the horizon, "
+                    "kept its own baseline instead."
+                )
+            return
+        likelihood = "modified profile" if self.timed else "conditional"
+        yield (
+            f"Its coefficients were estimated within sites, by the {likelihood} likelihood, and "
+            "one intercept then made the training rows' mean risk equal to their observed risk."
+        )
+        if keeps:
+            yield "Rows from a training site took that site's random intercept instead."
+
+    def describe(self) -> str:
+        """Sentences on one fit to all the rows."""
+        return " ".join([self.describe_model(False), *describe_preparation([self], False)])
+
+    def describe_preparation(self) -> list[str]:
+        return describe_preparation([self])
+
+
+def _is_code(values: Floats) -> bool:
+    """Whole numbers, one of which many rows share."""
+    distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
+    return bool(not (distinct % 1).any() and rows.max(initial=0) >= _HEAPED * rows.sum())
+
+
+def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list[str]:
+    """For the models of one run, which differ at most in whether they transform.
+
+    `tested` says that the run gives risks to rows that it held out.
+    """
+    changing = [recipe for recipe in recipes if recipe.transform]
+    first = (changing or recipes)[0]
+    sentences = [f"{TRANSFORMS[first.transform]}."] if first.transform else []
+    if changing and (plain := [f"'{recipe.name}'" for recipe in recipes if not recipe.transform]):
+        sentences.append(f"For {listed(plain, most=20)}, the markers were taken as given.")
+    if first.harmonise:
+        new = "; a new site was corrected from its own markers, without its outcomes"
+        sentences.append(f"{HARMONISERS[first.harmonise]}{new if tested else ''}.")
+    if first.facts.categories:
+        sentences.append(CODING)
+    sentences += [*_gaps(recipes, tested), *_terms(first.terms), *_clinical(first, recipes)]
+    if first.tune_by_site and not all(is_tuned(recipe.estimator) for recipe in recipes):
+        sentences.append("Any tuning left out whole training sites.")
+    return sentences
+
+
+def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
+    facts, count = recipes[0].facts, recipes[0].imputations * recipes[0].facts.gaps
+    if facts.sparse_in_tests if tested else facts.sparse:
+        yield DROPPING_EMPTY
+    if count:
+        sources = {
+            "the other markers": facts.markers > 1,
+            "the site": facts.sited,
+            "the outcome": True,
+        }
+        given = listed(name for name in sources if sources[name])
+        yield (
+            f"The training rows were imputed {count} times by chained equations, from {given}, "
+            "with donors matched by their predicted means and a Bayesian bootstrap."
+        )
+        yield _pooling(recipes)
+    filled = facts.gaps_in_tests if tested else facts.gaps and not count
+    if filled:
+        what = (
+            "missing value or unseen category" if facts.categories and tested else "missing value"
+        )
+        where = "In held-out rows, a" if count or not facts.gaps else "A"
+        groups = "the training sites and outcome classes" if facts.sited else "the outcome classes"
+        how = (
+            f"its regression on up to {MOST_AUXILIARIES} of that patient's other markers, fitted "
+            f"within {groups} and taken midway between the classes"
+        )
+        alone = "the training rows' shares" if facts.categories else "the training median"
+        yield f"{where} {what} was filled in by {how if facts.markers > 1 else alone}."
+    if (filled or count) and facts.markers > MOST_MARKERS:
+        yield FILLING_WHEN_WIDE
+
+
+def _pooling(recipes: Sequence[Recipe]) -> str:
+    linear = [isinstance(recipe.estimator, LinearClassifier | HazardModel) for recipe in recipes]
+    opening = "A model was fitted to each imputation, and "
+    if all(linear):
+        return f"{opening}the coefficients were pooled by Rubin's rules."
+    if not any(linear):
+        return f"{opening}the risks were averaged."
+    others = listed(f"'{r.name}'" for r, pooled in zip(recipes, linear, strict=True) if not pooled)
+    return (
+        f"{opening}the coefficients were pooled by Rubin's rules, or for {others} the risks were "
+        "averaged."
+    )
+
+
+def _terms(terms: Sequence[Term]) -> Iterator[str]:
+    if shaped := [term.text for term in terms if term.kind != "marker"]:
+        yield (
+            f"The model had the terms {listed(shaped, most=50)}, of the markers without any "
+            "transform."
+        )
+    if splines := [node for term in terms for node in term if node.kind == "spline"]:
+        placed = ", with any knots that were not given at Harrell's quantiles of the training rows"
+        given = all(node.knots for node in splines)
+        yield f"Splines were restricted cubic{'' if given else placed}."
+
+
+def _clinical(first: Recipe, recipes: Sequence[Recipe]) -> Iterator[str]:
+    if not first.clinical:
+        return
+    steps = {
+        "penalised": any(recipe.penalised for recipe in recipes),
+        "transformed": first.transform,
+        "harmonised": first.harmonise,
+    }
+    names, spared = listed(first.clinical, most=20), " or ".join(filter(steps.get, steps))
+    yield (
+        f"The clinical covariates ({names}) were not {spared}."
+        if spared
+        else f"The clinical covariates were {names}."
+    )

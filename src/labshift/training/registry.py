@@ -1,0 +1,238 @@
+"""The models that have names, and how a methods paragraph describes each."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator, clone, is_classifier
+
+from labshift.core.errors import InputError, listed, unknown
+from labshift.core.options import split_names
+from labshift.estimators.base import BinaryClassifier
+from labshift.estimators.blend import Blend, CoxBlend
+from labshift.estimators.cox import HazardModel
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
+from labshift.estimators.network import Network
+from labshift.estimators.robust import LabRobust, RobustLasso, made_robust
+from labshift.preprocessing.facts import Facts
+
+_UNSEEN_PATH = {"stop_early": True}  # No command shows a path past its best lambda.
+_LASSO = "logistic regression with a lasso penalty"
+_WITHSTANDING = "trained to withstand the shifts seen between the training sites"
+# Name: class, its settings, and its description. Classes are imported when they are first used.
+_MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, _LASSO),
+    "network": ("labshift.models.Network", {}, "a feed-forward neural network"),
+    "elastic_net": (
+        "labshift.models.ElasticNet",
+        _UNSEEN_PATH,
+        "logistic regression with an elastic-net penalty",
+    ),
+    "adaptive_lasso": (
+        "labshift.models.AdaptiveLasso",
+        {},
+        "an adaptive lasso, weighted by a ridge fit that was repeated in each tuning fold",
+    ),
+    "ridge": ("labshift.models.Ridge", _UNSEEN_PATH, "logistic regression with a ridge penalty"),
+    "logistic": ("labshift.models.Logistic", {}, "logistic regression by maximum likelihood"),
+    "cox": ("labshift.models.Cox", {}, "Cox regression by maximum partial likelihood"),
+    "stepwise": (
+        "labshift.models.Stepwise",
+        {},
+        "logistic regression with stepwise selection by AIC, in both directions",
+    ),
+    "forest": (
+        "sklearn.ensemble.RandomForestClassifier",
+        {"n_estimators": 300, "min_samples_leaf": 3},
+        "scikit-learn's random forest",
+    ),
+    "boosting": (
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        # Shallow, slow trees suit cohorts of hundreds. Early stopping would split a patient's rows.
+        {"max_depth": 3, "learning_rate": 0.05, "max_iter": 150, "early_stopping": False},
+        "scikit-learn's histogram gradient boosting",
+    ),
+    "robust_lasso": ("labshift.models.RobustLasso", _UNSEEN_PATH, _LASSO),
+    "blend": (
+        "labshift.models.Blend",
+        {},
+        "the mean of three linear scores (a lasso, a ridge regression and a sum of single-marker "
+        "effects)",
+    ),
+}
+MODEL_NAMES = tuple(_MODELS)
+_ROBUST = "robust_"
+
+_NAME_OF_CLASS = {path.rpartition(".")[2]: name for name, (path, _, _) in _MODELS.items()}
+_RULES = {"min": "the least deviance", "1se": "one standard error above the least deviance"}
+
+
+def make_model(name: str, **options: Any) -> Any:
+    """A named model, unfitted, with any of its options changed. `robust_` may precede a name."""
+    if name not in _MODELS and name.removeprefix(_ROBUST) in _MODELS:
+        return made_robust(make_model(name.removeprefix(_ROBUST), **options))
+    if name not in _MODELS:
+        raise unknown("model", name, MODEL_NAMES)
+    path, settings, _ = _MODELS[name]
+    module, _, class_name = path.rpartition(".")
+    return with_options(getattr(import_module(module), class_name)(**settings), name, options)
+
+
+def with_options(estimator: Any, name: str, options: Mapping[str, Any]) -> Any:
+    for option in options:
+        if option not in estimator.get_params(deep=False):
+            raise unknown(f"{name} option", option, estimator.get_params(deep=False))
+    return estimator.set_params(**options)
+
+
+def by_name(models: Any) -> dict[str, Any]:
+    """What was given for each model, from "a,b", an estimator, a list of either, or a dict."""
+    if isinstance(models, Mapping):
+        pairs = [(str(name), model) for name, model in models.items()]
+    else:
+        given = split_names(models) if isinstance(models, str) else models
+        pairs = [(_name_for(m), m) for m in (given if isinstance(given, list | tuple) else [given])]
+    named = {}
+    for name, model in pairs:
+        if name in named:
+            raise InputError(f"The model '{name}' is given twice. A dict can name each variant.")
+        named[name] = model
+    if not named:
+        raise InputError(f"No model was named. The choices are {', '.join(MODEL_NAMES)}.")
+    return named
+
+
+def named_models(models: Any) -> dict[str, Any]:
+    return {name: as_estimator(model) for name, model in by_name(models).items()}
+
+
+def is_tuned(estimator: Any) -> bool:
+    """Whether this is one of labshift's own models, and chooses its penalty or size itself."""
+    if isinstance(estimator, LabRobust):
+        return is_tuned(estimator.estimator)
+    if isinstance(estimator, Network):
+        return estimator.hidden is None or estimator.decay is None or np.size(estimator.decay) > 1
+    return isinstance(estimator, BinaryClassifier | HazardModel) and hasattr(estimator, "cv")
+
+
+def describe_model(estimator: Any, facts: Facts, by_site: bool = False) -> str:
+    """A phrase for a methods paragraph, from the estimator's settings and what the data hold.
+
+    `by_site` says that tuning leaves out whole sites.
+    """
+    if isinstance(estimator, LabRobust):
+        text = describe_model(estimator.estimator, facts, by_site)
+        shifted = (
+            f"{text}, trained on {estimator.copies} copies of each row with fresh lab offsets of "
+            "the size seen between the training sites"
+        )
+        return shifted if facts.sited else text
+    hazards, name = isinstance(estimator, HazardModel), _NAME_OF_CLASS.get(type(estimator).__name__)
+    if name is None and not hazards:
+        return f"the classifier {' '.join(repr(estimator).split())}"
+    text = _describe_cox(estimator) if hazards else _MODELS[str(name)][2]
+    if name == "network":
+        return f"{text} {_describe_network(estimator, facts, _folds(estimator, by_site))}"
+    if name in ("forest", "boosting"):
+        defaults = type(estimator)().get_params()
+        changed = (f"{k} = {v}" for k, v in estimator.get_params().items() if v != defaults.get(k))
+        return f"{text} ({', '.join(changed) or 'default settings'})"
+    if name == "elastic_net":
+        text += f" (mixing weight {estimator.l1_ratio:g})"
+    if facts.sited and isinstance(estimator, RobustLasso | RobustCoxLasso):
+        text += f", {_WITHSTANDING}"
+    if facts.sited and isinstance(estimator, Blend | CoxBlend):
+        text += (
+            f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets "
+            "expected at a new site"
+        )
+    details = [f"{estimator.ties.capitalize()}'s method for ties"] if hazards else []
+    if hasattr(estimator, "rule"):
+        details.append(f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator, by_site)}")
+    return f"{text}, with {' and '.join(details)}" if details else text
+
+
+def _describe_cox(model: HazardModel) -> str:
+    if isinstance(model, CoxBlend):
+        return f"a Cox model made of {_MODELS['blend'][2]}"
+    if not isinstance(model, CoxLasso):
+        return _MODELS["cox"][2]
+    mixed = f"an elastic-net penalty (mixing weight {model.l1_ratio:g})"
+    penalty = {"lasso": "a lasso penalty", "ridge": "a ridge penalty"}.get(_penalty(model), mixed)
+    if isinstance(model, AdaptiveCoxLasso):
+        penalty += ", weighted by a ridge fit that was repeated in each tuning fold"
+    return f"Cox regression with {penalty}"
+
+
+def _penalty(model: CoxLasso) -> str:
+    return "lasso" if model.l1_ratio == 1 else "ridge" if model.l1_ratio == 0 else "elastic_net"
+
+
+def _describe_network(network: Any, facts: Facts, folds: str) -> str:
+    fixed, tuned = [], []
+    if network.hidden is None:
+        fixed, tuned = ["one hidden layer"], ["its size"]
+    else:
+        sizes = np.ravel(network.hidden).tolist()
+        layers = "one hidden layer" if len(sizes) == 1 else "hidden layers"
+        fixed = [f"{layers} of {listed(sizes)} unit{'' if sizes == [1] else 's'}"]
+    if isinstance(network.decay, int | float):
+        fixed.append(f"weight decay {network.decay}" if network.decay else "no weight decay")
+    else:
+        tuned.append("the weight decay")
+    parts = [
+        f"{'standardised' if network.standardise else 'unscaled'} inputs",
+        f"a {network.output} output",
+        f"{network.loss.replace('_', '-')} loss",
+        *fixed,
+        *([f"{' and '.join(tuned)} chosen by {folds}"] if tuned else []),
+    ]
+    text = f"with {', '.join(parts[:-1])}, and {parts[-1]}"
+    if network.screens_in(facts.rows, facts.markers):
+        text += " (as was how many inputs to keep, of those that a stagewise regression took first)"
+    return text
+
+
+def _folds(estimator: Any, by_site: bool) -> str:
+    if by_site:
+        return "inner cross-validation that left out whole training sites"
+    count = f"{estimator.cv}-fold " if isinstance(estimator.cv, int) else ""
+    return f"inner {count}cross-validation"
+
+
+def _spelt(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def as_estimator(model: Any, **options: Any) -> Any:
+    if isinstance(model, str):
+        return make_model(_spelt(model), **options)
+    try:
+        ours = isinstance(model, HazardModel)
+        usable = ours or (isinstance(model, BaseEstimator) and is_classifier(model))
+    except AttributeError:  # A wrapper asks what it wraps, which may be None.
+        raise InputError(f"{model!r} needs a scikit-learn classifier inside it.") from None
+    if not usable:
+        raise InputError(
+            f"A model is a name or a scikit-learn classifier such as SVC(), not {model!r}."
+        )
+    return with_options(clone(model), _name_for(model), options) if options else model
+
+
+def _name_for(model: Any) -> str:
+    if isinstance(model, str):
+        return model.rpartition(".")[2] if "." in model else _spelt(model)
+    estimator = as_estimator(model)
+    if isinstance(estimator, LabRobust):
+        return _ROBUST + _name_for(estimator.estimator)
+    if isinstance(estimator, CoxBlend):
+        return "blend"
+    if isinstance(estimator, CoxLasso):
+        kinds: dict[type, str] = {AdaptiveCoxLasso: "adaptive_", RobustCoxLasso: _ROBUST}
+        return kinds.get(type(estimator), "") + _penalty(estimator)
+    last = estimator[-1] if isinstance(estimator, sklearn.pipeline.Pipeline) else estimator
+    class_name = type(last).__name__
+    ours = type(last).__module__.startswith("labshift.")
+    return _NAME_OF_CLASS.get(class_name, class_name) if ours else class_name
