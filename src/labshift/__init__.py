@@ -1,33 +1,68 @@
 """Will this biomarker classifier still work in another lab?"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from labshift.commands import COMMANDS
 from labshift.core.errors import InputError
 from labshift.core.version import __version__
-from labshift.engine.startup import quick_imports
 
-# Loaded on first use, so that `labshift --help` does not wait for NumPy.
-_HOMES = {
-    "Result": "labshift.commands.result",
-    "Scenario": "labshift.populations.scenario",
-    "Study": "labshift.simulation.study",
-    **{name: f"labshift.commands.{folder}.command" for name, folder in COMMANDS.items()},
-    "load": "labshift.commands.simulate.command",
-}
+if TYPE_CHECKING:
+    from labshift import models
+    from labshift.commands.benefit.command import benefit
+    from labshift.commands.check.command import check
+    from labshift.commands.example.command import example
+    from labshift.commands.fit.command import fit
+    from labshift.commands.forecast.command import forecast
+    from labshift.commands.plan.command import plan
+    from labshift.commands.predict.command import predict
+    from labshift.commands.recalibrate.command import recalibrate
+    from labshift.commands.result import Result
+    from labshift.commands.simulate.command import load, report, simulate
+    from labshift.commands.validate.command import validate
+    from labshift.commands.validate.consortium.command import pool, summarise
+    from labshift.populations.scenario import Scenario
+    from labshift.simulation.study import Study
+else:
+    # Loaded on first use, so that `labshift --help` does not wait for NumPy.
+    _HOMES = {
+        "Result": "commands.result",
+        "Scenario": "populations.scenario",
+        "Study": "simulation.study",
+        **{name: f"commands.{folder}.command" for name, folder in COMMANDS.items()},
+        "load": "commands.simulate.command",
+    }
 
-__all__ = ["InputError", "__version__", *_HOMES]
+    def __getattr__(name: str) -> object:
+        if name == "models":
+            return import_module("labshift.models")
+        if name in _HOMES:
+            return getattr(import_module(f"labshift.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'labshift' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
-def __getattr__(name: str) -> Any:
-    if name == "models":
-        return import_module("labshift.models")
-    if name in _HOMES:
-        with quick_imports():
-            return getattr(import_module(_HOMES[name]), name)
-    raise AttributeError(f"module 'labshift' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "models"]
+__all__ = [
+    "InputError",
+    "Result",
+    "Scenario",
+    "Study",
+    "__version__",
+    "benefit",
+    "check",
+    "example",
+    "fit",
+    "forecast",
+    "load",
+    "models",
+    "plan",
+    "pool",
+    "predict",
+    "recalibrate",
+    "report",
+    "simulate",
+    "summarise",
+    "validate",
+]

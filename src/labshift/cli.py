@@ -1,6 +1,5 @@
 """The command line, made from the commands' options: parse, call, print."""
 
-import gc
 import inspect
 import re
 import shlex
@@ -27,7 +26,6 @@ from labshift.core.options import (
 )
 from labshift.core.reading import Reading
 from labshift.engine.failures import MachineFault
-from labshift.engine.startup import own_the_process, quick_imports
 from labshift.reporting.render.streams import spell_what_cannot_be_encoded
 
 BAD_INPUT = 2
@@ -50,7 +48,6 @@ def main(words: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Trouble is one message, with no traceback."""
     spell_what_cannot_be_encoded()
     if words is None:
-        own_the_process()
         words = sys.argv[1:]
     try:
         named = [name for name in words[:1] if name in COMMANDS]
@@ -94,10 +91,7 @@ def _command(name: str, options: type[Options]) -> Callable[..., None]:
             return _write_example(arguments[0], **keywords)
         if issubclass(options, Running):
             keywords.setdefault("out", _new_folder(name))
-        with quick_imports():
-            command = getattr(labshift, name)
-            gc.freeze()  # Searching the libraries' objects for garbage took a sixth of a short run.
-        _show(command(*arguments, **keywords))
+        _show(getattr(labshift, name)(*arguments, **keywords))
 
     positional = inspect.Parameter.POSITIONAL_ONLY
     parameters = [

@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-from labshift.core.options import ANY, Deciding, Names, Options, Training, names_of, split_names
+from labshift.core.options import (
+    ANY,
+    MODELS,
+    Deciding,
+    Names,
+    Options,
+    Training,
+    names_of,
+    split_names,
+)
 from labshift.core.reading import CHOOSING_MARKERS, Reading
 from labshift.core.settings import Allowed, setting
 
@@ -37,7 +46,7 @@ class Comparing(Deciding, Reading):
 
     USUAL_MODELS: ClassVar[str] = ""
 
-    models: Any = setting(None, ANY, "Formula files or saved models, as A,B")
+    models: Any = setting(None, MODELS, "Formula files or saved models, as A,B")
     risk: Names | None = setting(
         None, ANY, "Columns of risks that were predicted elsewhere, as A,B"
     )
@@ -49,7 +58,11 @@ class Comparing(Deciding, Reading):
     )
     cutoff: Any = setting(
         None,
-        Allowed("a number, or NAME=NUMBER for each score", _cutoffs),
+        Allowed(
+            "a number, or NAME=NUMBER for each score",
+            _cutoffs,
+            typed="float | str | Mapping[str, float]",
+        ),
         "The value above which a score is positive, in its own units: 10, or tmb=10,nlr=5",
         unset="the best at the other sites",
     )

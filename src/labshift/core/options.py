@@ -8,7 +8,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import Field, dataclass, fields
+from dataclasses import Field, dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
@@ -75,10 +75,17 @@ def _table(value: Any) -> Any:
 
 # Names of columns and of models can be judged only beside the data.
 ANY = Allowed("anything", lambda value: value)
-TABLE = Allowed("a file or a DataFrame", _table)
-PATH = Allowed("a path", lambda value: Path(value) if isinstance(value, str | Path) else None)
-SHARE = Allowed("between 0 and 1, such as 0.2 or 20%", _share)
-THRESHOLD = Allowed(SHARE.words, _threshold)
+LABELS, CODES, MODEL, MODELS, CLIENT = (
+    replace(ANY, typed=name) for name in ("Labels", "Codes", "Model", "Models", "Client")
+)
+TABLE = Allowed("a file or a DataFrame", _table, typed="Source")
+PATH = Allowed(
+    "a path",
+    lambda value: Path(value) if isinstance(value, str | Path) else None,
+    typed="str | Path",
+)
+SHARE = Allowed("between 0 and 1, such as 0.2 or 20%", _share, typed="float | str")
+THRESHOLD = replace(SHARE, accept=_threshold)
 REPLICATIONS = whole(1, 10_000_000)
 TARGET_MCSE = between(1e-6, 100)
 TAU2 = between(0, 100)
@@ -221,7 +228,7 @@ class Clustered(Running):
     """Running"""
 
     scheduler: Any = setting(
-        None, ANY, "Run on the Dask cluster at this address; from Python, a Client will do"
+        None, CLIENT, "Run on the Dask cluster at this address; from Python, a Client will do"
     )
 
     def check_together(self) -> None:

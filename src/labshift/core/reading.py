@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from labshift.core.options import ANY, TABLE, Names, Options, choice
+from labshift.core.options import ANY, CODES, LABELS, TABLE, Names, Options, choice
 from labshift.core.settings import YES_OR_NO, between, setting
 
 TIME = replace(between(1e-9, 1e9), words="a time above 0")
@@ -22,7 +22,7 @@ class Reading(Options):
     )
     positive: Any = setting(
         None,
-        ANY,
+        LABELS,
         "The outcome's positive label. With A,B both are positive, and all others negative",
         unset="understood from 0/1 or yes/no",
     )
@@ -33,7 +33,9 @@ class Reading(Options):
         "With --time, risks are of the event by this time, in the same unit",
     )
     competing: Any = setting(
-        None, ANY, "With --time, the status of an event that rules this one out, or several as A,B"
+        None,
+        LABELS,
+        "With --time, the status of an event that rules this one out, or several as A,B",
     )
     same_time_unit: bool = setting(
         False,
@@ -67,7 +69,7 @@ class Reading(Options):
         None, ANY, "The column of patient IDs. A patient's rows share a fold and a bootstrap draw"
     )
     missing: Any = setting(
-        None, ANY, "Codes for a missing value. In chol=0,-9 the 0 is for chol and the -9 for all"
+        None, CODES, "Codes for a missing value. In chol=0,-9 the 0 is for chol and the -9 for all"
     )
     detection_limits: str | None = setting(
         None,
@@ -84,7 +86,7 @@ class Reading(Options):
     )
     sheet: Any = setting(
         None,
-        ANY,
+        LABELS,
         "A workbook's sheet or an R file's table, by name or number. all or A,B stacks them",
     )
     markers_in_rows: bool = setting(
@@ -129,7 +131,7 @@ class Arms(Options):
     treatment: str | None = setting(None, ANY, "The column of randomised arms")
     treated: Any = setting(
         None,
-        ANY,
+        LABELS,
         "The treated arm's label. With three arms or more, two as TREATED,UNTREATED",
         unset="understood from 0/1, yes/no or treated/control",
     )

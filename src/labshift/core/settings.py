@@ -11,11 +11,15 @@ from labshift.core.errors import InputError
 
 @dataclass(frozen=True)
 class Allowed:
-    """The values of a setting, in words, and a function that gives one its plain form or None."""
+    """The values of a setting, in words, and a function that gives one its plain form or None.
+
+    `typed` is the type that a caller may give, where that is wider than the plain form's.
+    """
 
     words: str
     accept: Callable[[Any], Any]
     numeric: bool = False
+    typed: str = ""
 
     def check(self, key: str, value: Any) -> Any:
         accepted = self.accept(value)

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.core.roots import zero_between
 from labshift.metrics.sample import Sample
 from labshift.stats.estimate import Estimate, Z, design_effect, kish_size
 
@@ -93,7 +93,7 @@ def _score_limit(area: float, cases: float, controls: float, inflation: float) -
     def excess(true: float) -> float:
         return (area - true) ** 2 - Z**2 * inflation * expected_variance(true, cases, controls)
 
-    return zero_between(excess, 0, area - 1e-9) if area > 0 else 0.0
+    return brentq(excess, 0, area - 1e-9) if area > 0 else 0.0
 
 
 def _placements(sample: Sample, members: Bools, sign: int) -> Floats:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq
 from scipy.special import expit, logit, stdtrit
 
 from labshift.core.arrays import Floats
-from labshift.core.roots import zero_between
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
 from labshift.pooling.pooled import Pooled
@@ -84,4 +84,4 @@ def _tau2(values: Floats, variances: Floats) -> float:
     low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     if not score(low) > 0 > score(high):
         return float(grid[best])
-    return zero_between(score, low, high)
+    return brentq(score, low, high)

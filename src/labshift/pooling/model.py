@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import beta, ndtri, softmax
+from scipy.stats import qmc
 
 from labshift.core.arrays import Floats, Ints
-from labshift.pooling.sobol import sobol_points
 
 DRAWS = 4096
 
@@ -274,5 +274,5 @@ def _correlated(covariances: Floats, chosen: Ints, normals: Floats) -> Floats:
 def _even_draws(stream: int) -> tuple[Floats, Floats]:
     """Uniforms, and normals in mirrored pairs, so that a symmetric answer is exactly so."""
     # A grid point, a spare, and two each of means, trends and new labs.
-    uniform, *rest = sobol_points()[stream::3] + 1 / DRAWS
+    uniform, *rest = qmc.Sobol(24, scramble=False).random(DRAWS // 2).T[stream::3] + 1 / DRAWS
     return np.tile(uniform, 2), np.hstack([ndtri(rest), -ndtri(rest)])

@@ -1,5 +1,3 @@
-import re
-from io import StringIO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +8,6 @@ from scipy.special import expit
 import labshift
 from labshift.intake.cells.labels import in_natural_order
 from labshift.reporting.figures.sheet import Sheet
-from labshift.reporting.figures.style import house_style
 from labshift.reporting.render.export import svgs
 
 
@@ -46,19 +43,6 @@ def test_a_forest_has_its_numbers(result):
     assert f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" in texts(
         drawn(result, "forest")
     )
-
-
-@pytest.mark.parametrize("name", ["forest", "calibration", "decisions"])
-def test_the_page_draws_the_labels_and_frames_that_matplotlibs_own_ticks_give(result, name):
-    with house_style():
-        result.plot(name).savefig(text := StringIO(), format="svg")
-    quick, full = drawn(result, name), text.getvalue()
-    assert sorted(texts(quick)) == sorted(texts(full))
-    frames = [
-        re.findall(r'd="([^"]*)" style="[^"]*linejoin: miter; stroke-linecap', svg)
-        for svg in (quick, full)
-    ]
-    assert frames[0] == frames[1] != []
 
 
 def test_both_curves_tables_have_limits(result):

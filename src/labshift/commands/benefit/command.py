@@ -1,12 +1,13 @@
 """`labshift.benefit`: does this marker tell me whom to treat?"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from labshift.commands.benefit.analysis import benefit as study
 from labshift.commands.benefit.many_markers import uses_ranks
 from labshift.commands.benefit.options import BenefitOptions
 from labshift.commands.benefit.page import document
+from labshift.commands.keywords import BenefitKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.cohort import Cohort
@@ -23,7 +24,7 @@ _BY_ARM = ("short_follow_up", "few_followed")
 
 
 @BenefitOptions.of_function
-def benefit(data: Source, **keywords: Any) -> Result:
+def benefit(data: Source, **keywords: Unpack[BenefitKeywords]) -> Result:
     """Judge markers as guides to treatment, in a randomised trial, on risks or risks by a horizon.
 
     Returns:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from labshift.core.errors import InputError
-from labshift.core.options import ANY, Clustered, Names, Training, choice
+from labshift.core.options import ANY, MODELS, Clustered, Names, Training, choice
 from labshift.core.reading import Arms, Reading
 from labshift.core.settings import between, setting, whole
 
@@ -51,7 +51,7 @@ class BenefitOptions(Arms, Reading, Training, Clustered):
     )
     models: Any = setting(
         None,
-        ANY,
+        MODELS,
         "Models that each make one rule from all the markers, or none",
         unset="lasso, if there are several markers",
     )

@@ -1,10 +1,11 @@
 """How is this table understood?"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from labshift.commands.check.options import CheckOptions
 from labshift.commands.check.page import document
+from labshift.commands.keywords import CheckKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.intake.outline import check_cohort
@@ -13,7 +14,7 @@ from labshift.intake.sources import Source
 
 
 @CheckOptions.of_function
-def check(data: Source, **keywords: Any) -> Result:
+def check(data: Source, **keywords: Unpack[CheckKeywords]) -> Result:
     """Read a table as every other function would, and look for oddities. Nothing is fitted.
 
     Returns:

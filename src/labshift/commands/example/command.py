@@ -1,16 +1,17 @@
 """Tables to try labshift on."""
 
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
 from labshift.commands.example.options import ExampleOptions
 from labshift.commands.example.tables import EXAMPLES, write_example
+from labshift.commands.keywords import ExampleKeywords
 from labshift.core.errors import unknown
 
 
 @ExampleOptions.of_function
-def example(name: str, **keywords: Any) -> pd.DataFrame:
+def example(name: str, **keywords: Unpack[ExampleKeywords]) -> pd.DataFrame:
     """Give the table `labs`, `trial`, `survival` or `heart`. `attrs["about"]` gives its origin."""
     options = ExampleOptions.of(keywords)
     if name not in EXAMPLES:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,6 +11,7 @@ from labshift.commands.doubts import remembering
 from labshift.commands.fit import analysis, page
 from labshift.commands.fit.options import FitOptions
 from labshift.commands.fit.regression import usual_imputations
+from labshift.commands.keywords import FitKeywords
 from labshift.commands.run import Run
 from labshift.commands.saved import ModelResult
 from labshift.core.errors import InputError
@@ -29,7 +30,7 @@ from labshift.training.choosing import recipes
 
 
 @FitOptions.of_function
-def fit(data: Source, **keywords: Any) -> ModelResult:
+def fit(data: Source, **keywords: Unpack[FitKeywords]) -> ModelResult:
     """Fit one model to every row, with its preprocessing, ready to be saved as JSON."""
     options = FitOptions.of(keywords)
     with Run("fit", options, data) as run:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from labshift.core.options import ANY, Deciding, Running, Training
+from labshift.core.options import MODEL, Deciding, Running, Training
 from labshift.core.reading import Reading
 from labshift.core.settings import setting
 
@@ -20,7 +20,7 @@ class FitOptions(Deciding, Reading, Training, Running):
 
     model: Any = setting(
         "lasso",
-        ANY,
+        MODEL,
         "lasso, blend, robust_lasso, elastic_net, adaptive_lasso, ridge, logistic, stepwise or "
         "network; with --time, also cox",
     )

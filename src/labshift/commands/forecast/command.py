@@ -1,10 +1,11 @@
 """`labshift.forecast`: what will the next lab see, and what would help?"""
 
-from typing import Any
+from typing import Unpack
 
 from labshift.commands.forecast import analysis
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.page import document
+from labshift.commands.keywords import ForecastKeywords
 from labshift.commands.lineup import read_entrants, recorded
 from labshift.commands.result import Result
 from labshift.commands.run import Run
@@ -13,7 +14,7 @@ from labshift.training.recipe import Recipe
 
 
 @ForecastOptions.of_function
-def forecast(data: Source, **keywords: Any) -> Result:
+def forecast(data: Source, **keywords: Unpack[ForecastKeywords]) -> Result:
     """Forecast a model's true performance at a new lab, stress it, and try the remedies.
 
     Returns:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from labshift.core.comparing import Comparing
-from labshift.core.options import ANY, ASSUMED_TAU2, FOLDS, TAU2, Clustered, Training
+from labshift.core.options import ASSUMED_TAU2, FOLDS, MODELS, TAU2, Clustered, Training
 from labshift.core.settings import YES_OR_NO, Allowed, between, setting
 
 if TYPE_CHECKING:
@@ -33,13 +33,13 @@ class ForecastOptions(Comparing, Training, Clustered):
 
     models: Any = setting(
         None,
-        ANY,
+        MODELS,
         "The models, formula files or saved models, as A,B. The verdict is about the first",
         unset="lasso; none with --risk or --score",
     )
     target: tuple["Target", ...] = setting(
         (),
-        Allowed("targets", _targets),
+        Allowed("targets", _targets, typed="Names"),
         "What the new lab should reach, in quotes, such as 'sensitivity>=0.8'. Several, with "
         "commas between them, must all be met",
     )

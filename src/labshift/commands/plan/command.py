@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from labshift.commands.keywords import PlanKeywords
 from labshift.commands.lineup import read_entrants
 from labshift.commands.plan import analysis
 from labshift.commands.plan.fixed.analysis import plan_piloted, plan_stated
@@ -36,7 +37,7 @@ from labshift.training.recipe import Recipe
 
 
 @PlanOptions.of_function
-def plan(source: Source | Study | None = None, **keywords: Any) -> Result:
+def plan(source: Source | Study | None = None, **keywords: Unpack[PlanKeywords]) -> Result:
     """Simulate a grid of designs, and name the cheapest that meets a target.
 
     `source` is pilot data, or a `Study` or a `.toml` study file of one scenario. To plan the

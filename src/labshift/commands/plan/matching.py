@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from labshift.commands.plan.world import World, at_each_lab
 from labshift.core.arrays import Floats
-from labshift.core.roots import zero_between
 from labshift.engine.pace import cost_of_fit
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Workers
@@ -86,7 +86,7 @@ class Shown(NamedTuple):
             return 0.0
         if excess(_LARGEST_SHIFT) < 0:
             return _LARGEST_SHIFT**2
-        return zero_between(excess, 0, _LARGEST_SHIFT) ** 2
+        return brentq(excess, 0, _LARGEST_SHIFT) ** 2
 
     def widened(self, times: float) -> "Shown":
         """As if the shifts had so many times the variance."""

@@ -10,6 +10,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.options import (
     ANY,
     ASSUMED_TAU2,
+    MODEL,
     SHARE,
     TAU2,
     Clustered,
@@ -88,17 +89,23 @@ class PlanOptions(Reading, Training, Clustered):
 
     labs: tuple[int, ...] = setting(
         (3, 5, 10),
-        Allowed("sizes", partial(_sizes, "--labs", 1, MOST_LABS)),
+        Allowed(
+            "sizes", partial(_sizes, "--labs", 1, MOST_LABS), typed="int | str | Sequence[int]"
+        ),
         f"Up to {_MOST_LEVELS} numbers of labs to try, from 1 to 200",
     )
     patients: tuple[int, ...] = setting(
         (50, 100, 200),
-        Allowed("sizes", partial(_sizes, "--patients", 10, MOST_PATIENTS)),
+        Allowed(
+            "sizes",
+            partial(_sizes, "--patients", 10, MOST_PATIENTS),
+            typed="int | str | Sequence[int]",
+        ),
         f"Up to {_MOST_LEVELS} numbers of patients in each lab, from 10",
     )
     target: tuple["Target", ...] = setting(
         (),
-        Allowed("targets", _targets),
+        Allowed("targets", _targets, typed="Names"),
         "What a design should give on average, in quotes: 'auc>=0.8' at a new lab, or "
         "'auc_width<=0.1' for the validation's 95% interval. Several, with commas between them, "
         "must all be met",
@@ -107,7 +114,7 @@ class PlanOptions(Reading, Training, Clustered):
     cost_per_patient: float = setting(1.0, _COST, "The cost of a patient, in the same unit")
     model: Any = setting(
         None,
-        ANY,
+        MODEL,
         "The one model to plan for. With a formula file or a model.json, its validation is planned",
         unset="lasso, or the study's first",
     )
@@ -146,13 +153,15 @@ class PlanOptions(Reading, Training, Clustered):
     )
     censored: float | None = setting(
         None,
-        Allowed("from 0 to 0.9, such as 0.3 or 30%", _censored),
+        Allowed("from 0 to 0.9, such as 0.3 or 30%", _censored, typed="float | str"),
         "With --auc, for times to an event: the share whose follow-up ends before the horizon. "
         "--prevalence is then the risk by the horizon",
     )
     risk_distribution: statements.Distribution | None = setting(
         None,
-        Allowed("'normal(MEAN,SD)' of the log odds or 'beta(A,B)'", statements.distribution),
+        Allowed(
+            "'normal(MEAN,SD)' of the log odds or 'beta(A,B)'", statements.distribution, typed="str"
+        ),
         "With --auc, 'normal(MEAN,SD)' for the model's log odds, or 'beta(A,B)' for its risks",
         unset="normal in each class",
     )
@@ -162,7 +171,7 @@ class PlanOptions(Reading, Training, Clustered):
     specificity: float | None = setting(None, SHARE, "The same", unset="from the risks")
     between_labs: dict[str, float] | None = setting(
         None,
-        Allowed("SDs", statements.between_labs),
+        Allowed("SDs", statements.between_labs, typed="str | Mapping[str, float]"),
         "For a fixed model, SDs between labs, as auc=0.03,calibration_slope=0.15,oe_ratio=0.2. "
         "0 is for labs that do not differ",
         unset="the pilot's; with under two sites, those of public studies",

@@ -1,9 +1,10 @@
 """`labshift.predict`: a saved model's risks at a new lab."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from labshift.commands.doubts import doubts_about
+from labshift.commands.keywords import PredictKeywords
 from labshift.commands.predict import analysis, formula, page
 from labshift.commands.predict.options import PredictOptions
 from labshift.commands.result import Result
@@ -15,7 +16,7 @@ from labshift.storage.envelope import checksum
 
 
 @PredictOptions.of_function
-def predict(model: Model, data: Source, **keywords: Any) -> Result:
+def predict(model: Model, data: Source, **keywords: Unpack[PredictKeywords]) -> Result:
     """Apply a saved model to a new lab's table. The `predictions` table has a row for each row.
 
     `model` is a `model.json`, the folder that holds it, a formula file, or the result of `fit` or

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from labshift.commands.doubts import remembering
+from labshift.commands.keywords import RecalibrateKeywords
 from labshift.commands.next_step import at_new_lab, led_by_verdict, saved_model
 from labshift.commands.recalibrate import analysis, page
 from labshift.commands.recalibrate.adapting import adapt
@@ -20,7 +21,7 @@ from labshift.storage.envelope import checksum
 
 
 @RecalibrateOptions.of_function
-def recalibrate(model: Model, data: Source, **keywords: Any) -> ModelResult:
+def recalibrate(model: Model, data: Source, **keywords: Unpack[RecalibrateKeywords]) -> ModelResult:
     """Update a saved model's intercept, or its intercept and slope, from local labelled samples.
 
     With `bridge` or `controls_only`, map the lab's markers instead, which needs no outcomes.

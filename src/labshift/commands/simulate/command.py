@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
+from labshift.commands.keywords import ReportKeywords, SimulateKeywords
 from labshift.commands.record import described
 from labshift.commands.result import Result
 from labshift.commands.run import Run
@@ -49,7 +50,7 @@ class Simulation(Result):
 
 
 @SimulateOptions.of_function
-def simulate(study: str | Path | Study, **keywords: Any) -> Any:
+def simulate(study: str | Path | Study, **keywords: Unpack[SimulateKeywords]) -> Any:
     """Run a Monte Carlo study. With `out`, each replication is stored, and a second run resumes.
 
     `study` is a `Study`, a TOML study file, or a built-in name such as "lindblad2017". If either
@@ -103,7 +104,7 @@ def load(folder: str | Path) -> Result:
 
 
 @ReportOptions.of_function
-def report(folder: str | Path, **keywords: Any) -> Result:
+def report(folder: str | Path, **keywords: Unpack[ReportKeywords]) -> Result:
     """Redraw a finished `simulate` run's report, with the exports that it had."""
     export, result = split_names(ReportOptions.of(keywords).export), load(folder)
     exported = (name for name in result.record["files"] if name.startswith(_EXPORTS))

@@ -1,7 +1,8 @@
 """`validate`: how a model does at a site that it never saw."""
 
-from typing import Any
+from typing import Unpack
 
+from labshift.commands.keywords import ValidateKeywords
 from labshift.commands.lineup import read_entrants, recorded
 from labshift.commands.result import Result
 from labshift.commands.run import Run
@@ -13,7 +14,7 @@ from labshift.training.recipe import Recipe
 
 
 @ValidateOptions.of_function
-def validate(data: Source, **keywords: Any) -> Result:
+def validate(data: Source, **keywords: Unpack[ValidateKeywords]) -> Result:
     """Test models within the data and at sites that they never saw, and say why they lose there.
 
     `models` may also be any scikit-learn classifier or Pipeline, the result of `fit` or

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from labshift.commands.validate.view import MOST_DRAWN_MODELS, View
-from labshift.reporting.figures.axis import Plot
 from labshift.reporting.figures.sheet import Sheet
 from labshift.reporting.figures.style import (
     GREY,
@@ -81,7 +81,7 @@ def calibration(view: View) -> Sheet:
         ax.set(xlim=(-0.02 * end, 1.02 * end), ylim=(-_SPREAD_DEPTH * end, 1.02 * end))
         ax.plot([0, end], [0, end], **_DIAGONAL)
         for axis in (ax.xaxis, ax.yaxis):
-            axis.name_ticks(ticks, [f"{100 * risk:.3g}%" for risk in ticks])
+            axis.set_ticks(ticks, [f"{100 * risk:.3g}%" for risk in ticks])
     for ax, site in zip(axes, own, strict=False):
         ax.set_title(site_name(site, 26) if len(everywhere) > 1 else "")
         for model, marker in zip(models, MARKERS, strict=False):
@@ -110,7 +110,7 @@ def calibration(view: View) -> Sheet:
     return figure
 
 
-def _spread(axes: Plot, bars: pd.DataFrame, end: float, colour: str) -> None:
+def _spread(axes: Axes, bars: pd.DataFrame, end: float, colour: str) -> None:
     """A histogram under the curve, whose bars' areas are their counts."""
     above, up_to, count = bars[["above", "up_to", "n"]].to_numpy(float).T
     if len(count):
@@ -162,7 +162,7 @@ def decisions(view: View) -> Sheet:
     return figure
 
 
-def _squares(count: int, taller: float = 1.0) -> tuple[Sheet, list[Plot]]:
+def _squares(count: int, taller: float = 1.0) -> tuple[Sheet, list[Axes]]:
     figure, axes = panels(count, 2 if count in (2, 4) else 3, sharey=True)
     figure.plot_width = {1: 250.0, 2: 220.0, 4: 190.0}.get(count, 160.0)
     figure.plot_heights = [taller * figure.plot_width] * len(figure.rows)
@@ -174,13 +174,13 @@ def _lines(curves: pd.DataFrame, *columns: str) -> dict[str, np.ndarray]:
     return {site: points[rows].T for site, rows in curves.groupby("site").indices.items()}
 
 
-def _in_grey(axes: Plot, lines: list[np.ndarray], label: str = "") -> None:
+def _in_grey(axes: Axes, lines: list[np.ndarray], label: str = "") -> None:
     if lines:
         joined = np.hstack([np.c_[line, [np.nan, np.nan]] for line in lines])
         axes.plot(*joined, color="#aab2bb", linewidth=0.7, zorder=1.5, label=label)
 
 
-def _band(axes: Plot, limits: pd.DataFrame, colour: str) -> None:
+def _band(axes: Axes, limits: pd.DataFrame, colour: str) -> None:
     x, lower, upper = limits.to_numpy(float).T
     if len(x):
         shade(axes, np.r_[x, x[::-1]], np.r_[lower, upper[::-1]], colour, 0.16)

@@ -132,7 +132,7 @@ def steps(view: View) -> Figure:
                 color=view.colours[model],
                 label=shortened(model),
             )
-        ax.xaxis.name_ticks(range(len(values)), [_LEVELS[level] for level in values.index])
+        ax.xaxis.set_ticks(range(len(values)), [_LEVELS[level] for level in values.index])
         ax.xaxis.set_tick_params(labelsize=8)
         ax.set_title(metric_name(metric, True) + " (lower is better)" * (metric == "log_loss"))
         ax.set_xlim(-0.3, len(values) - 0.7)

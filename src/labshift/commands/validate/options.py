@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from labshift.core.comparing import Comparing, Grouping
-from labshift.core.options import ANY, FOLDS, TABLE, Clustered, Training
+from labshift.core.options import FOLDS, MODELS, TABLE, Clustered, Training
 from labshift.core.settings import Allowed, setting, whole
 
 _RESAMPLES = whole(10, 10_000)
@@ -29,7 +29,7 @@ class ValidateOptions(Grouping, Comparing, Training, Clustered):
 
     models: Any = setting(
         None,
-        ANY,
+        MODELS,
         "The models, as A,B. Each is compared with the first. Others are blend, robust_lasso, "
         "elastic_net, adaptive_lasso, ridge, logistic, stepwise, forest and boosting, or a "
         "formula file or a model.json",

@@ -11,7 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from labshift.core.arrays import Floats
-from labshift.reporting.figures.lettering import Column, text_width
+from labshift.reporting.figures.lettering import text_width
 from labshift.reporting.figures.sheet import PHONE, Sheet
 from labshift.reporting.figures.style import (
     FAINT,
@@ -93,7 +93,9 @@ def forest(
             _draw(ax, series, places, MARKERS[position % len(MARKERS)])
             widths.append(_write_numbers(ax, panel, series, places))
         figure.beside[ax] = max(widths) + _GAP + 3
-    axes[0].yaxis.name_ticks(rows, labels, [*labels[first_summary:], *(labels[i] for i in named)])
+    axes[0].set_yticks(rows, labels)
+    for row in (*range(first_summary, len(labels)), *named):
+        axes[0].get_yticklabels()[row].set_fontweight("bold")
     fits_phone = PHONE - max(map(text_width, labels)) - max(figure.beside.values()) - 20
     figure.plot_width = max(min(fits_phone, _WIDEST.get(len(measures), 0)), _NARROWEST)
     for ax, panel in zip(axes, measures, strict=True):
@@ -145,7 +147,6 @@ def _write_numbers(axes: Axes, panel: Panel, series: Series, rows: Floats) -> fl
     gap = ScaledTranslation(_GAP / 72, 0, axes.figure.dpi_scale_trans)
     place = axes.get_yaxis_transform() + gap
     texts = [panel.worded(*values) for values in series.values.T.tolist()]
-    column = Column(rows, texts, _NUMBER_SIZE)
-    column.set_transform(place)
-    axes.add_artist(column)
+    for row, text in zip(rows, texts, strict=True):
+        axes.text(1, row, text, transform=place, size=_NUMBER_SIZE, va="center")
     return max(text_width(text, _NUMBER_SIZE) for text in texts)

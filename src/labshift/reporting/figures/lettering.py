@@ -1,64 +1,16 @@
 """How wide a figure's text is, and whether any font here can draw it."""
 
 import unicodedata
-from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal
 
 from matplotlib import font_manager
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.ft2font import FT2Font, LoadFlags
 from matplotlib.text import Text
-
-from labshift.core.arrays import Floats
 
 FAMILY, SIZE, INK = "DejaVu Sans", 9.0, "#1f2933"
 
 _BOLDER = 1.14
-
-
-def write_texts(
-    renderer: Any,
-    texts: Sequence[tuple[float, float, str]],
-    size: float,
-    align: Literal["left", "center", "right"],
-    bold: bool = False,
-) -> None:
-    """Write texts, each with its first line centred on the height of its place, in pixels.
-
-    An object for each text would cost several times as much.
-    """
-    if not texts:
-        return
-    font = FontProperties(size=size, weight="bold" if bold else "normal")
-    anchor, pen = Text(horizontalalignment=align), renderer.new_gc()
-    pen.set_foreground(INK)
-    point, share = renderer.points_to_pixels(1), ("left", "center", "right").index(align) / 2
-    for x, middle, text in texts:
-        for number, line in enumerate(text.split("\n")):
-            y = middle - point * size * (0.35 + 1.2 * number)
-            anchor.set_position((x, y))  # An SVG aligns by this, in whatever font the reader has.
-            y = renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y
-            start = x - share * point * text_width(line, size, bold)
-            renderer.draw_text(pen, start, y, line, font, 0, mtext=anchor)
-    pen.restore()
-
-
-class Column(Artist):
-    """Numbers in words, one under another, at places given by the artist's transform."""
-
-    zorder = 3
-
-    def __init__(self, heights: Floats, texts: Sequence[str], size: float) -> None:
-        super().__init__()
-        self.heights, self.texts, self.size = heights, texts, size
-
-    def draw(self, renderer: Any) -> None:
-        places = self.get_transform().transform([(1, height) for height in self.heights])
-        texts = [(x, y, text) for (x, y), text in zip(places, self.texts, strict=True)]
-        write_texts(renderer, texts, self.size, "left")
 
 
 def text_width(text: str, size: float = SIZE, bold: bool = False) -> float:

@@ -1,14 +1,16 @@
-"""A figure that places its panels by sums, which costs far less than measuring a trial drawing."""
+"""A figure whose panels have set sizes, and whose pieces a narrow screen can show one by one."""
 
 import math
 from io import BytesIO
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from labshift.reporting.figures.axis import LazyAxis, Plot
 from labshift.reporting.figures.lettering import SIZE, text_width
 
 PAGE, PHONE = 576.0, 360.0
@@ -38,11 +40,11 @@ class Sheet(Figure):
         pieces: For a narrow screen: the legend, and each panel after any labels that it shares.
     """
 
-    rows: list[list[Plot]]
+    rows: list[list[Axes]]
     plot_heights: list[float]
     plot_width: float | None = None
     shares_labels: bool = False
-    beside: dict[Plot, float]
+    beside: dict[Axes, float]
     key: dict[str, Artist]
     pieces: list[list[Box]]
 
@@ -94,7 +96,7 @@ class Sheet(Figure):
         self.legend(self.key.values(), self.key, loc="upper left", ncols=count)
         return Box(0, 0, width, lines * _LEGEND_LINE + 8)
 
-    def _place_labels(self, axes: Plot, plot: float, right: float) -> None:
+    def _place_labels(self, axes: Axes, plot: float, right: float) -> None:
         def moved(x: float, y: float) -> Transform:
             return axes.transAxes + ScaledTranslation(x / 72, y / 72, self.dpi_scale_trans)
 
@@ -114,35 +116,42 @@ class Sheet(Figure):
         return image.getvalue()
 
 
-def _tick_labels(axis: LazyAxis) -> list[str]:
-    return list(filter(None, axis.shown().values())) if axis.axes.axison else []
+def _tick_labels(axis: Axis) -> list[Text]:
+    """Those within view."""
+    low, high = sorted(axis.get_view_interval())
+    slack, labels = 1e-9 * (high - low), axis.get_majorticklabels() if axis.axes.axison else []
+    ticks = zip(axis.get_majorticklocs(), labels, strict=False)
+    return [label for at, label in ticks if label.get_text() and low - slack <= at <= high + slack]
 
 
-def _tick_width(axis: LazyAxis) -> float:
-    widths = (_TICK + text_width(label, bold=axis.is_bold(label)) for label in _tick_labels(axis))
-    return max(widths, default=0.0)
+def _width(label: Text) -> float:
+    return text_width(label.get_text(), bold=label.get_fontweight() == "bold")
 
 
-def _tick_depth(axis: LazyAxis) -> float:
+def _tick_width(axis: Axis) -> float:
+    return max((_TICK + _width(label) for label in _tick_labels(axis)), default=0.0)
+
+
+def _tick_depth(axis: Axis) -> float:
     if not (labels := _tick_labels(axis)):
         return 0.0
-    angle = math.radians(axis.majorTicks[0].label1.get_rotation()) if axis.has_ticks else 0
-    lines = max(label.count("\n") + 1 for label in labels)
-    return _TICK + max(map(text_width, labels)) * math.sin(angle) + 11 * lines * math.cos(angle)
+    angle = math.radians(labels[0].get_rotation())
+    lines = max(label.get_text().count("\n") + 1 for label in labels)
+    return _TICK + max(map(_width, labels)) * math.sin(angle) + 11 * lines * math.cos(angle)
 
 
-def _left(axes: Plot) -> float:
+def _left(axes: Axes) -> float:
     return max(_EDGE + _tick_width(axes.yaxis) + (_LINE + 4) * bool(axes.get_ylabel()), 15)
 
 
-def _overhang(axes: Plot) -> float:
+def _overhang(axes: Axes) -> float:
     """The last tick's label may stand at the very end of the axis."""
-    return min(max([8, *(text_width(last) / 2 + 2 for last in _tick_labels(axes.xaxis)[-1:])]), 20)
+    return min(max([8, *(_width(last) / 2 + 2 for last in _tick_labels(axes.xaxis)[-1:])]), 20)
 
 
-def _above(axes: Plot) -> float:
+def _above(axes: Axes) -> float:
     return 10 + _LINE * len(axes.get_title("left").splitlines())
 
 
-def _below(axes: Plot) -> float:
+def _below(axes: Axes) -> float:
     return _EDGE + _tick_depth(axes.xaxis) + (_LINE + 3) * bool(axes.get_xlabel())

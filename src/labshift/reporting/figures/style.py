@@ -8,13 +8,13 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from numpy.typing import ArrayLike
 
 from labshift.core.arrays import Floats
 from labshift.reporting.figures import lettering
-from labshift.reporting.figures.axis import Plot
 from labshift.reporting.figures.sheet import Sheet
 
 INK = lettering.INK
@@ -104,16 +104,15 @@ def panels(
     *,
     sharex: bool = False,
     sharey: bool = False,
-) -> tuple[Sheet, list[Plot]]:
+) -> tuple[Sheet, list[Axes]]:
     """A figure of `count` panels in rows of `columns`, each row about `height` inches high."""
     columns, figure = min(columns, count), Sheet()
-    axes: list[Plot] = []
+    axes: list[Axes] = []
     for place in range(count):
         first = axes[0] if axes else None
-        ax = Plot(
-            figure, (0, 0, 1, 1), sharex=first if sharex else None, sharey=first if sharey else None
+        ax = figure.add_axes(
+            (0, 0, 1, 1), sharex=first if sharex else None, sharey=first if sharey else None
         )
-        figure.add_axes(ax)
         ax.locator_params(nbins=5)
         if sharey and place % columns:
             ax.tick_params(labelleft=False)
@@ -146,17 +145,14 @@ def broken(*ends: ArrayLike) -> Floats:
     return np.column_stack(np.broadcast_arrays(*ends, np.nan)).ravel()
 
 
-def shade(axes: Plot, x: ArrayLike, y: ArrayLike, colour: str, alpha: float) -> None:
+def shade(axes: Axes, x: ArrayLike, y: ArrayLike, colour: str, alpha: float) -> None:
     """Fill a shape on axes whose limits are set. `fill` would walk its outline to widen them."""
     axes.add_artist(Polygon(np.column_stack([x, y]), color=colour, alpha=alpha, linewidth=0))
 
 
-def arranged(draw: Callable[[], Figure], ticks: bool = True) -> Sheet:
-    """Call it within `house_style`. Only a figure that goes straight to SVG needs no `ticks`."""
+def arranged(draw: Callable[[], Figure]) -> Sheet:
+    """Call it within `house_style`."""
     figure = draw()
     assert isinstance(figure, Sheet)
-    for axis in (axis for row in figure.rows for plot in row for axis in (plot.xaxis, plot.yaxis)):
-        if ticks or axis.get_scale() != "linear":
-            axis.make_ticks()
     figure.arrange()
     return figure

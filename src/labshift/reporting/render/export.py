@@ -50,7 +50,7 @@ def svgs(figures: Collection[Figure]) -> list[Svg]:
     if new := [figure for figure in figures if figure not in _DRAWN]:
         with house_style():
             for figure in new:
-                sheet, text = arranged(figure.draw, ticks=False), StringIO()
+                sheet, text = arranged(figure.draw), StringIO()
                 sheet.savefig(text, format="svg", metadata=_UNDATED["svg"])
                 _DRAWN[figure] = Svg(text.getvalue(), 72 * sheet.get_figwidth(), sheet.pieces)
     return [_DRAWN[figure] for figure in figures]

@@ -1,8 +1,9 @@
 """`summarise` at each site, and `pool` at the centre."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
+from labshift.commands.keywords import PoolKeywords, SummariseKeywords
 from labshift.commands.lineup import read_entrants, recorded
 from labshift.commands.result import Result
 from labshift.commands.run import Run
@@ -22,7 +23,7 @@ from labshift.storage.site_versions import comparable
 
 
 @SummariseOptions.of_function
-def summarise(data: Source, **keywords: Any) -> SummaryResult:
+def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryResult:
     """Test existing models at one site, and give a summary that holds no row.
 
     Returns:
@@ -46,7 +47,7 @@ def summarise(data: Source, **keywords: Any) -> SummaryResult:
 
 
 @PoolOptions.of_function
-def pool(*summaries: Any, **keywords: Any) -> Result:
+def pool(*summaries: Any, **keywords: Unpack[PoolKeywords]) -> Result:
     """Give the report of `validate` from the sites' summaries.
 
     Each is a file, a folder, or the result of `summarise`. They may come as one list.

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
+from scipy.optimize import brentq
 
 from labshift.core.arrays import Bools, Floats
-from labshift.core.roots import zero_between
 from labshift.metrics.calibration import ratio_estimate, separates, varies
 from labshift.metrics.discrimination import rank_estimate
 from labshift.outcomes.survival.metrics.sample import TimedSample
@@ -117,7 +117,7 @@ def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
         return np.exp(np.minimum(scores + shift, 50))
 
     ends = -scores.max() - 50, -scores.min() + 50
-    shift = zero_between(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
+    shift = brentq(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
     return shift, float((hazards(shift) * np.exp(-hazards(shift))).mean())
 
 
