@@ -14,7 +14,7 @@ from labshift.core.reading import Reading
 
 FILE = Path(__file__).parents[1] / "src" / "labshift" / "commands" / "keywords.py"
 GROUPS: tuple[type[Options], ...] = (Reading, Training, Clustered, Running)
-_OPENING = '''"""Each command's keywords. Written by scripts/keyword_types.py from the options' classes."""
+_OPENING = '''"""The keywords, as scripts/keyword_types.py writes them from the options."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

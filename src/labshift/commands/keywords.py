@@ -1,4 +1,4 @@
-"""Each command's keywords. Written by scripts/keyword_types.py from the options' classes."""
+"""The keywords, as scripts/keyword_types.py writes them from the options."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
