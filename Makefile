@@ -25,6 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/branch_counts.py
 
 docs: .venv/installed-dev
 	$(BIN)/zensical build --strict --clean

@@ -1,30 +1,28 @@
 """The public scikit-learn estimators."""
 
-from importlib import import_module
-from typing import Any
+from labshift.estimators.adaptive import AdaptiveLasso
+from labshift.estimators.blend import Blend, CoxBlend
+from labshift.estimators.cox import Cox
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
+from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
+from labshift.estimators.logistic import Logistic, Stepwise
+from labshift.estimators.network import Network
+from labshift.estimators.robust import LabRobust, RobustLasso
 
-_HOMES = {
-    "AdaptiveCoxLasso": "cox_lasso",
-    "AdaptiveLasso": "adaptive",
-    "Blend": "blend",
-    "Cox": "cox",
-    "CoxBlend": "blend",
-    "CoxLasso": "cox_lasso",
-    "ElasticNet": "lasso",
-    "LabRobust": "robust",
-    "Lasso": "lasso",
-    "Logistic": "logistic",
-    "Network": "network",
-    "Ridge": "lasso",
-    "RobustCoxLasso": "cox_lasso",
-    "RobustLasso": "robust",
-    "Stepwise": "logistic",
-}
-
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"labshift.estimators.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ = [
+    "AdaptiveCoxLasso",
+    "AdaptiveLasso",
+    "Blend",
+    "Cox",
+    "CoxBlend",
+    "CoxLasso",
+    "ElasticNet",
+    "LabRobust",
+    "Lasso",
+    "Logistic",
+    "Network",
+    "Ridge",
+    "RobustCoxLasso",
+    "RobustLasso",
+    "Stepwise",
+]
