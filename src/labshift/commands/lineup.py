@@ -17,6 +17,7 @@ from labshift.intake.read import Intake, Wanted, read_cohort
 from labshift.intake.sources import Source
 from labshift.predictors.applicability.applying import applied
 from labshift.predictors.applicability.judging import judge
+from labshift.predictors.compared import Compared
 from labshift.predictors.predictor import Scored, refuse_twice
 from labshift.predictors.saved_model import SavedModel
 from labshift.preprocessing.terms.asked import named_markers
@@ -52,6 +53,9 @@ class Entrants(Generic[Kind]):
             chosen = recipes(to_train, self.options, cohort, resampled, *external)
             found |= {recipe.name: recipe for recipe in chosen}
         return [found[name] for name in dict.fromkeys([*self.lineup.order, *found])]
+
+    def compared(self, resampled: bool = False) -> Compared:
+        return Compared.of(self.models(resampled), self.options.threshold)
 
 
 def recorded(models: list[Recipe | Scored]) -> dict[str, Any]:

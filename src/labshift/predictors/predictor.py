@@ -2,50 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Self
+
+import numpy as np
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.metrics.target import Target
+from labshift.metrics.sample import safe_logit
+from labshift.predictors.about import GIVEN_RISK_THRESHOLD, KINDS, About
 from labshift.predictors.formula import Formula
-from labshift.predictors.saved_model import SavedModel
+from labshift.predictors.saved_model import NumericMarker, SavedModel
 from labshift.preprocessing.preparation import Preparation
+from labshift.stats.log_hazard import log_hazard
 
-GIVEN_RISK_THRESHOLD = 0.5
-"""The default for risks that were made elsewhere, whose training prevalence is unknown."""
+__all__ = ["GIVEN_RISK_THRESHOLD"]
 MOST_REFITTED = 100
 
 
-@dataclass(frozen=True)
-class Existing:
-    """What a report may say of a predictor that was made elsewhere.
-
-    Attributes:
-        threshold: A row is positive above it, and a score's is in the score's units. A target is
-            to be reached in other rows, where None asks for the best balanced accuracy.
-        digest: Of a formula's or a saved model's content.
-        threshold_chosen: Whether its makers chose its threshold, which is then no mere default.
-    """
-
-    name: str
-    kind: Literal["formula", "saved", "risk", "score"]
-    threshold: float | Target | None
-    description: str
-    digest: str = ""
-    threshold_chosen: bool = False
-
-    @property
-    def is_score(self) -> bool:
-        """Its values only rank the patients, and are no probabilities."""
-        return self.kind == "score"
+def Existing(name: str, kind: str, *more: Any, **named: Any) -> About:
+    return KINDS[kind](name, *more, **named)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """Without a `model`, its values are the column of its name."""
 
-    about: Existing
+    about: About
     model: Formula | SavedModel | None = None
 
     @property
@@ -60,6 +43,37 @@ class Predictor:
     def risk(self, cohort: Cohort) -> Floats:
         """Each row's risk or score, with every site taken as new. No outcome is read."""
         return cohort.markers[:, 0] if self.model is None else self.model.risk(cohort)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.model and self.model.threshold
+
+    @property
+    def harmonises(self) -> bool:
+        return getattr(self.model, "harmonise", None) is not None
+
+    @property
+    def imputes(self) -> bool:
+        return isinstance(self.model, SavedModel)
+
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        model = self.model
+        if not self.about.gives_risks:
+            return ((values - among.mean()) / (among.std() or 1)).clip(-30, 30)
+        hazards = model.horizon if isinstance(model, Formula) else model and model.baseline
+        return log_hazard(values) if hazards else safe_logit(values.clip(0, 1))
+
+    def contributions(self, cohort: Cohort) -> dict[str, Floats] | None:
+        if isinstance(model := self.model, Formula):
+            return model.measured_parts(cohort)
+        if model is None or model.later_layers or model.terms or np.size(model.intercept) > 1:
+            return None
+        gain = np.prod([update.slope for update in model.recalibrations])
+        return {
+            marker.name: gain * np.ravel(marker.coefficient) * values
+            for marker, values in zip(model.markers, model.adjusted(cohort).T, strict=True)
+            if isinstance(marker, NumericMarker) and np.any(marker.weights)
+        }
 
     def design(self, cohort: Cohort) -> Floats | None:
         """The columns that have coefficients, where they are known and few enough to refit."""
@@ -83,6 +97,19 @@ class Scored:
     @property
     def name(self) -> str:
         return self.predictor.name
+
+    @property
+    def about(self) -> About:
+        return self.predictor.about
+
+    def linear_predictor(self, values: Floats) -> Floats:
+        """These values, or thresholds, on the scale on which the predictor is a sum."""
+        return self.predictor.linear_predictor(values, self.values)
+
+    def contributions(self) -> dict[str, Floats]:
+        """What each measured marker adds to that sum. If unknown, the sum is the one marker."""
+        known = self.predictor.contributions(self.cohort)
+        return {self.name: self.linear_predictor(self.values)} if known is None else known
 
     def take(self, rows: Bools) -> Self:
         return type(self)(self.predictor, self.cohort.take(rows), self.values[rows])

@@ -96,6 +96,8 @@ def _predictor(name: str, model: Formula | SavedModel, options: Comparing) -> Pr
     about = Existing(name, "formula", options.threshold or own, model.description, checksum(model))
     chosen = model.threshold is not None
     if isinstance(model, SavedModel):
-        about = replace(about, kind="saved", description=f"'{name}' is a saved model.")
+        about = Existing(
+            name, "saved", about.threshold, f"'{name}' is a saved model.", about.digest
+        )
         chosen = model.threshold_target not in (AT_PREVALENCE, CARRIED)
     return Predictor(replace(about, threshold_chosen=chosen), model)
