@@ -31,6 +31,7 @@ class Cohort:
         inferred: `patient` groups rows that were found to be alike. Nobody said that the groups are
             patients, so no report may count them as such.
         unmerged: Each row's site before small ones were merged, if any were. No report shows it.
+        weight: How much each row counts, or None if all count alike.
     """
 
     markers: Floats
@@ -45,6 +46,7 @@ class Cohort:
     arm: Ints | None = None
     inferred: bool = False
     unmerged: Ints | None = None
+    weight: Floats | None = None
 
     @classmethod
     def from_arrays(
@@ -67,11 +69,16 @@ class Cohort:
         return len(self.outcome)
 
     @property
+    def patients(self) -> Ints:
+        """Each row's patient. Without IDs, every row is a patient of its own."""
+        return np.arange(len(self)) if self.patient is None else self.patient
+
+    @property
     def patient_count(self) -> int | None:
         """For a report. It is unknown where rows were only inferred to belong together."""
         if self.inferred:
             return None
-        return len(self if self.patient is None else np.unique(self.patient))
+        return len(np.unique(self.patients))
 
     @property
     def unit(self) -> str:
@@ -138,6 +145,33 @@ class Cohort:
             patient=None if self.patient is None else self.patient[rows],
             arm=None if self.arm is None else self.arm[rows],
             unmerged=None if self.unmerged is None else self.unmerged[rows],
+            weight=None if self.weight is None else self.weight[rows],
+        )
+
+    def joined(self, later: "Cohort") -> "Cohort":
+        """Both cohorts' rows. The later one's sites and patients are new, whatever their names."""
+        both, taken = (self, later), set(self.site_names)
+        names = (f"{name} (external)" if name in taken else name for name in later.site_names)
+        patient, own, weight = None, None, None
+        if any(part.patient is not None for part in both):
+            patient = np.append(self.patients, later.patients + self.patients.max() + 1)
+        if any(part.unmerged is not None for part in both):
+            own = np.append(self.own_site, later.own_site + self.own_site.max() + 1)
+        if any(part.weight is not None for part in both):
+            weight = np.concatenate(
+                [np.ones(len(p)) if p.weight is None else p.weight for p in both]
+            )
+        return replace(
+            later,  # Its categories start with this one's.
+            markers=np.vstack([self.markers, later.markers]),
+            outcome=self.outcome.joined(later.outcome),
+            site=np.append(self.site, later.site + len(self.site_names)),
+            site_names=(*self.site_names, *names),
+            rows=np.append(self.rows, later.rows),
+            patient=patient,
+            inferred=self.inferred or later.inferred,
+            unmerged=own,
+            weight=weight,
         )
 
     def select(self, names: tuple[str, ...]) -> "Cohort":

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.capability import HasFamily, implementation
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,13 @@ class Outcome(ABC):
     All else that depends on the `family` is a `Capability`.
     """
 
+    FILE: ClassVar[str] = "outcome"
     family: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def blank(cls, size: int, settings: Any) -> Self:
+        """For rows whose outcome is unknown, with the settings that the options give."""
 
     def __len__(self) -> int:
         return len(next(iter(self._by_row().values())))
@@ -34,6 +41,10 @@ class Outcome(ABC):
     @abstractmethod
     def for_estimator(self) -> NDArray:
         """The `y` that `fit` takes."""
+
+    def known_controls(self) -> Bools:
+        """Rows that stay free of the outcome for good, so that a new lab could offer their like."""
+        return np.zeros(len(self), bool)
 
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, **{name: values[rows] for name, values in self._by_row().items()})
@@ -80,3 +91,8 @@ class Events(Outcome):
 
     def hidden(self) -> Self:
         return replace(super().hidden(), event=np.full(len(self), -1))
+
+
+def unlabelled(options: HasFamily, size: int) -> Outcome:
+    """The outcome of a table that has none, in the family that its options name."""
+    return implementation(Outcome, options.family).blank(size, options)

@@ -7,7 +7,6 @@ import numpy as np
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.intake.roles.markers import Markers
-from labshift.outcomes.survival.outcome import TimeToEvent
 
 
 def _some(names: Sequence[str]) -> str:
@@ -16,28 +15,14 @@ def _some(names: Sequence[str]) -> str:
     return listed(names, most=max(int(fitting), 2))
 
 
-def describe_rows(cohort: Cohort, source: str, outcome: str | None, sited: bool) -> Iterator[str]:
+def describe_rows(cohort: Cohort, source: str, sited: bool) -> str:
     sizes = zip(cohort.site_labels, np.bincount(cohort.site), strict=True)
     sites = listed((f"{name} ({size:,})" for name, size in sizes), most=6)
     patients = ""
     if cohort.patient is not None and (count := cohort.patient_count):
         patients = f" from {counted(count, 'patient')}"
     where = f" at {counted(len(cohort.site_names), 'site')}: {sites}" if sited else ""
-    yield f"{source}: {counted(len(cohort), 'row')}{patients}{where}."
-    if isinstance(timed := cohort.outcome, TimeToEvent):
-        competing = int(timed.competing.sum())
-        yield (
-            f"Status {outcome}: '{cohort.labels[1]}' is the event, in {int(timed.event.sum()):,} "
-            f"rows, of which {int(timed.cases().sum()):,} by the horizon of {timed.horizon:g}; "
-            + f"{competing:,} have a competing event; " * bool(competing)
-            + f"{int((timed.codes == 0).sum()):,} are censored."
-        )
-    elif outcome is not None:
-        events, (negative, positive) = int((cohort.events.event == 1).sum()), cohort.labels
-        yield (
-            f"Outcome {outcome}: '{positive}' is positive ({counted(events, 'event')}, "
-            f"{events / len(cohort):.1%}) and '{negative}' is negative."
-        )
+    return f"{source}: {counted(len(cohort), 'row')}{patients}{where}."
 
 
 def describe_arms(cohort: Cohort, treatment: str, arms: tuple[str, str]) -> str:

@@ -7,25 +7,16 @@ import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
-from labshift.core.finding import Finding
 from labshift.core.reading import Reading
 from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.existing import add_trained, formula_markers
-from labshift.intake.layout import visits
 from labshift.intake.layout.respelling import Known, with_known_names
+from labshift.intake.outcome import OutcomeReader
 from labshift.intake.read import MARKERS_ALONE, Intake, Wanted, folded_names, intake_of
-from labshift.intake.roles import columns
 from labshift.intake.roles.markers import Markers
 from labshift.intake.roles.rows import Rows
 from labshift.intake.roles.small_sites import refuse_few
 from labshift.intake.sources import Source, site_name
-from labshift.outcomes.survival.times import (
-    mixed_units,
-    read_status,
-    read_times,
-    refuse_other_codes,
-    with_follow_up,
-)
 from labshift.predictors.formula import Formula
 from labshift.preprocessing.transform import often_zero
 
@@ -69,17 +60,9 @@ def read_aligned(
     measured = known_markers.measured_in(rows.table)
     if formula is None:
         rows.table = measured.respelt(rows.table, rows.source)
-    outcome = time = None
+    reader, recorded = OutcomeReader.of(reading), None
     if labels is not None:
-        column, known = rows.role["outcome"], (labels[0], labels[1])
-        outcome = (
-            columns.read_known_outcome(rows.table, column, rows.missing, reading.positive, known)
-            if reading.time is None
-            else read_status(rows)
-        )
-        rows.require(outcome.codes >= 0, "no outcome")
-        visits.refuse_outcome_elsewhere(rows)
-        time = None if reading.time is None else read_times(rows)
+        recorded = reader.read(rows, (labels[0], labels[1]))
         rows.require_site()
     scored = wanted.scored(rows)
     if formula is None:
@@ -88,10 +71,10 @@ def read_aligned(
     else:
         markers = formula_markers(formula, rows, rows.kept_table())
     lone_site = "new" if rows.source == "DataFrame" else site_name(rows.source)
-    cohort, findings = rows.cohort(markers, lone_site, outcome), list[Finding]()
-    if outcome is not None and time is not None:
-        cohort = with_follow_up(cohort, time[rows.kept], reading.horizon)
-        findings += outcome.findings
+    cohort = rows.cohort(markers, lone_site, recorded)
+    if recorded:
+        reader.refuse_unusable(cohort, rows)
+    findings = recorded.findings if recorded else ()
     intake = intake_of(rows, markers, cohort, findings, wanted=wanted, scored=scored)
     unmarked = set(rows.role.values()) <= {rows.table.origin}
     if labels is None and rows.table.cleared and intake.ids is None and unmarked:
@@ -132,9 +115,5 @@ def read_beside(
         wanted=wanted,
     )
     refuse_few(intake.cohort, intake.source)
-    if reading.time is None:
-        return intake
-    refuse_other_codes(known, intake.cohort)
-    if reading.same_time_unit:
-        return intake
-    return replace(intake, findings=(*intake.findings, *mixed_units(known, intake.cohort)))
+    differences = OutcomeReader.of(reading).differences(known, intake.cohort, reading)
+    return replace(intake, findings=(*intake.findings, *differences))

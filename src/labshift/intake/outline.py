@@ -1,15 +1,33 @@
 """A cohort in outline, site by site, before any model sees it."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Floats, sorted_quantile
+from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.intake.checks import quality
 from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
+
+
+class SiteOutcomes(Capability):
+    """How a family's outcome is summed up for each site."""
+
+    FILE = "description"
+
+    @abstractmethod
+    def by_site(self, cohort: Cohort) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The outcome's columns of `Check.sites`, and `Check.tables`."""
+
+    @abstractmethod
+    def site_findings(self, sites: pd.DataFrame) -> Iterator[Finding]:
+        """On the sites whose outcomes are too few or too much alike to measure a model by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +35,8 @@ class Check:
     """A cohort in outline.
 
     Attributes:
-        sites: Each site's rows, events and share of missing values. With times, the events and the
-            prevalence are those by the horizon, and there is a count of `controls`.
+        sites: Each site's rows, outcomes and share of missing values.
+        tables: Any others that describe the outcome at each site, by name.
         markers: Each marker's kind, share missing and quartiles.
         missing: Sites by markers: the share of values that are missing.
         shift: Sites by markers: the site's median less the sites' middle one, in within-site SDs.
@@ -26,33 +44,24 @@ class Check:
     """
 
     sites: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
     markers: pd.DataFrame
     missing: pd.DataFrame
     shift: pd.DataFrame
     findings: tuple[Finding, ...]
-    follow_up: SiteFollowUp | None = None
+    follow_up: Any = None
 
 
 def check_cohort(cohort: Cohort) -> Check:
     frame = pd.DataFrame(cohort.markers, columns=list(cohort.names), copy=False)
     by_site = frame.groupby(cohort.site)
     sizes = np.bincount(cohort.site)
-    events = np.bincount(cohort.site, cohort.events.event).astype(int)
     counts = by_site.count()
     missing = (1 - counts.div(sizes, axis=0)).set_axis(list(cohort.site_names))
-    sites = pd.DataFrame(
-        {
-            "site": cohort.site_names,
-            "n": sizes,
-            "events": events,
-            "prevalence": events / sizes,
-            "missing": missing.to_numpy().mean(axis=1),
-        }
-    )
-    if follow_up := SiteFollowUp.of(cohort):
-        timed = follow_up.sites
-        sites = sites.assign(events=timed["events"], prevalence=timed["risk"])
-        sites.insert(3, "controls", timed["beyond"] + timed["competing"])
+    outcomes = SiteOutcomes.of(cohort)
+    columns, tables = outcomes.by_site(cohort)
+    sites = pd.DataFrame({"site": cohort.site_names, "n": sizes, **columns})
+    sites["missing"] = missing.to_numpy().mean(axis=1)
     ordered = np.sort(cohort.markers, axis=0)
     markers = _marker_table(cohort, ordered)
     distinct = markers["distinct"].to_numpy()
@@ -65,7 +74,8 @@ def check_cohort(cohort: Cohort) -> Check:
     shift = shift.set_axis(list(cohort.site_names))
     constant = (by_site.min() == by_site.max()).to_numpy()
     findings = (
-        *quality.site_findings(sites),
+        *outcomes.site_findings(sites),
+        *quality.few_sites(len(sites)),
         *quality.gap_findings(missing),
         *quality.constant_findings(cohort, constant, counts.to_numpy(), distinct),
         *quality.code_findings(cohort, distinct),
@@ -74,7 +84,7 @@ def check_cohort(cohort: Cohort) -> Check:
         *quality.far_value_findings(cohort, ordered, distinct),
         *quality.repeat_findings(cohort, distinct),
     )
-    return Check(sites, markers, missing, shift, findings, follow_up)
+    return Check(sites, tables, markers, missing, shift, findings, SiteFollowUp.of(cohort))
 
 
 def _marker_table(cohort: Cohort, ordered: Floats) -> pd.DataFrame:

@@ -11,12 +11,11 @@ from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
 from labshift.intake import account
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.cells.sentinel_values import find_sentinel_values, find_time_spikes
+from labshift.intake.cells.sentinel_values import find_sentinel_values
 from labshift.intake.checks import screening
-from labshift.intake.checks.follow_up import refuse_follow_up
 from labshift.intake.existing import column_predictors, read_scored
-from labshift.intake.layout import visits
 from labshift.intake.layout.differences import find_differences
+from labshift.intake.outcome import OutcomeReader, refuse_one_value
 from labshift.intake.roles import columns as roles
 from labshift.intake.roles import small_sites
 from labshift.intake.roles.markers import Markers
@@ -27,12 +26,6 @@ from labshift.intake.roles.rows import Rows
 from labshift.intake.sources import Source
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
-from labshift.outcomes.survival.times import (
-    follow_up_findings,
-    read_status,
-    read_times,
-    with_follow_up,
-)
 from labshift.predictors.predictor import Predictor, Scored
 
 
@@ -154,14 +147,8 @@ def read_cohort(
         "time": reading.time,
     }
     rows = Rows(source, reading, typed, folded_names(reading.markers, keep) | wanted.names)
-    outcome = (
-        roles.read_outcome(rows.table, rows.role["outcome"], rows.missing, reading.positive)
-        if reading.time is None
-        else read_status(rows)
-    )
-    rows.require(outcome.codes >= 0, "no outcome")
-    visits.refuse_outcome_elsewhere(rows)
-    time = None if reading.time is None else read_times(rows)
+    reader = OutcomeReader.of(reading)
+    recorded = reader.read(rows)
     rows.require_site()
     arm = None
     if treatment is not None:
@@ -173,20 +160,14 @@ def read_cohort(
     for one in () if wanted.markers else scored:
         markers.borrow(one.cohort)
     named = _add_markers(markers, rows, keep, wanted) if wanted.markers else markers.named
-    cohort = rows.cohort(markers, "all", outcome, arm)
-    findings, classes = list(outcome.findings), cohort.events.event if time is None else None
-    if time is not None:
-        cohort = with_follow_up(cohort, time[rows.kept], reading.horizon)
-    for role, codes in ("outcome", classes), ("treatment", cohort.arm):
-        if codes is not None and codes.min() == codes.max():
-            raise InputError(
-                f"Only one value of the {role} is left. {rows.findings[-1].explanation} "
-                "Fill in those rows, or check --missing."
-            )
-    if time is None:
-        screening.refuse_confounded(cohort)
-    intake = intake_of(rows, markers, cohort, findings, arm.labels if arm else None, wanted, scored)
-    refuse_follow_up(intake.cohort, named, markers.reader)
+    cohort = rows.cohort(markers, "all", recorded, arm)
+    reader.refuse_unusable(cohort, rows)
+    if cohort.arm is not None:
+        refuse_one_value(cohort.arm, "treatment", rows)
+    arms = arm.labels if arm else None
+    intake = intake_of(rows, markers, cohort, recorded.findings, arms, wanted, scored)
+    if not named >= set(intake.cohort.names):
+        reader.SCREEN(intake.cohort, named, markers.reader).refuse()
     screening.refuse_copies(intake.cohort, named)
     return intake
 
@@ -236,13 +217,16 @@ def intake_of(
     scored: Sequence[Scored] = (),
 ) -> Intake:
     patients = settle_patients(rows, markers, cohort, wanted.inferred)
-    visits.refuse_several_times(rows, markers.table, patients)
+    if reader := OutcomeReader.of(cohort) if "outcome" in rows.role else None:
+        reader.refuse_repeats(patients, rows, markers.table)
     unmerged = patients.cohort
     if not (rows.second or markers.borrowed):
         unmerged = without_rare_labels(markers, unmerged, rows.source)
     cohort = small_sites.merged(unmerged)
     name = {role: rows.table.names[column] for role, column in rows.role.items()}
-    sentences = [*account.describe_rows(cohort, rows.source, name.get("outcome"), "site" in name)]
+    sentences = [account.describe_rows(cohort, rows.source, "site" in name)]
+    if reader:
+        sentences.append(reader.account(cohort, name["outcome"]))
     if rows.reading.site is not None and "site" not in name:
         sentences.append(f"It has no column '{rows.reading.site}', so all its rows are one site.")
     sentences += small_sites.describe_merging(cohort)
@@ -260,20 +244,20 @@ def intake_of(
         sentences.append(subgroups.account)
     risks = {one.name for one in scored if one.predictor.about.kind == "risk"}
     others = tuple(marker for marker in cohort.names if marker not in risks)
-    spikes = find_sentinel_values(cohort.select(others) if risks else cohort)
-    if "time" in name:
-        spikes += find_time_spikes(cohort, name["time"])
+    sentinels = find_sentinel_values(cohort.select(others) if risks else cohort)
+    if reader:
+        sentinels += reader.sentinel_values(cohort, rows)
+        findings = [*findings, *reader.findings(cohort, rows.reading)]
     left_out = [item.explanation for item in rows.findings if item.code == "rows_left_out"]
     return Intake(
         # With no outcome to hide, a saved model judges each lab by itself.
-        cohort=cohort if (cohort.events.event >= 0).any() else unmerged,
+        cohort=cohort if reader else unmerged,
         findings=(
             *find_differences(markers.table, cohort),
-            *spikes,
+            *sentinels,
             *screening.find_misspelt_sites(unmerged),
             *rows.findings,
             *findings,
-            *follow_up_findings(cohort, rows.reading.same_time_unit),
             *markers.findings,
             *patients.findings,
         ),

@@ -1,5 +1,6 @@
 """The report of `labshift check`."""
 
+from dataclasses import replace
 from functools import partial
 
 import matplotlib.figure
@@ -9,20 +10,20 @@ import pandas as pd
 from labshift.commands.check.options import CheckOptions
 from labshift.commands.next_step import again
 from labshift.core.claim import Claim, plain
+from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
-from labshift.core.names import site_label
 from labshift.intake.checks.quality import FAR_SHIFT, FEW
 from labshift.intake.outline import Check
 from labshift.intake.read import Intake
-from labshift.outcomes.survival import follow_up_page
 from labshift.reporting.document import Block, Brief, Document, Figure, Section, ShownTable
 from labshift.reporting.figures.style import FAINT, panels
+from labshift.reporting.paper.description import Description
 from labshift.reporting.words import UNDEFINED, percent, shortened, site_name
 
 _MOST_IN_HEADLINE = 12
 _MOST_DRAWN = 20
 _MOST_LISTED = 200
-_CLEAN = Claim("nothing_odd", "Nothing odd was found.")
+_CLEAN = Claim("check.nothing_odd")
 
 
 def document(check: Check, intake: Intake, data: object, options: CheckOptions) -> Document:
@@ -32,22 +33,24 @@ def document(check: Check, intake: Intake, data: object, options: CheckOptions) 
         pd.MultiIndex.from_product([check.missing.columns, check.missing.index]),
     )
     sections = [
-        Section("Sites", _site_blocks(check)),
+        Section("Sites", _site_blocks(check, intake.cohort)),
         Section("Markers", [_marker_table(check, intake)]),
     ]
     return Document(
         title="How is this table understood?",
         subtitle=intake.source,
         verdict=plain(intake.account) + ([] if intake.findings or check.findings else [_CLEAN]),
-        headline=_site_table(check, "sites", _MOST_IN_HEADLINE),
+        headline=Description.of(options).site_table(
+            check, intake.cohort, "sites", _MOST_IN_HEADLINE
+        ),
         sections=[section for section in sections if section.blocks],
         findings=check.findings,
         tables={
             "sites": check.sites,
             "markers": check.markers,
             "marker_sites": marker_sites.reset_index(names=["marker", "site"]),
-        }
-        | (check.follow_up.tables if check.follow_up else {}),
+            **check.tables,
+        },
         brief=_brief(check, intake, data, options),
     )
 
@@ -65,28 +68,9 @@ def _brief(check: Check, intake: Intake, data: object, options: CheckOptions) ->
     return Brief(answer, "If it was read rightly, test a model:", again("validate", data, options))
 
 
-def _site_table(check: Check, name: str, most: int) -> ShownTable:
-    if check.follow_up:
-        return follow_up_page.site_table(check.follow_up, name, most, most > _MOST_IN_HEADLINE)
-    sites = check.sites
-    shown = sites if len(sites) <= most else sites.nlargest(most, "n")
-    frame = pd.DataFrame(
-        {
-            "Site": shown["site"].map(site_label),
-            "Rows": shown["n"].map("{:,}".format),
-            "Events": shown["events"].map("{:,}".format),
-            "Prevalence": shown["prevalence"].map(percent),
-            "Values missing": shown["missing"].map(partial(percent, digits=1)),
-        }
-    )
-    part = "site" if len(sites) <= most else f"of the {most} largest sites, of {len(sites):,}"
-    return ShownTable(
-        name, f"Rows and events at each {part}", frame, folded=most > _MOST_IN_HEADLINE
-    )
-
-
-def _site_blocks(check: Check) -> list[Block]:
-    blocks: list[Block] = [*follow_up_page.site_figure(check.follow_up)] if check.follow_up else []
+def _site_blocks(check: Check, cohort: Cohort) -> list[Block]:
+    description = Description.of(cohort)
+    blocks: list[Block] = [*description.site_figures(check, cohort)]
     largest = check.sites["n"].nlargest(_MOST_DRAWN).index.sort_values()
     missing, shift = check.missing.iloc[largest], check.shift.iloc[largest]
     which = f" The {_MOST_DRAWN} largest sites are shown." if len(check.sites) > _MOST_DRAWN else ""
@@ -101,7 +85,8 @@ def _site_blocks(check: Check) -> list[Block]:
         )
         blocks.append(Figure("shifts", caption + which, partial(_shift_figure, shift)))
     if len(check.sites) > _MOST_IN_HEADLINE:
-        blocks.append(_site_table(check, "all_sites", _MOST_LISTED))
+        table = description.site_table(check, cohort, "all_sites", _MOST_LISTED)
+        blocks.append(replace(table, folded=True))
     return blocks
 
 

@@ -9,11 +9,11 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, unknown
 from labshift.core.names import category_key, fold, quoted
+from labshift.core.outcome import unlabelled
 from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.cells.percentages import refuse_doubtful_scale
 from labshift.intake.roles.markers import Markers
 from labshift.intake.table import Table
-from labshift.outcomes.binary.outcome import Binary
 from labshift.preprocessing.terms.parser import parse_term
 from labshift.preprocessing.terms.term import Term
 
@@ -55,7 +55,7 @@ def bare_cohort(markers: Markers) -> Cohort:
     return Cohort(
         markers=markers.matrix(),
         names=tuple(markers.names),
-        outcome=Binary(np.full(size, -1)),
+        outcome=unlabelled(markers.reader.reading, size),
         site=np.zeros(size, np.int64),
         site_names=("all",),
         rows=markers.table.rows,

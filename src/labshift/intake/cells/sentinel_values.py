@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections import Counter
-from itertools import takewhile
 
 import numpy as np
 
@@ -13,12 +12,10 @@ from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.intake.checks.screening import FEW_VALUES
-from labshift.outcomes.survival.outcome import TimeToEvent
 
-_MOST_SPIKES_SHOWN = 5
+_MOST_SHOWN = 5
 _BLOCK_CELLS = 64_000
 _LEAST_FOR_A_FLOOR = 10  # markers; a clinical table may well write 0 for missing in five
-_PAST_FOLLOW_UP = 1.5  # times the longest of the other times
 _USUAL_CODE = re.compile(r"-1|-9+|-?(9{2,}[789]?|8{2,}|7{2,})|-?9+\.9+")
 
 
@@ -28,33 +25,23 @@ def find_sentinel_values(cohort: Cohort) -> list[Finding]:
     if not numeric.any():
         return []
     floors = _floors(values, numeric)
-    spikes = [
+    sentinels = [
         (int(column), value)
         for column in np.flatnonzero(numeric & _repeats_at_an_end(values))
-        for value in _spikes(values[:, column])
+        for value in _sentinels(values[:, column])
         # Nobody types -2.03585 for missing: that is a detection limit, logged or standardised.
-        if value not in floors and (value % 1 == 0 or _is_usual_code(value))
+        if value not in floors and (value % 1 == 0 or is_usual_code(value))
     ]
     findings = [
-        _spike_finding(cohort, cohort.names[column], values[:, column], value)
-        for column, value in spikes[:_MOST_SPIKES_SHOWN]
+        sentinel_finding(cohort, cohort.names[column], values[:, column], value)
+        for column, value in sentinels[:_MOST_SHOWN]
     ]
-    if rest := spikes[_MOST_SPIKES_SHOWN:]:
+    if rest := sentinels[_MOST_SHOWN:]:
         codes = listed((f"{value:.15g}" for value in sorted({value for _, value in rest})), 4)
         names = quoted(dict.fromkeys(cohort.names[column] for column, _ in rest), 5)
         remedy = "A code given without a column, as in --missing -9, applies to every marker."
         findings.append(Finding("spike", f"{names} also spike, at {codes}.", remedy, urgent=True))
     return findings
-
-
-def find_time_spikes(cohort: Cohort, name: str) -> list[Finding]:
-    """Many rows may share the time at which a study ended, so only the usual codes count."""
-    assert isinstance(cohort.outcome, TimeToEvent)
-    times = cohort.outcome.follow_up.times
-    codes = list(takewhile(_is_usual_code, times[:0:-1]))
-    while codes and codes[-1] < _PAST_FOLLOW_UP * times[-len(codes) - 1]:
-        codes.pop()
-    return [_spike_finding(cohort, name, cohort.outcome.time, code) for code in codes]
 
 
 def _repeats_at_an_end(values: Floats) -> Bools:
@@ -68,7 +55,7 @@ def _repeats_at_an_end(values: Floats) -> Bools:
     return np.concatenate(found)
 
 
-def _is_usual_code(value: float) -> bool:
+def is_usual_code(value: float) -> bool:
     return bool(_USUAL_CODE.fullmatch(f"{value:.15g}"))
 
 
@@ -84,7 +71,7 @@ def _floors(values: Floats, numeric: Bools) -> set[float]:
     floors = {
         value
         for value, count in shared.items()
-        if count >= _LEAST_FOR_A_FLOOR and not _is_usual_code(value)
+        if count >= _LEAST_FOR_A_FLOOR and not is_usual_code(value)
     }
     if shared[0] > 1:
         totals = values.sum(axis=1, where=numeric & (least >= 0))
@@ -93,7 +80,7 @@ def _floors(values: Floats, numeric: Bools) -> set[float]:
     return floors
 
 
-def _spikes(column: Floats) -> list[float]:
+def _sentinels(column: Floats) -> list[float]:
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     if len(values) <= FEW_VALUES or counts[[0, 1, 2, -3, -2, -1]].max() < 2:
         return []
@@ -111,7 +98,7 @@ def _spikes(column: Floats) -> list[float]:
 
 
 def _recurs(value: float, count: int) -> bool:
-    """Whether a value is common enough to be a spike. The usual codes need fewer rows."""
+    """Whether a value is common enough to be a sentinel. The usual codes need fewer rows."""
     if count < 2 or count >= 5:
         return count >= 5
     return bool(re.fullmatch(r"-9+|-1|9{2,}[89]?", f"{value:.15g}")) or (value == 0 and count >= 3)
@@ -132,7 +119,7 @@ def _is_apart(ordered: Floats, times: Ints, depth: int, sign: int) -> bool:
     return bool(gap > 0.75 * reach and tenth - value > 1.5 * reach)
 
 
-def _spike_finding(cohort: Cohort, name: str, values: Floats, value: float) -> Finding:
+def sentinel_finding(cohort: Cohort, name: str, values: Floats, value: float) -> Finding:
     hit = values == value
     by_site = np.bincount(cohort.site[hit])
     order = np.argsort(-by_site, kind="stable")[: np.count_nonzero(by_site)]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.names import quoted
@@ -19,75 +19,98 @@ from labshift.intake.checks.follow_up_names import (
     names_an_event,
     names_follow_up,
 )
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.follow_up import FollowUp
 
 _PANEL = 100  # among so many markers, a bare EFS or TTP is a gene
 _EDGE = 50  # of a wide panel, the columns at each end among which clinical ones lie
 _CODES = 5  # a column with no more values than these holds no times
-_LATE_ENTRY = (
-    "A time of late entry tracks the time too. If it is one, subtract it from the times, so that "
-    "each row's follow-up starts at 0."
-)
 
 
-def refuse_follow_up(cohort: Cohort, named: Set[str], reader: NumberReader) -> None:
-    """Refuse markers that record what happened later, unless the user named them.
+class FollowUpScreen:
+    """Finds the markers that record what happened later, unless the user named them.
 
-    An excluded column is still evidence: its status is refused until that is excluded too.
+    An excluded column is still evidence: its status is refused until that is excluded too. An
+    outcome with times of its own overrides the public methods but for `refuse`.
+
+    Attributes:
+        signs: Each suspect column, with what shows it apart from its name.
+        times: The times that the suspects hold or imply.
+        tracks: The columns that rise or fall with the clock, with their rank correlations.
     """
-    if named >= set(cohort.names):
-        return
-    excluded = _excluded(reader)
-    every = dict(zip(cohort.names, cohort.markers.T, strict=True)) | excluded
-    columns = {name: values for name, values in every.items() if name not in named}
-    signs = {
-        name: ""
-        for name, values in columns.items()
-        if names_follow_up(name)
-        if not is_bare_endpoint(name) or len(cohort.names) < _PANEL or not _has_many(values)
-    }
-    timed = isinstance(cohort.outcome, TimeToEvent)
-    if not timed:
-        signs |= _bare_times(cohort, columns, str(reader.reading.outcome))
-    times = {
-        name: columns[name]
-        for name in signs
-        if name not in cohort.levels and _are_durations(columns[name])
-    }
-    fullest = min(times, key=lambda name: np.isnan(times[name]).sum(), default=None)
-    clock = reader.reading.time or fullest
-    tracks: dict[str, float] = {}
-    if clock is not None:
-        time = cohort.outcome.time if isinstance(cohort.outcome, TimeToEvent) else times[clock]
-        tracks = _tracking(cohort, excluded, time)
-        tracks = {name: rho for name, rho in tracks.items() if name in columns and name != clock}
-        times |= {name: columns[name] for name in tracks if _has_many(columns[name])}
-        for name, rho in tracks.items():
-            signs.setdefault(name, f"tracks '{clock}' with a rank correlation of {rho:.2f}")
-        clinical = (*cohort.names[:_EDGE], *cohort.names[-_EDGE:], *[*excluded][:_EDGE])
+
+    def __init__(self, cohort: Cohort, named: Set[str], reader: NumberReader) -> None:
+        self.cohort, self.named, self.reading = cohort, named, reader.reading
+        self.excluded = _excluded(reader)
+        self.every = dict(zip(cohort.names, cohort.markers.T, strict=True)) | self.excluded
+        self.columns = {name: values for name, values in self.every.items() if name not in named}
+        self.signs = {
+            name: ""
+            for name, values in self.columns.items()
+            if names_follow_up(name)
+            if not is_bare_endpoint(name) or len(cohort.names) < _PANEL or not _has_many(values)
+        } | self.bare_times()
+        self.times = {
+            name: self.columns[name]
+            for name in self.signs
+            if name not in cohort.levels and _are_durations(self.columns[name])
+        }
+        self.tracks: dict[str, float] = {}
+
+    def refuse(self) -> None:
+        if clock := self.clock():
+            self._compare_with(*clock)
+        markers = (name for name in self.cohort.names if name not in self.named)
+        if late := {name: self.signs[name] for name in markers if name in self.signs}:
+            raise _refusal(late, list(self.excluded), [*self.advice(late)])
+
+    def _compare_with(self, clock: str, time: Floats) -> None:
+        cohort, columns, signs, times = self.cohort, self.columns, self.signs, self.times
+        for name, rho in _tracking(cohort, self.excluded, time).items():
+            if name in columns and name != clock:
+                self.tracks[name] = rho
+                signs.setdefault(name, f"tracks '{clock}' with a rank correlation of {rho:.2f}")
+        times |= {name: columns[name] for name in self.tracks if _has_many(columns[name])}
+        clinical = (*cohort.names[:_EDGE], *cohort.names[-_EDGE:], *[*self.excluded][:_EDGE])
         others = {
-            name: every[name]
+            name: self.every[name]
             for name in clinical
-            if name not in tracks and name not in cohort.levels and name != clock
+            if name not in self.tracks and name not in cohort.levels and name != clock
         }
         for name, sign, implied in _implied_times(others, time, clock):
             if name in columns:
                 signs.setdefault(name, sign)
                 times.setdefault(name, implied)
-        for name, sign in _statuses(cohort, times, time):
+        for name, sign in self.statuses(time):
             signs.setdefault(name, sign)
-    late = {name: signs[name] for name in cohort.names if name in signs and name not in named}
-    if not late:
-        return
-    advice = []
-    if not timed:
-        choices = [shlex.quote(name) for name in times if name in late]
+
+    def bare_times(self) -> dict[str, str]:
+        """No value tells a time from a skewed marker, nor a name from a length of illness."""
+        cohort, columns, outcome, signs = self.cohort, self.columns, str(self.reading.outcome), {}
+        for name in filter(is_bare_time, columns):
+            if name in cohort.levels or not _are_durations(columns[name]):
+                continue
+            if tracking.is_shorter_in_cases(columns[name], cohort.events.event == 1):
+                signs[name] = "is a time that is shorter in the cases"
+            elif names_an_event(outcome) and name.lower() not in ("day", "week", "month", "year"):
+                signs[name] = f"is a time beside the event '{outcome}'"
+        ends = [name for name in columns if name.lower() in ("event", "status")]
+        if ends and (bare := [name for name in columns if name.lower() == "time"]):
+            signs = dict.fromkeys([*bare, *ends], "") | signs
+        return signs
+
+    def clock(self) -> tuple[str, Floats] | None:
+        """The times that the other columns are compared with: here, the fullest suspect's."""
+        return min(self.times.items(), key=lambda item: np.isnan(item[1]).sum(), default=None)
+
+    def statuses(self, time: Floats, status: Ints | None = None) -> Iterator[tuple[str, str]]:
+        for name, other in self.times.items():
+            for column in tracking.statuses_of(self.cohort.markers, other, time, status):
+                yield self.cohort.names[column], f"is a status that goes with '{name}'"
+
+    def advice(self, late: Mapping[str, str]) -> Iterator[str]:
+        choices = [shlex.quote(name) for name in self.times if name in late]
         column = choices[0] if len(choices) == 1 else "with the column of this outcome's times"
-        advice.append(f"To predict the time to an event, give --time {column}.")
-    elif any(late.get(name) and name in times for name in tracks):
-        advice.append(_LATE_ENTRY)
-    raise _refusal(late, list(excluded), advice)
+        yield f"To predict the time to an event, give --time {column}."
 
 
 def _excluded(reader: NumberReader) -> dict[str, Floats]:
@@ -108,22 +131,6 @@ def _has_many(values: Floats) -> bool:
 def _are_durations(values: Floats) -> bool:
     """Some follow-up is always short, unlike an age or a calendar year."""
     return _has_many(values) and bool(0 <= np.nanquantile(values, 0.02) <= np.nanmedian(values) / 2)
-
-
-def _bare_times(cohort: Cohort, columns: Mapping[str, Floats], outcome: str) -> dict[str, str]:
-    """No value tells a time from a skewed marker, and no name from a length of illness. Both do."""
-    signs = {}
-    for name in filter(is_bare_time, columns):
-        if name in cohort.levels or not _are_durations(columns[name]):
-            continue
-        if tracking.is_shorter_in_cases(columns[name], cohort.events.event == 1):
-            signs[name] = "is a time that is shorter in the cases"
-        elif names_an_event(outcome) and name.lower() not in ("day", "week", "month", "year"):
-            signs[name] = f"is a time beside the event '{outcome}'"
-    ends = [name for name in columns if name.lower() in ("event", "status")]
-    if ends and (bare := [name for name in columns if name.lower() == "time"]):
-        signs = dict.fromkeys([*bare, *ends], "") | signs
-    return signs
 
 
 def _tracking(cohort: Cohort, excluded: Mapping[str, Floats], time: Floats) -> dict[str, float]:
@@ -154,20 +161,6 @@ def _implied_times(
     for end, start in tracking.spanning_time(values, time):
         sign = f"less '{names[start]}' gives '{clock}'"
         yield names[end], sign, values[:, end] - values[:, start]
-
-
-def _statuses(
-    cohort: Cohort, times: Mapping[str, Floats], time: Floats
-) -> Iterator[tuple[str, str]]:
-    """A marker may well agree with a binary outcome, so only a timed one's status is evidence."""
-    status = None
-    if isinstance(cohort.outcome, TimeToEvent):
-        status = cohort.outcome.codes
-        for column in tracking.giving_status(cohort.markers, cohort.outcome.follow_up):
-            yield cohort.names[column], "tells who had the event"
-    for name, other in times.items():
-        for column in tracking.statuses_of(cohort.markers, other, time, status):
-            yield cohort.names[column], f"is a status that goes with '{name}'"
 
 
 def _refusal(late: Mapping[str, str], excluded: Sequence[str], advice: Sequence[str]) -> InputError:

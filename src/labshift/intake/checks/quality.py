@@ -31,43 +31,32 @@ def _by_marker(flags: Bools, markers: tuple[str, ...], sites: tuple[str, ...]) -
 
 def controls_of(sites: pd.DataFrame) -> pd.Series:
     """A row that was censored before the horizon is neither a case nor a control."""
-    return sites["controls"] if "controls" in sites else sites["n"] - sites["events"]
+    return sites.get("controls", sites["n"] - sites["events"])
+
+
+def small_sites(sites: pd.DataFrame, lack: str) -> Iterator[Finding]:
+    """Those with few cases or few controls. `lack` says so, and their names follow it."""
+    rarer = np.minimum(sites["events"], controls_of(sites))
+    if (thin := (rarer > 0) & (rarer < FEW)).any():
+        named = map("{} ({})".format, sites["site"][thin].map(site_label), rarer[thin])
+        yield Finding("small_site", f"{lack} at {listed(named)}.", "Expect wide intervals there.")
 
 
 def site_findings(sites: pd.DataFrame) -> Iterator[Finding]:
-    rarer, timed = np.minimum(sites["events"], controls_of(sites)), "controls" in sites
-    names = sites["site"].map(site_label)
-    if timed and (eventless := sites["events"] == 0).any():
-        yield Finding(
-            "one_class_site",
-            f"Nobody has the event by the horizon at {listed(names[eventless])}.",
-            "Such a site has no AUC, Uno's C or calibration slope.",
+    if "controls" in sites:
+        return small_sites(
+            sites, f"Fewer than {FEW} rows have the event by the horizon, or are known not to,"
         )
-    elif not timed and (rarer == 0).any():
-        yield Finding(
-            "one_class_site",
-            f"Only one class is seen at {listed(names[rarer == 0])}.",
-            "Such a site has no AUC or calibration slope; its other metrics are still reported.",
-        )
-    thin = (rarer > 0) & (rarer < FEW)
-    if thin.any():
-        named = (f"{site} ({n})" for site, n in zip(names[thin], rarer[thin], strict=True))
-        yield Finding(
-            "small_site",
-            f"Fewer than {FEW} rows have the event by the horizon, or are known not to, at "
-            f"{listed(named)}."
-            if timed
-            else f"The rarer class has fewer than {FEW} rows at {listed(named)}.",
-            "Expect wide intervals there.",
-        )
-    if len(sites) < 3:
-        yield Finding(
-            "few_sites",
-            "With one site, only internal validation is possible."
-            if len(sites) == 1
-            else "With two sites, each can be held out, but the range for a new one is wide.",
-            "Name the column of labs with --site, if there is one." if len(sites) == 1 else "",
-        )
+    return small_sites(sites, f"The rarer class has fewer than {FEW} rows")
+
+
+def few_sites(count: int) -> Iterator[Finding]:
+    if count == 1:
+        remedy = "Name the column of labs with --site, if there is one."
+        yield Finding("few_sites", "With one site, only internal validation is possible.", remedy)
+    elif count == 2:
+        explanation = "With two sites, each can be held out, but the range for a new one is wide."
+        yield Finding("few_sites", explanation)
 
 
 def gap_findings(missing: pd.DataFrame) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Faults in data that read well: a copy of the outcome, and confounded or misspelt sites."""
+"""Faults in data that read well: a copy of the outcome, and misspelt sites."""
 
 import re
 import shlex
@@ -15,15 +15,6 @@ from labshift.core.names import quoted
 
 LEAST_FOR_A_COPY = 50  # rows in each class; fewer can be separated by a merely strong marker
 FEW_VALUES = 12  # a marker with no more than these is a code or a score, not continuous
-
-
-def refuse_confounded(cohort: Cohort) -> None:
-    events, sizes = np.bincount(cohort.site, cohort.events.event), np.bincount(cohort.site)
-    if len(sizes) > 1 and ((events == 0) | (events == sizes)).all():
-        raise InputError(
-            "Every site holds one class only, so site and outcome cannot be told apart. "
-            "Check that --site names the right column; at least one site needs both classes."
-        )
 
 
 def find_misspelt_sites(cohort: Cohort) -> list[Finding]:

@@ -11,7 +11,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.intake.cells.labels import Labels
-from labshift.intake.checks.overlap import copied_rows
+from labshift.intake.roles.exact_copies import copied_rows
 from labshift.intake.table import Table
 
 _LEAST_ROWS = 10

@@ -17,10 +17,10 @@ from labshift.intake.layout.headers import is_number
 from labshift.intake.table import Table
 from labshift.metrics.sharing.ledger import FEWEST
 
-_OR = " or "
+OR = " or "
 _YES, _NO = {"1", "yes", "y", "t"}, {"0", "no", "n", "f"}
-_POSITIVE = _YES | {"case", "cases", "positive", "pos"}
-_NEGATIVE = _NO | {"control", "controls", "negative", "neg"}
+POSITIVE = _YES | {"case", "cases", "positive", "pos"}
+NEGATIVE = _NO | {"control", "controls", "negative", "neg"}
 _TREATED = _YES - {"t"} | {"treated", "treatment", "active", "intervention"}
 _UNTREATED = _NO - {"f"} | {"untreated", "control", "placebo"}
 _ABSENCE = re.compile(
@@ -37,15 +37,15 @@ _UNKNOWN = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Binary:
-    """1, 0 or -1 (left out) for each row, and the labels of 0 and of 1."""
+class Coded:
+    """A code for each row, or -1 if it is left out, and the labels of 0 and of 1."""
 
     codes: Ints
     labels: tuple[str, str]
     findings: tuple[Finding, ...] = ()
 
 
-def binary_labels(table: Table, column: int, missing: MissingCodes) -> Labels:
+def role_labels(table: Table, column: int, missing: MissingCodes) -> Labels:
     # A code of 0 for all columns is meant for measurements, not for the healthy.
     general = missing.with_labels(table.names[column], missing.own(EVERY_COLUMN) - {"0", "1"})
     blanks = BLANKS | general | missing.own(table.names[column])
@@ -56,13 +56,13 @@ def binary_labels(table: Table, column: int, missing: MissingCodes) -> Labels:
     return replace(labels, stored={label: code for code, label in coded.items()})
 
 
-def _values(labels: Labels) -> str:
+def shown(labels: Labels) -> str:
     return quoted(sorted(labels.names, key=natural_order), most=10)
 
 
 def _understood(labels: Labels, ones: set[str], zeros: set[str]) -> list[int] | None:
     """Each name's side, if all are known words and no side has two."""
-    sides = [1 if key in ones else 0 if key in zeros else -1 for key in _keys(labels.names)]
+    sides = [1 if key in ones else 0 if key in zeros else -1 for key in keys_of(labels.names)]
     stored = [labels.stored.get(name, "") for name in labels.names]
     if -1 in sides and sorted(stored) == ["0", "1"]:  # the codes, unless a label is against them
         coded = [int(code) for code in stored]
@@ -73,16 +73,16 @@ def _understood(labels: Labels, ones: set[str], zeros: set[str]) -> list[int] | 
 
 
 def outcome_sides(labels: Labels) -> list[int] | None:
-    return _understood(labels, _POSITIVE, _NEGATIVE)
+    return _understood(labels, POSITIVE, NEGATIVE)
 
 
-def _keys(names: Sequence[str]) -> list[str]:
+def keys_of(names: Sequence[str]) -> list[str]:
     return [category_key(name) for name in names]
 
 
-def _typed_labels(typed: object, names: Sequence[str]) -> list[str]:
+def typed_labels(typed: object, names: Sequence[str]) -> list[str]:
     """A comma parts two labels, as in 1,0, unless a label is written with it."""
-    whole = _keys([name for name in names if "," in name])
+    whole = keys_of([name for name in names if "," in name])
     return split_typed(typed, lambda word: category_key(word) in whole)
 
 
@@ -100,16 +100,16 @@ def refuse_unknown(labels: Labels, negative: Sequence[int], name: str, meaning: 
 
 def chosen_labels(labels: Labels, typed: object, option: str, name: str) -> list[int]:
     """The positions of the labels that an option names."""
-    keys = _keys(labels.names)
-    words = _typed_labels(typed, labels.names)
+    keys = keys_of(labels.names)
+    words = typed_labels(typed, labels.names)
     label_of = {category_key(labels.stored.get(label, label)): label for label in labels.names}
     words = [w if category_key(w) in keys else label_of.get(category_key(w), w) for w in words]
     if absent := [word for word in words if category_key(word) not in keys]:
         raise InputError(
-            f"{option} names {quoted(absent)}, but the column '{name}' holds {_values(labels)}. "
+            f"{option} names {quoted(absent)}, but the column '{name}' holds {shown(labels)}. "
             "Choose among those."
         )
-    return [keys.index(key) for key in _keys(words)]
+    return [keys.index(key) for key in keys_of(words)]
 
 
 def side_name(labels: Labels, sides: list[int], side: int) -> str:
@@ -117,91 +117,12 @@ def side_name(labels: Labels, sides: list[int], side: int) -> str:
     sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(sides))
     own = {labels.names[code]: sizes[code] for code, its in enumerate(sides) if its == side}
     names = [n for n in own if side or len(own) == 1 or own[n] >= FEWEST or is_number(n)]
-    return _OR.join([*sorted(names, key=natural_order), *([RARE] if len(names) < len(own) else [])])
+    return OR.join([*sorted(names, key=natural_order), *([RARE] if len(names) < len(own) else [])])
 
 
-def read_outcome(table: Table, column: int, missing: MissingCodes, positive: object) -> Binary:
-    """An outcome with both classes. Which is positive is never guessed."""
-    labels, name = binary_labels(table, column, missing), table.names[column]
-    if len(labels.names) == 1:
-        raise InputError(
-            f"The outcome '{name}' is {_values(labels)} in every row. Both classes are needed."
-        )
-    sides = _sides(table, column, labels, positive)
-    if 0 not in sides or 1 not in sides:
-        raise InputError(f"--positive must name some, but not all, of {_values(labels)}.")
-    findings = []
-    if len(sides) > 2:
-        findings.append(
-            Finding(
-                "outcome_merged",
-                f"The outcome '{name}' has {len(sides)} values: {side_name(labels, sides, 1)} "
-                f"counts as positive, and {side_name(labels, sides, 0)} as negative.",
-                f"To leave out the rows with a value, give --missing {name}=VALUE.",
-                urgent=bool(np.bincount(labels.codes[labels.codes >= 0]).min() == 1),  # a typo?
-            )
-        )
-    named = (side_name(labels, sides, 0), side_name(labels, sides, 1))
-    return Binary(labels.recoded(sides), named, tuple(findings))
-
-
-def _sides(table: Table, column: int, labels: Labels, positive: object) -> list[int]:
-    count, name = len(labels.names), table.names[column]
-    if count > 20:
-        raise InputError(
-            f"The outcome '{name}' has {count:,} values ({_values(labels)}), and must be binary. "
-            "Name another column, or make one of two values and name one with --positive."
-        )
-    if positive is not None:
-        chosen = chosen_labels(labels, positive, "--positive", name)
-        refuse_unknown(labels, [k for k in range(count) if k not in chosen], name, "negative")
-        return [int(code in chosen) for code in range(count)]
-    if sides := outcome_sides(labels):
-        return sides
-    if count > 2:
-        sizes = np.bincount(labels.codes[labels.codes >= 0])
-        rarest = table.cite(column, int(np.argmax(labels.codes == sizes.argmin())))
-        stray = f"{rarest}, and no other row does. " if sizes.min() == 1 else ""
-        raise InputError(
-            f"The outcome '{name}' must be binary, but has {count} values: {_values(labels)}. "
-            f"{stray}Name the positive ones with --positive A,B, and the rest count as negative; "
-            f"or leave out the rows with a value by --missing {name}=VALUE."
-        )
-    raise InputError(
-        f"The outcome '{name}' holds {_values(labels)}. Say which is positive with --positive."
-    )
-
-
-def read_known_outcome(
-    table: Table, column: int, missing: MissingCodes, positive: object, known: tuple[str, str]
-) -> Binary:
-    """An outcome read against the labels of another table. One class is enough."""
-    labels = binary_labels(table, column, missing)
-    side_of = {key: side for side in (0, 1) for key in _keys(known[side].split(_OR))}
-    side_of |= {category_key(label): side for side, label in enumerate(known)}
-    keys = _keys(labels.names)
-    typed = _keys(_typed_labels(positive, [*known, *_OR.join(known).split(_OR)]))
-    # --positive may be left over from the first table, and then adds nothing.
-    agreed = all(side_of.get(key) == 1 for key in typed)
-    if agreed and all(key in side_of for key in keys):
-        return Binary(labels.recoded([side_of[key] for key in keys]), known)
-    if agreed and not set(typed) & set(keys):
-        positive = None
-    if positive is None:
-        # Yes is positive, unless the known labels say otherwise: 1 of 1/2, or 0 chosen over 1.
-        reverse = _NEGATIVE & set(_keys(known[1:])) or _POSITIVE & set(_keys(known[:1]))
-        if reverse or not outcome_sides(labels):
-            raise InputError(
-                f"The outcome '{table.names[column]}' holds {_values(labels)}, where the model "
-                f"knows '{known[1]}' as positive and '{known[0]}' as negative. Say which is "
-                "positive here with --positive."
-            )
-    return Binary(labels.recoded(_sides(table, column, labels, positive)), known)
-
-
-def read_arm(table: Table, column: int, missing: MissingCodes, treated: object) -> Binary:
+def read_arm(table: Table, column: int, missing: MissingCodes, treated: object) -> Coded:
     """Two arms of a trial. Rows of any other arm get -1."""
-    labels, name = binary_labels(table, column, missing), table.names[column]
+    labels, name = role_labels(table, column, missing), table.names[column]
     count = len(labels.names)
     chosen = chosen_labels(labels, treated, "--treated", name)
     sides = None if chosen else _understood(labels, _TREATED, _UNTREATED)
@@ -211,7 +132,7 @@ def read_arm(table: Table, column: int, missing: MissingCodes, treated: object) 
         sides = [int(code in chosen) for code in range(count)]
     if count == 1:
         raise InputError(
-            f"The treatment '{name}' is {_values(labels)} in every row. Two arms are needed."
+            f"The treatment '{name}' is {shown(labels)} in every row. Two arms are needed."
         )
     if sides is None:
         remedy = (
@@ -219,8 +140,8 @@ def read_arm(table: Table, column: int, missing: MissingCodes, treated: object) 
             if count == 2
             else "Choose two arms with --treated TREATED,UNTREATED."
         )
-        raise InputError(f"The treatment '{name}' holds {_values(labels)}. {remedy}")
-    return Binary(labels.recoded(sides), (side_name(labels, sides, 0), side_name(labels, sides, 1)))
+        raise InputError(f"The treatment '{name}' holds {shown(labels)}. {remedy}")
+    return Coded(labels.recoded(sides), (side_name(labels, sides, 0), side_name(labels, sides, 1)))
 
 
 def site_blanks(table: Table, column: int, missing: MissingCodes) -> tuple[set[str], list[Finding]]:

@@ -14,7 +14,7 @@ from labshift.core.names import name_key
 from labshift.intake.cells.kinds import ID_NAME, PATIENT_NAME, is_a_count_of_rows
 from labshift.intake.cells.labels import Labels
 from labshift.intake.cells.missing import BLANKS
-from labshift.intake.checks.overlap import FEW_VALUES, repeated_rows
+from labshift.intake.roles.exact_copies import FEW_VALUES, repeated_rows
 from labshift.intake.roles.icc import are_strangers
 from labshift.intake.roles.markers import Markers
 from labshift.intake.roles.near_copies import (
@@ -95,7 +95,7 @@ def _numbered(ids: Ints) -> Ints:
 def _with_copies(patients: Patients) -> Patients:
     cohort = patients.cohort
     values = cohort.markers[:, compared_columns(cohort.markers)]
-    before = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
+    before = cohort.patients
     near = near_copies(sums(before, profiles_of(values, cohort.site)))
     group = united(near[before], repeated_rows(values))
     # Repeated rows are often told apart by a code, such as the replicate's number.
@@ -119,7 +119,7 @@ def _without_identifiers(rows: Rows, markers: Markers, cohort: Cohort, by: str |
     """A model stores its categories by name, and their effects give away each one's outcome."""
     if rows.second or markers.borrowed:
         return cohort
-    patient = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
+    patient = cohort.patients
     first = np.unique(patient, return_index=True)[1]
     for j, name in enumerate(cohort.names):
         values = cohort.markers[:, j]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -13,6 +13,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import fold, site_label
 from labshift.core.options import Training
+from labshift.core.outcome import Outcome, unlabelled
 from labshift.core.reading import Reading
 from labshift.intake.cells.conditions import is_condition, parse_condition, rows_where
 from labshift.intake.cells.kinds import ID_NAME
@@ -29,8 +30,16 @@ from labshift.intake.roles.privacy import WITHHELD, Privacy, Published
 from labshift.intake.sources import Source
 from labshift.intake.table import SAMPLE_ID, Table
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.outcomes.binary.outcome import Binary
 from labshift.preprocessing.terms.asked import typed_terms
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """The outcome of every row of a table, with `Cohort.labels` and what is odd about them."""
+
+    outcome: Outcome
+    labels: tuple[str, str] = ("0", "1")
+    findings: tuple[Finding, ...] = ()
 
 
 class Rows:
@@ -172,22 +181,23 @@ class Rows:
         self,
         markers: Markers,
         lone_site: str,
-        outcome: columns.Binary | None,
-        arm: columns.Binary | None = None,
+        recorded: Recorded | None,
+        arm: columns.Coded | None = None,
     ) -> Cohort:
         """The kept rows. Those without a site are at `lone_site`."""
         table = markers.table
         sites = self.sites(table)
         unplaced = sites.codes < 0
+        recorded = recorded or Recorded(unlabelled(self.reading, len(self.kept)))
         return Cohort(
             markers=markers.matrix(),
             names=tuple(markers.names),
-            outcome=Binary(outcome.codes[self.kept] if outcome else np.full(len(table), -1)),
+            outcome=recorded.outcome.take(self.kept),
             site=np.where(unplaced, len(sites.names), sites.codes),
             site_names=(*sites.names, lone_site) if unplaced.any() else tuple(sites.names),
             rows=table.rows,
             levels=markers.levels,
-            labels=outcome.labels if outcome else ("0", "1"),
+            labels=recorded.labels,
             arm=arm.codes[self.kept] if arm else None,
         )
 

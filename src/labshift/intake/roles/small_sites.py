@@ -41,7 +41,7 @@ def describe_merging(cohort: Cohort) -> Iterator[str]:
     """For the account and the Methods alike."""
     if cohort.unmerged is None:
         return
-    sizes = _visits(cohort, cohort.unmerged).groupby("site").size()
+    sizes = patients_by_site(cohort, cohort.unmerged)
     small = counted(int((sizes < FEWEST).sum()), "was", "were")
     hosted = np.isin(cohort.unmerged, sizes.index[sizes >= FEWEST])
     with_host = np.isin(cohort.site[~hosted], cohort.site[hosted]).any()
@@ -62,9 +62,12 @@ def refuse_few(cohort: Cohort, source: str) -> None:
         )
 
 
+def patients_by_site(cohort: Cohort, site: Ints) -> pd.Series:
+    return _visits(cohort, site).groupby("site").size()
+
+
 def _visits(cohort: Cohort, site: Ints) -> pd.DataFrame:
-    patient = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
-    return pd.DataFrame({"site": site, "patient": patient}).drop_duplicates()
+    return pd.DataFrame({"site": site, "patient": cohort.patients}).drop_duplicates()
 
 
 def _filled_groups(visits: pd.DataFrame) -> tuple[list[list[int]], list[int]]:

@@ -1,12 +1,12 @@
 """Whether each row is a case."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.outcome import Events
 
@@ -17,11 +17,18 @@ class Binary(Events):
 
     family: ClassVar[str] = "binary"
 
+    @classmethod
+    def blank(cls, size: int, settings: Any) -> Self:
+        return cls(np.full(size, -1))
+
     def at(self) -> tuple[Ints, Floats]:
         return self.event, np.ones(len(self))
 
     def known(self) -> slice:
         return slice(None)
+
+    def known_controls(self) -> Bools:
+        return self.event == 0
 
     def strata(self) -> Ints:
         return self.event

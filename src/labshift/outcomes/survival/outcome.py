@@ -1,12 +1,13 @@
 """Each row's time, and what ended it."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.cohort import Cohort
 from labshift.core.outcome import Events
 from labshift.stats.follow_up import COMPETING, EVENT, FollowUp
 
@@ -25,6 +26,10 @@ class TimeToEvent(Events):
     time: Floats
     competing: Bools
     horizon: float
+
+    @classmethod
+    def blank(cls, size: int, settings: Any) -> Self:
+        return cls(np.full(size, -1), np.zeros(size), np.zeros(size, bool), settings.horizon)
 
     @property
     def codes(self) -> Ints:
@@ -54,3 +59,8 @@ class TimeToEvent(Events):
 
     def for_estimator(self, cause: int = EVENT) -> NDArray:
         return np.column_stack([self.time, self.codes == cause])
+
+
+def times_of(cohort: Cohort) -> TimeToEvent:
+    assert isinstance(cohort.outcome, TimeToEvent)
+    return cohort.outcome

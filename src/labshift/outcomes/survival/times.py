@@ -1,78 +1,40 @@
-"""A time-to-event outcome: its status codes, its times, and the horizon."""
+"""A time-to-event outcome: its times, its horizon, and what can be wrong with them."""
 
-import re
+import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, listed
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.core.names import quoted, site_label, split_typed
-from labshift.intake.cells.labels import natural_order
+from labshift.core.names import site_label
+from labshift.intake.cells.kinds import ID_NAME, PATIENT_NAME
+from labshift.intake.cells.labels import Labels
+from labshift.intake.cells.missing import BLANKS
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.roles import columns
+from labshift.intake.layout.visits import (
+    FEWEST_ALIKE,
+    NEARLY_ALL,
+    describing,
+    plain_numbers,
+    telling_column,
+    where_option,
+)
+from labshift.intake.roles.patients import Patients
 from labshift.intake.roles.rows import Rows
-from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.intake.table import Table
+from labshift.outcomes.survival.outcome import TimeToEvent, times_of
 from labshift.predictors.time_unit import OTHER_UNIT
-from labshift.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp, before
+from labshift.stats.follow_up import CENSORED, EVENT, FollowUp, before
 
 FEW_FOLLOWED = 0.2
 """Once the chance of being uncensored is under this, a few rows carry large weights."""
 
-_FOR_CENSORING = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$", re.I)
 _ROUNDING = 1e-9
 _FEWEST_TO_JUDGE = 20
-
-
-def read_status(rows: Rows) -> columns.Binary:
-    """The event's code is never guessed: R reads 1/2 one way, and a censoring column the other."""
-    reading, column = rows.reading, rows.role["outcome"]
-    labels, name = columns.binary_labels(rows.table, column, rows.missing), rows.table.names[column]
-    try:
-        competing = columns.chosen_labels(labels, reading.competing, "--competing", name)
-    except InputError:
-        if not (rows.second or reading.ONE_OF_SEVERAL):
-            raise
-        competing = []  # A second table need not have seen each of them.
-        for word in split_typed(reading.competing, lambda _: False):
-            with suppress(InputError):
-                competing += columns.chosen_labels(labels, [word], "--competing", name)
-    events = columns.chosen_labels(labels, reading.positive, "--positive", name)
-    others = [code for code in range(len(labels.names)) if code not in competing]
-    plain = columns.outcome_sides(replace(labels, names=[labels.names[code] for code in others]))
-    if not events and plain and not _FOR_CENSORING.search(name):
-        events = [code for code, side in zip(others, plain, strict=True) if side]
-    sizes = dict(zip(labels.names, np.bincount(labels.codes[labels.codes >= 0]), strict=True))
-    held = listed(f"{quoted([k])} in {sizes[k]:,}" for k in sorted(sizes, key=natural_order))
-    if not events and plain == [0] and not _FOR_CENSORING.search(name):
-        raise InputError(
-            f"The status '{name}' is {held} rows, so nobody has the event, and no risk of it can "
-            "be measured. Add rows, or follow them for longer."
-        )
-    if not events or set(events) & set(competing):
-        raise InputError(
-            f"The status '{name}' is {held} rows. Say which value is the event with --positive"
-            + (", and which is a competing event with --competing." if len(sizes) > 2 else ".")
-        )
-    sides = [EVENT * (k in events) + COMPETING * (k in competing) for k in range(len(sizes))]
-    censored = [code for code, side in enumerate(sides) if side == CENSORED]
-    columns.refuse_unknown(labels, censored, name, "censored")
-    named = [columns.side_name(labels, sides, side) for side in (CENSORED, EVENT)]
-    findings = []
-    if len(censored) > 1:
-        explanation = f"In the status '{name}', {named[0]} all count as censored."
-        remedy = (
-            "If one is an event that rules this one out, name it with --competing. If one means "
-            f"that the status is not known, give --missing {name}=VALUE."
-        )
-        findings.append(Finding("outcome_merged", explanation, remedy, urgent=True))
-    return columns.Binary(
-        labels.recoded(sides), (named[0] or "censored", named[1]), tuple(findings)
-    )
 
 
 def read_times(rows: Rows) -> Floats:
@@ -101,16 +63,14 @@ def read_times(rows: Rows) -> Floats:
     return np.where(np.isclose(time, horizon, rtol=_ROUNDING, atol=0), horizon, time)
 
 
-def with_follow_up(cohort: Cohort, time: Floats, horizon: float | None) -> Cohort:
-    """The cohort, whose outcome holds the status codes so far, with a time-to-event outcome."""
-    codes = cohort.events.event
-    sites = [FollowUp(time[cohort.site == k], codes[cohort.site == k]) for k in cohort.sites]
+def refuse_horizon(cohort: Cohort, horizon: float | None) -> None:
+    outcome = times_of(cohort)
+    sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
     if horizon is None:
         raise InputError(
             "Give the time by which to predict the event with --horizon, in the unit of --time. "
             f"The follow-up would suit --horizon {suggested_horizon(sites):g}."
         )
-    outcome = TimeToEvent((codes == EVENT) * 1, time, codes == COMPETING, horizon)
     reached = any(site.reaches(horizon) for site in sites)
     if not reached or not outcome.cases().any():
         lack = "Nobody has the event by" if reached else "Nobody is followed to"
@@ -118,7 +78,6 @@ def with_follow_up(cohort: Cohort, time: Floats, horizon: float | None) -> Cohor
             f"{lack} {horizon:g}. Check the unit of --time; "
             f"--horizon {suggested_horizon(sites):g} would suit it."
         )
-    return replace(cohort, outcome=outcome)
 
 
 def suggested_horizon(sites: list[FollowUp]) -> float:
@@ -141,8 +100,7 @@ def _at(cohort: Cohort, places: list[int] | Ints) -> str:
 
 
 def follow_up_findings(cohort: Cohort, same_unit: bool) -> Iterator[Finding]:
-    if not isinstance(outcome := cohort.outcome, TimeToEvent):
-        return
+    outcome = times_of(cohort)
     horizon = outcome.horizon
     sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
     short = [k for k, site in enumerate(sites) if not site.reaches(horizon)]
@@ -177,10 +135,9 @@ def mixed_units(*cohorts: Cohort) -> Iterator[Finding]:
     """Between the sites of one cohort, or between two cohorts."""
     medians = []
     for place, cohort in enumerate(cohorts):
-        assert isinstance(cohort.outcome, TimeToEvent)
         for k, code in enumerate(cohort.sites):
-            if len(time := cohort.outcome.time[cohort.site == code]) >= _FEWEST_TO_JUDGE:
-                table = f" in the {('first', 'second')[place]} table" * (len(cohorts) > 1)
+            if len(time := times_of(cohort).time[cohort.site == code]) >= _FEWEST_TO_JUDGE:
+                table = f" in the {('first', 'second')[place]} table" if cohorts[1:] else ""
                 medians.append((float(np.median(time)), place, _at(cohort, [k]) + table))
     if not medians:
         return
@@ -192,11 +149,64 @@ def mixed_units(*cohorts: Cohort) -> Iterator[Finding]:
         yield Finding("mixed_time_units", explanation, remedy, urgent=True)
 
 
-def refuse_other_codes(first: Cohort, second: Cohort) -> None:
-    """One --positive serves both tables, yet 1 is the event in 0/1 and the censoring in 1/2."""
-    known, new = (set(cohort.labels[0].split(" or ")) for cohort in (first, second))
-    if all(code.isdigit() for code in known | new) and not known & new:
-        raise InputError(
-            f"The censored rows have the status '{first.labels[0]}' in the first table, and would "
-            f"have '{second.labels[0]}' in the second. Code the status alike in both."
-        )
+def refuse_several_times(patients: Patients, rows: Rows, table: Table) -> None:
+    """Each row is taken to be followed from the start, for the one event."""
+    cohort, outcome = patients.cohort, times_of(patients.cohort)
+    # A patient's visits need not be alike, so an ID counts even where nothing else bears it out.
+    for column in describing(rows) if patients.column is None else ():
+        if not (ID_NAME.fullmatch(name := table.names[column]) and PATIENT_NAME.search(name)):
+            continue
+        if (ids := Labels.read(table.text(column), BLANKS).codes).max() >= FEWEST_ALIKE:
+            own = np.where(ids < 0, -1 - np.arange(len(ids)), ids * len(table) + cohort.site)
+            _refuse_differing(rows, table, outcome, own, name)
+    if cohort.patient is not None:
+        _refuse_differing(rows, table, outcome, cohort.patient, patients.column)
+
+
+def _refuse_differing(
+    rows: Rows, table: Table, outcome: TimeToEvent, patient: Ints, id_column: str | None
+) -> None:
+    order = np.lexsort((outcome.time, patient))
+    same = patient[order][1:] == patient[order][:-1]
+    earlier, later = order[:-1][same], order[1:][same]
+    apart = outcome.time[earlier] < outcome.time[later]
+    differ = apart | (outcome.codes[earlier] != outcome.codes[later])
+    if not differ.any():
+        return
+    count = len(np.unique(patient[later[differ]]))
+    whose = counted(count, "patient") + (f" in '{id_column}'" if id_column else "")
+    fault = f"The rows of {whose} differ in their time or status"
+    one_row = (
+        "Keep one row for each patient, with the markers of the first visit and the time and "
+        "status of the last."
+    )
+    for column in describing(rows) if apart.sum() >= FEWEST_ALIKE else ():
+        starts = plain_numbers(table, column)[later[apart]]
+        if np.isclose(starts, outcome.time[earlier[apart]]).mean() >= NEARLY_ALL:
+            raise InputError(
+                f"{fault}: they are intervals, each of which starts at '{table.names[column]}'. "
+                f"Read as patients, they would make the risk far too low. {one_row}"
+            )
+    if rows.reading.clustered:
+        return
+    telling = telling_column(rows, table, earlier[differ], later[differ])
+    if id_column is None and (telling is None or count < len(np.unique(patient)) / 2):
+        return  # rows that are merely alike may be different people's
+    if telling is not None:
+        fault += f", and '{table.names[telling]}' tells them apart"
+    # After an event there are no more visits, whereas other endpoints go on.
+    ended = outcome.codes[earlier[apart]].any() or outcome.codes[later[apart]].sum() < FEWEST_ALIKE
+    remedy = one_row
+    if ended and telling is not None:
+        first = np.arange(len(table)) == later[differ][0]
+        remedy = "If they are different endpoints, choose one, as in "
+f"{where_option(table, telling, first)}."
+    elif ended:
+        remedy = "Keep one row for each patient."
+    if not {"site", "patient"} & rows.role.keys():
+        remedy += " If the IDs start anew at each site, give --site."
+    ids = shlex.quote(id_column) if id_column else "COLUMN"
+    raise InputError(
+        f"{fault}. {remedy} If each row was followed by itself from the start, as two eyes or two "
+        f"kidneys are, give --patient {ids} --clustered."
+    )

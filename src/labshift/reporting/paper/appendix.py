@@ -51,8 +51,8 @@ def with_paper(
 def _checklist(
     document: Document, data: Data, topics: Collection[str], sources: Bibliography
 ) -> Section:
-    applies = True, len(data.sites) > 1, data.timed
-    guidelines = [name for name, used in zip(GUIDELINES, applies, strict=True) if used]
+    guidelines = [*GUIDELINES][: 2 if len(data.sites) > 1 else 1]
+    guidelines += ["REMARK"] if data.guidelines else []
     places = dict.fromkeys(["methods", *topics], "Methods") | dict(_places(document))
     if len(data.sites) > 1 and "pooling" in topics:
         places["between_sites"] = "Results"

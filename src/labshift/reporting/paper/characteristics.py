@@ -9,13 +9,14 @@ import pandas as pd
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
+from labshift.core.errors import counted
+from labshift.intake.roles.small_sites import patients_by_site
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.outcomes.survival.metrics.site_follow_up import median_follow_up
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.reporting.document import ShownTable
-from labshift.reporting.paper.flow import INDENT, outcomes
+from labshift.reporting.paper.description import Description
+from labshift.reporting.paper.flow import INDENT
 from labshift.reporting.paper.small_counts import withheld
-from labshift.reporting.words import UNDEFINED, number, percent, shortened, site_name, time_words
+from labshift.reporting.words import UNDEFINED, number, percent, shortened, site_name
 
 FEWEST_DESCRIBED = 10
 """With fewer patients, a quartile lies next to the least or the greatest value."""
@@ -74,8 +75,7 @@ def characteristics(cohort: Cohort, groups: Groups, by: str, note: str = "") -> 
 
 def site_groups(cohort: Cohort) -> dict[str, Bools]:
     """Small sites are merged, with enough others that no subtraction can isolate them."""
-    codes, counts = np.unique(_sites_of_patients(cohort), return_counts=True)
-    sizes = dict(zip(codes.tolist(), counts.tolist(), strict=True))
+    sizes = patients_by_site(cohort, cohort.site).to_dict()
     alone = [code for code in sizes if sizes[code] >= FEWEST_DESCRIBED]
     alone = sorted(alone, key=lambda code: -sizes[code])[:MOST_SITES]
     if 0 < _count(cohort, np.flatnonzero(~np.isin(cohort.site, alone))) < FEWEST_DESCRIBED:
@@ -85,16 +85,8 @@ def site_groups(cohort: Cohort) -> dict[str, Bools]:
         labels = {code: cohort.site_names[code] for code in labels}
     groups = {label: cohort.site == code for code, label in labels.items()}
     if others := len(sizes) - len(alone):
-        rest = ~np.isin(cohort.site, alone)
-        groups[f"{others:,} other site{'s' * (others > 1)}"] = rest
+        groups[counted(others, "other site")] = ~np.isin(cohort.site, alone)
     return groups
-
-
-def _sites_of_patients(cohort: Cohort) -> Ints:
-    if cohort.patient is None:
-        return cohort.site
-    pairs = pd.DataFrame({"site": cohort.site, "patient": cohort.patient})
-    return pairs.drop_duplicates()["site"].to_numpy()
 
 
 def _count(cohort: Cohort, rows: Ints) -> int:
@@ -127,8 +119,8 @@ class _Columns:
             yield ["Patients", *(f"{count:,}" for count in self.patients)]
 
     def outcomes(self) -> Iterator[Line]:
-        cohort = self.cohort
-        lines = outcomes(cohort)
+        cohort, description = self.cohort, Description.of(self.cohort)
+        lines = description.classes(cohort)
         lines.popitem()
         if cohort.arm is not None:
             lines = {"Treated": cohort.arm == 1} | lines
@@ -136,10 +128,7 @@ class _Columns:
             rows = np.flatnonzero(has)
             if not any(np.array_equal(rows, group) for group in self.groups[1:]):
                 yield [name, *(_of(has[group]) for group in self.groups)]
-        if isinstance(cohort.outcome, TimeToEvent):
-            medians = (median_follow_up(cohort.outcome.take(g).follow_up) for g in self.groups)
-            cells = ("not reached" if math.isnan(time) else time_words(time) for time in medians)
-            yield ["Median follow-up (to two figures)", *cells]
+        yield from description.characteristics(cohort, self.groups)
 
     def marker(self, name: str, values: Floats) -> Iterator[Line]:
         known, label = ~np.isnan(values), shortened(name, 40)

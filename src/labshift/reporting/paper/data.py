@@ -1,7 +1,8 @@
 """The data of a run as a paper tells them: who was analysed, the outcome and the predictors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,12 +11,9 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.core.names import RARE, quoted, site_label
 from labshift.core.reading import Reading
-from labshift.evaluation.design import joined
 from labshift.intake.read import Intake
 from labshift.intake.roles.small_sites import describe_merging
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.outcomes.survival.metrics.site_follow_up import median_follow_up
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.reporting.document import Block, Bullets, Section, ShownTable
 from labshift.reporting.paper.characteristics import (
     SITES_IN_A_TABLE,
@@ -23,8 +21,9 @@ from labshift.reporting.paper.characteristics import (
     characteristics,
     described_markers,
 )
-from labshift.reporting.paper.flow import Counts, Flow, flow_table, outcomes
-from labshift.reporting.words import percent, time_words
+from labshift.reporting.paper.description import Description
+from labshift.reporting.paper.flow import Counts, Flow, flow_table
+from labshift.reporting.words import percent
 
 _MOST_NAMED = 30
 _ROLES = ("development", "external")
@@ -37,6 +36,7 @@ class Data:
     Attributes:
         account: How the tables were read.
         definitions: Sentences that define the outcome, and any arms.
+        guidelines: The reporting guidelines that the outcome calls for.
         predictors: Sentences that name the candidates.
         tables: Of the patients' characteristics.
         found: Sentences on the follow-up and the missing values.
@@ -46,7 +46,7 @@ class Data:
     sites: Sequence[str]
     account: Sequence[str]
     definitions: Sequence[str]
-    timed: bool
+    guidelines: Sequence[str]
     predictors: Sequence[str] = ()
     tables: Sequence[ShownTable] = field(default_factory=list)
     found: Sequence[str] = ()
@@ -70,16 +70,12 @@ class Data:
         parts = [one.cohort.select(names) for one in intakes]
         if reading.site is None:
             parts = list(map(_named, parts, roles))
-        whole = joined(*parts) if parts[1:] else parts[0]
-        gaps, note = [np.isnan(one.cohort.markers) for one in intakes], ""
-        if len(names) < len(cohort.names):
-            note = (
-                f"These are {len(names)} of the {len(cohort.names):,} markers: any demographic or "
-                f"clinical ones, then {'those that the analysis favoured, then ' * bool(leading)}"
-                "the first in the file."
-                + " The favoured ones were picked for their link to the outcome."
-                * bool(leading)
-            )
+        whole = reduce(Cohort.joined, parts)
+        gaps, description = (
+            [np.isnan(one.cohort.markers) for one in intakes],
+            Description.of(cohort),
+        )
+        note = _selection_note(len(names), len(cohort.names), bool(leading))
         return cls(
             flows=[
                 Flow.of(i.source, i.losses, i.cohort, r)
@@ -89,13 +85,13 @@ class Data:
             account=[sentence for intake in intakes for sentence in intake.account],
             definitions=[
                 *(said for one in intakes for said in describe_merging(one.cohort)),
-                *outcome_words(reading, cohort.labels, bool(first.arms)),
+                *description.definition(reading, cohort.labels, bool(first.arms)),
                 *_arms(first, reading),
             ],
-            timed=reading.time is not None,
+            guidelines=description.GUIDELINES,
             predictors=list(_predictors(cohort, clinical, trained)),
             tables=characteristics(whole, *_groups(whole, len(cohort), first.arms), note),
-            found=[*_follow_up(whole), *([_missing(gaps)] if trained else [])],
+            found=[*description.summary(whole), *([_missing(gaps)] if trained else [])],
         )
 
     @property
@@ -107,9 +103,7 @@ class Data:
 
     def methods(self) -> str:
         """The first paragraph of the methods."""
-        sizes = [
-            f"{flow.size}{f' as the {flow.role} data' * bool(flow.role)}" for flow in self.flows
-        ]
+        sizes = [f"{f.size} as the {f.role} data" if f.role else f.size for f in self.flows]
         sentences = [f"We analysed {', and '.join(sizes)}."]
         if 1 < len(self.sites) <= _MOST_NAMED and tuple(self.sites) != _ROLES:
             sentences.append(f"The sites were {listed(map(site_label, self.sites), _MOST_NAMED)}.")
@@ -130,21 +124,19 @@ def only(intake: Intake, kept: Cohort, losses: Counts) -> Intake:
     return replace(intake, cohort=kept, losses=intake.losses + lost)
 
 
-def outcome_words(reading: Reading, labels: tuple[str, str], trial: bool = False) -> Iterator[str]:
-    outcome, (negative, positive) = quoted([reading.outcome]), (quoted([one]) for one in labels)
-    if reading.horizon is None:
-        values = f"cases had the value {positive}, and controls {negative}"
-        if trial:
-            values = f"the value {positive} marked the event, and {negative} its absence"
-        yield f"The outcome was {outcome}: {values}."
-        return
-    time = f" of {quoted([reading.time])}" if reading.time else ""
-    yield (
-        f"The outcome was the event marked {positive} in {outcome}, by time "
-        f"{time_words(reading.horizon)}{time and ', in the unit' + time}."
-    )
-    if reading.competing is not None:
-        yield f"The value {quoted(np.ravel(reading.competing))} was a competing event."
+def outcome_words(reading: Reading, labels: tuple[str, str]) -> Iterable[str]:
+    owner = replace(reading, time=None if reading.horizon is None else "time")
+    return Description.of(owner).definition(reading, labels, False)
+
+
+def _selection_note(shown: int, count: int, favoured: bool) -> str:
+    note = f"These are {shown} of the {count:,} markers: any demographic or clinical ones, then "
+    if favoured:
+        note += "those that the analysis favoured, then the first in the file. The favoured ones "
+        note += "were picked for their link to the outcome."
+    else:
+        note += "the first in the file."
+    return note if shown < count else ""
 
 
 def _arms(intake: Intake, reading: Reading) -> Iterator[str]:
@@ -177,14 +169,6 @@ def _predictors(cohort: Cohort, clinical: Sequence[str], trained: bool) -> Itera
         yield f"They included {listed(clinical, _MOST_NAMED)}."
 
 
-def _follow_up(cohort: Cohort) -> Iterator[str]:
-    if isinstance(outcome := cohort.outcome, TimeToEvent):
-        text = f"The whole follow-up held {counted(int(outcome.event.sum()), 'event')}"
-        if not np.isnan(median := median_follow_up(outcome.follow_up)):
-            text += f", and its median was about {time_words(median)} (reverse Kaplan-Meier)"
-        yield f"{text}."
-
-
 def _missing(gaps: Sequence[Bools]) -> str:
     """`gaps` marks the missing values of each table."""
     if not (values := sum(map(np.count_nonzero, gaps))):
@@ -207,6 +191,7 @@ def _groups(cohort: Cohort, developed: int, arms: tuple[str, str] | None) -> tup
     if developed < len(cohort):
         first = np.arange(len(cohort)) < developed
         return {"Development": first, "External": ~first}, "cohort"
-    if 1 < len(cohort.sites) <= SITES_IN_A_TABLE or len(ends := outcomes(cohort)) > 2:
+    ends = Description.of(cohort).classes(cohort)
+    if 1 < len(cohort.sites) <= SITES_IN_A_TABLE or len(ends) > 2:
         return {}, ""
     return ends, "outcome"

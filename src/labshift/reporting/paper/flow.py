@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from labshift.core.arrays import Bools
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.reporting.document import ShownTable
+from labshift.reporting.paper.description import Description
 from labshift.reporting.words import share, time_words
 
 Counts = tuple[tuple[str, int], ...]
@@ -40,7 +39,8 @@ class Flow:
 
     @classmethod
     def of(cls, source: str, losses: Counts, cohort: Cohort, role: str = "") -> "Flow":
-        ends = tuple((name, int(rows.sum())) for name, rows in outcomes(cohort).items())
+        classes = Description.of(cohort).classes(cohort)
+        ends = tuple((name, int(rows.sum())) for name, rows in classes.items())
         return cls(source, losses, len(cohort), cohort.patient_count, len(cohort.sites), ends, role)
 
     @property
@@ -52,7 +52,7 @@ class Flow:
         """'920 samples from 800 patients at 4 sites'."""
         count = self.patients or self.rows
         patients = f" from {counted(count, 'patient')}" if count < self.rows else ""
-        sites = f" at {self.sites:,} sites" * (self.sites > 1)
+        sites = f" at {self.sites:,} sites" if self.sites > 1 else ""
         return f"{counted(self.rows, 'sample')}{patients}{sites}"
 
     def sentences(self) -> Iterator[str]:
@@ -60,28 +60,16 @@ class Flow:
         data = f"the {self.role} data" if self.role else "the data"
         if self.losses:
             reasons = listed(f"{count:,} with {reason}" for reason, count in self.losses)
-            read = "at least " * (not self.exact) + counted(self.read, "sample")
-            yield f"Of {read} in {data}, we left out {reasons}."
+            opening = "Of" if self.exact else "Of at least"
+            yield f"{opening} {counted(self.read, 'sample')} in {data}, we left out {reasons}."
         ends = listed(f"{n:,} ({share(n / self.rows)}) {_verb(name)}" for name, n in self.ends)
-        yield f"The analysis {f'of {data} ' * bool(self.role)}included {self.size}: {ends}."
+        analysis = f"The analysis of {data}" if self.role else "The analysis"
+        yield f"{analysis} included {self.size}: {ends}."
 
 
 def _verb(end: str) -> str:
     verbs = {"Event": "had the", "No": "had", "Competing": "had a"}
     return f"{verbs.get(end.split()[0], 'were')} {end.lower()}"
-
-
-def outcomes(cohort: Cohort) -> dict[str, Bools]:
-    """The rows of each outcome. Every row has one."""
-    outcome = cohort.outcome
-    if not isinstance(outcome, TimeToEvent):
-        names = outcome_names() if cohort.arm is None else ("Event", "No event")
-        return dict(zip(names, (outcome.event == 1, outcome.event != 1), strict=True))
-    case, known = outcome.cases() == 1, outcome.known()
-    competing = outcome.competing & (outcome.time <= outcome.horizon)
-    rows = case, competing, ~known, known & ~case & ~competing
-    named = dict(zip(outcome_names(outcome.horizon), rows, strict=True))
-    return {name: mask for name, mask in named.items() if mask is not competing or mask.any()}
 
 
 def outcome_names(horizon: float | None = None) -> tuple[str, ...]:
@@ -94,16 +82,15 @@ def outcome_names(horizon: float | None = None) -> tuple[str, ...]:
 def flow_table(flows: Sequence[Flow]) -> ShownTable:
     rows = []
     for flow in flows:
-        role = f" ({flow.role})" * bool(flow.role)
-        rows.append((f"In {flow.source}{role}", "≥" * (not flow.exact) + f"{flow.read:,}"))
+        role = f" ({flow.role})" if flow.role else ""
+        rows.append((f"In {flow.source}{role}", f"{'' if flow.exact else '≥'}{flow.read:,}"))
         rows += [(f"{INDENT}Left out, with {why}", f"−{count:,}") for why, count in flow.losses]
         rows.append((f"Analysed: {flow.size}", f"{flow.rows:,}"))
         rows += [(INDENT + name, f"{count:,}") for name, count in flow.ends]
-    notes = ["A row is counted under the first reason that applies."] * any(
-        len(flow.losses) > 1 for flow in flows
-    )
-    notes += ["A site that left out under 5 rows did not send their number."] * any(
-        not flow.exact for flow in flows
-    )
+    notes = []
+    if any(len(flow.losses) > 1 for flow in flows):
+        notes.append("A row is counted under the first reason that applies.")
+    if not all(flow.exact for flow in flows):
+        notes.append("A site that left out under 5 rows did not send their number.")
     frame = pd.DataFrame(rows, columns=["Step", "Rows"])
     return ShownTable("flow", "From the file to the analysis", frame, " ".join(notes))

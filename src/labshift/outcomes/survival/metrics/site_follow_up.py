@@ -1,5 +1,6 @@
 """How long each site followed its patients, and the risk that it saw over that time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,10 @@ class SiteFollowUp:
             curves += [(name, *point) for point in points if point[-1] >= FEWEST_AT_RISK]
         columns = ["site", "time", "risk", "at_risk"]
         return cls(outcome.horizon, pd.DataFrame(sites), pd.DataFrame(curves, columns=columns))
+
+    @classmethod
+    def among(cls, tables: Mapping[str, pd.DataFrame], horizon: float) -> "SiteFollowUp":
+        return cls(horizon, tables["follow_up"], tables["site_curves"])
 
     @property
     def competing(self) -> bool:

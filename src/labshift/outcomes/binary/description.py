@@ -1,0 +1,62 @@
+"""The cases and controls of a cohort, and of each site."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labshift.core.arrays import Bools
+from labshift.core.cohort import Cohort
+from labshift.core.errors import listed
+from labshift.core.finding import Finding
+from labshift.core.names import quoted, site_label
+from labshift.core.reading import Reading
+from labshift.intake.checks.quality import FEW, small_sites
+from labshift.intake.outline import Check
+from labshift.reporting.document import ShownTable
+from labshift.reporting.paper.description import Description
+from labshift.reporting.words import percent
+
+
+class BinaryDescription(Description):
+    def by_site(self, cohort: Cohort) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        events = np.bincount(cohort.site, cohort.events.event).astype(int)
+        return {"events": events, "prevalence": events / np.bincount(cohort.site)}, {}
+
+    def site_findings(self, sites: pd.DataFrame) -> Iterator[Finding]:
+        if (alike := (sites["events"] == 0) | (sites["events"] == sites["n"])).any():
+            yield Finding(
+                "one_class_site",
+                f"Only one class is seen at {listed(sites['site'][alike].map(site_label))}.",
+                "Such a site has no AUC or calibration slope; its other metrics are still "
+                "reported.",
+            )
+        yield from small_sites(sites, f"The rarer class has fewer than {FEW} rows")
+
+    def definition(self, reading: Reading, labels: tuple[str, str], trial: bool) -> Iterator[str]:
+        negative, positive = (quoted([label]) for label in labels)
+        values = f"cases had the value {positive}, and controls {negative}"
+        if trial:
+            values = f"the value {positive} marked the event, and {negative} its absence"
+        yield f"The outcome was {quoted([reading.outcome])}: {values}."
+
+    def classes(self, cohort: Cohort) -> dict[str, Bools]:
+        cases, controls = ("Cases", "Controls") if cohort.arm is None else ("Event", "No event")
+        return {cases: cohort.events.event == 1, controls: cohort.events.event != 1}
+
+    def site_table(self, check: Check, cohort: Cohort, name: str, most: int) -> ShownTable:
+        sites = check.sites
+        shown = sites if len(sites) <= most else sites.nlargest(most, "n")
+        frame = pd.DataFrame(
+            {
+                "Site": shown["site"].map(site_label),
+                "Rows": shown["n"].map("{:,}".format),
+                "Events": shown["events"].map("{:,}".format),
+                "Prevalence": shown["prevalence"].map(percent),
+                "Values missing": shown["missing"].map(partial(percent, digits=1)),
+            }
+        )
+        part = "site" if len(sites) <= most else f"of the {most} largest sites, of {len(sites):,}"
+        return ShownTable(name, f"Rows and events at each {part}", frame)

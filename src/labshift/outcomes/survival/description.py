@@ -1,0 +1,82 @@
+"""The events and the follow-up of a cohort, and of each site."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labshift.core.arrays import Bools, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.errors import counted, listed
+from labshift.core.finding import Finding
+from labshift.core.names import quoted, site_label
+from labshift.core.reading import Reading
+from labshift.intake.checks.quality import FEW, small_sites
+from labshift.intake.outline import Check
+from labshift.outcomes.survival import follow_up_page
+from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp, median_follow_up
+from labshift.outcomes.survival.outcome import times_of
+from labshift.reporting.document import Figure, ShownTable
+from labshift.reporting.paper.description import Description
+from labshift.reporting.words import time_words
+
+
+class SurvivalDescription(Description):
+    GUIDELINES = ("REMARK",)
+
+    def by_site(self, cohort: Cohort) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The events and the prevalence are those by the horizon."""
+        followed = SiteFollowUp.of(cohort)
+        sites = followed.sites
+        counts = {"events": sites["events"], "controls": sites["beyond"] + sites["competing"]}
+        return counts | {"prevalence": sites["risk"]}, followed.tables
+
+    def site_findings(self, sites: pd.DataFrame) -> Iterator[Finding]:
+        if len(eventless := sites["site"][sites["events"] == 0].map(site_label)):
+            yield Finding(
+                "one_class_site",
+                f"Nobody has the event by the horizon at {listed(eventless)}.",
+                "Such a site has no AUC, Uno's C or calibration slope.",
+            )
+        lack = f"Fewer than {FEW} rows have the event by the horizon, or are known not to,"
+        yield from small_sites(sites, lack)
+
+    def definition(self, reading: Reading, labels: tuple[str, str], trial: bool) -> Iterator[str]:
+        unit = f", in the unit of {quoted([reading.time])}" if reading.time else ""
+        yield (
+            f"The outcome was the event marked {quoted(labels[1:])} in "
+            f"{quoted([reading.outcome])}, by time {time_words(reading.horizon or 0)}{unit}."
+        )
+        if reading.competing is not None:
+            yield f"The value {quoted(np.ravel(reading.competing))} was a competing event."
+
+    def classes(self, cohort: Cohort) -> dict[str, Bools]:
+        outcome = times_of(cohort)
+        case, known, by = outcome.cases() == 1, outcome.known(), time_words(outcome.horizon)
+        competing = outcome.competing & (outcome.time <= outcome.horizon)
+        return {
+            f"Event by time {by}": case,
+            **({f"Competing event by time {by}": competing} if competing.any() else {}),
+            f"Censored by time {by}": ~known,
+            "Followed beyond it": known & ~case & ~competing,
+        }
+
+    def characteristics(self, cohort: Cohort, groups: Sequence[Ints]) -> Iterator[list[str]]:
+        medians = (median_follow_up(times_of(cohort).take(rows).follow_up) for rows in groups)
+        cells = ("not reached" if np.isnan(time) else time_words(time) for time in medians)
+        yield ["Median follow-up (to two figures)", *cells]
+
+    def summary(self, cohort: Cohort) -> Iterator[str]:
+        text = f"The whole follow-up held {counted(int(cohort.events.event.sum()), 'event')}"
+        if not np.isnan(median := median_follow_up(times_of(cohort).follow_up)):
+            text += f", and its median was about {time_words(median)} (reverse Kaplan-Meier)"
+        yield f"{text}."
+
+    def site_table(self, check: Check, cohort: Cohort, name: str, most: int) -> ShownTable:
+        followed = SiteFollowUp.among(check.tables, times_of(cohort).horizon)
+        return follow_up_page.site_table(followed, name, most)
+
+    def site_figures(self, check: Check, cohort: Cohort) -> Iterator[Figure]:
+        followed = SiteFollowUp.among(check.tables, times_of(cohort).horizon)
+        return follow_up_page.site_figure(followed)
