@@ -199,8 +199,8 @@ def _refuse_differing(
     remedy = one_row
     if ended and telling is not None:
         first = np.arange(len(table)) == later[differ][0]
-        remedy = "If they are different endpoints, choose one, as in "
-f"{where_option(table, telling, first)}."
+        option = where_option(table, telling, first)
+        remedy = f"If they are different endpoints, choose one, as in {option}."
     elif ended:
         remedy = "Keep one row for each patient."
     if not {"site", "patient"} & rows.role.keys():
