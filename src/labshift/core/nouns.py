@@ -6,13 +6,16 @@ from labshift.core.capability import HasFamily, implementation
 
 
 class Nouns:
-    """Made from any owner of a family, which also holds that family's settings.
+    """Made from an owner that holds its family's settings, such as an outcome or options.
 
     Attributes:
         at: Follows a measure, with its space: ' at time 5'. Empty for a binary outcome.
         by: Follows events or a risk: ' by time 5'. Empty for a binary outcome.
+        by_short: The same, for a label or a caption: ' by 5'.
         level: How common the outcome is: 'prevalence' or 'risk'.
         share: The same, as it is seen in a sample: 'share of cases' or 'observed risk'.
+        rate: The same, where 'risk' alone would be unclear: 'prevalence' or 'risk by the horizon'.
+        on_link: Follows an intercept or a slope, with its space. Empty for the log odds.
         scale: What a coefficient multiplies: 'odds' or 'hazard'.
         regression: The unpenalised model: 'logistic' or 'Cox'.
         labelled: Rows whose outcome is known: 'labelled samples' or 'patients with follow-up'.
@@ -24,8 +27,11 @@ class Nouns:
 
     at: str = ""
     by: str = ""
+    by_short: str = ""
     level: str
     share: str
+    rate: str
+    on_link: str = ""
     scale: str
     regression: str
     labelled: str

@@ -75,7 +75,12 @@ def _template(key: str) -> Template:
 _JINJA = Environment(undefined=StrictUndefined, finalize=_text)
 _JINJA.filters |= _FORMATS | {
     "capitalised": lambda value: words.capitalised(_text(value)),
+    "ci": lambda row, digits=2: words.with_ci(row["estimate"], row["lower"], row["upper"], digits),
     "g": "{:g}".format,
+    "given_percent": words.given_percent,
+    "metrics": lambda names: listed(map(metrics.metric_name, names)),
+    "p": words.p_stated,
+    "time": words.time_words,
     "joined": lambda items, between: between.join(map(_text, items)),
     "listed": lambda items, *most: listed(map(_text, items), *most),
 }

@@ -13,6 +13,14 @@ from labshift.core.claim import Claim
 from labshift.core.finding import Finding
 from labshift.reporting.claims import sentence
 
+MOST_SITES = 60
+"""In a table that is shown."""
+
+
+def numbered(name: str, position: int) -> str:
+    """The name of one model's table or figure. The first's has no number."""
+    return f"{name}_{position + 1}" if position else name
+
 
 @dataclass(frozen=True, eq=False)
 class ShownTable:

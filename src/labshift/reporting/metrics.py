@@ -11,6 +11,7 @@ from labshift.metrics.target import Target
 from labshift.reporting.words import (
     UNDEFINED,
     capitalised,
+    given_percent,
     number,
     percent,
     percent_span,
@@ -41,14 +42,14 @@ def worded_metric(metric: str, row: pd.Series) -> str:
     # Predictive values at a low prevalence crowd against 0% and 100%.
     digits = int(not METRICS[metric].additive and not 0.1 <= row["estimate"] <= 0.95)
     interval = percent_span(row["lower"], row["upper"], digits)
-    return percent(row["estimate"], digits) + f" ({interval})" * (interval != UNDEFINED)
+    return percent(row["estimate"], digits) + ("" if interval == UNDEFINED else f" ({interval})")
 
 
 def goal(targets: Sequence[Target]) -> str:
     """'sensitivity ≥ 80% and AUC ≥ 0.7'."""
 
     def one(target: Target) -> str:
-        value = f"{100 * target.value:g}%" if target.metric in PROPORTIONS else f"{target.value:g}"
+        value = given_percent(target.value) if target.metric in PROPORTIONS else f"{target.value:g}"
         sign = "≥" if target.direction == ">=" else "≤"
         return f"{metric_name(target.metric)} {sign} {value.replace('-', '−')}"
 

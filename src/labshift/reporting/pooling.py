@@ -15,10 +15,6 @@ MOSTLY = 0.5
 TOO_WIDE = 0.75
 """A range tells nothing if it spans this share of the values from chance, or from 0, up to 1."""
 
-_CAUSES = {
-    True: ("sites_differ", "the sites differ widely, so making labs more alike would narrow it."),
-    False: ("few_patients", "the data are few; more patients, at more sites, would narrow it."),
-}
 _METHODS = {
     "joint": "from one model of binomial counts for sensitivity, specificity and prevalence",
     "probit": "on the probit scale",
@@ -111,16 +107,12 @@ def range_claims(rows: pd.DataFrame) -> Iterator[Claim]:
         # The next claim gives the cause for those that are mostly prior.
         rest, causes = empty[~(empty["prior_share"] > MOSTLY)], []
         for differ, alike in rest.groupby(rest["i2"] > 100 * MOSTLY):
-            which = "For {names}, that" if len(alike) < len(empty) else "That"
-            code, cause = _CAUSES[bool(differ)]
-            causes.append(about_metrics(code, f" {which} is because {cause}", alike["metric"]))
-        text = "For {names}, the range at a new site is too wide to be of use."
-        text += "".join(f"{{causes[{place}]}}" for place in range(len(causes)))
-        yield about_metrics("range_tells_nothing", text, empty["metric"], causes=causes)
+            key = "common.sites_differ" if differ else "common.few_patients"
+            causes.append(Claim(key, metrics=list(alike["metric"]), some=len(alike) < len(empty)))
+        yield Claim("common.range_tells_nothing", metrics=list(empty["metric"]), causes=causes)
     if len(prior):
-        text = "For {names}, the range at a new site comes mostly from the prior on how labs "
-        text += "differ, and not from these data; more sites would narrow it."
-        yield about_metrics("mostly_prior", text, prior["metric"], sites=int(prior["sites"].max()))
+        sites = int(prior["sites"].max())
+        yield Claim("common.mostly_prior", metrics=list(prior["metric"]), sites=sites)
 
 
 def about_metrics(code: str, text: str, metrics: Iterable[str], **facts: object) -> Claim:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 
 from labshift.core.errors import counted
 from labshift.core.names import site_label
@@ -39,6 +40,11 @@ def percent(share: float, digits: int = 0) -> str:
     return UNDEFINED if math.isnan(share) else f"{_per_cent(share, digits)}%"
 
 
+def given_percent(share: float) -> str:
+    """A share that the user gave, with the digits that it was given in."""
+    return f"{100 * share:g}%"
+
+
 def percent_span(lower: float, upper: float, digits: int = 0) -> str:
     """'72 to 86', to follow a percentage."""
     if math.isnan(lower) or math.isnan(upper):
@@ -73,6 +79,11 @@ def with_interval(estimate: float, lower: float, upper: float, digits: int = 2) 
     return number(estimate, digits) + ("" if alone else f" ({interval})")
 
 
+def with_ci(estimate: float, lower: float, upper: float, digits: int = 2) -> str:
+    """'0.80 (95% CI 0.72 to 0.86)', or the estimate alone."""
+    return with_interval(estimate, lower, upper, digits).replace("(", "(95% CI ")
+
+
 def time_words(time: float) -> str:
     return UNDEFINED if math.isnan(time) else f"{time:.8g}"
 
@@ -100,6 +111,11 @@ def quoted_site(name: str) -> str:
     return f"'{shortened(name)}'" if site_label(name) == name else site_name(name)
 
 
+def largest_sites(named: Collection[str]) -> str:
+    """Which sites a figure draws, where it cannot draw all."""
+    return "The largest sites, and any that the verdict names," if named else "The largest sites"
+
+
 def scheme_name(scheme: str) -> str:
     return _SCHEMES[scheme]
 
@@ -122,3 +138,8 @@ def p_value(p: float) -> str:
     if math.isnan(p):
         return UNDEFINED
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def p_stated(p: float) -> str:
+    """'p = 0.03' or 'p < 0.001'."""
+    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"

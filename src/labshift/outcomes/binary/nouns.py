@@ -4,7 +4,7 @@ from labshift.core.nouns import Nouns
 
 
 class BinaryNouns(Nouns):
-    level = "prevalence"
+    level = rate = "prevalence"
     share = "share of cases"
     scale = "odds"
     regression = "logistic"

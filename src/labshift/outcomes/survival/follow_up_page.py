@@ -19,6 +19,7 @@ from labshift.reporting.document import Figure, ShownTable
 from labshift.reporting.figures.style import GREY, SERIES, panels
 from labshift.reporting.words import (
     UNDEFINED,
+    largest_sites,
     percent,
     percent_span,
     shortened,
@@ -173,8 +174,7 @@ def site_figure(follow_up: SiteFollowUp, named: Sequence[str] = ()) -> Iterator[
         f"The dashed line is the horizon. A curve ends before under {FEWEST_AT_RISK} are at risk."
     )
     if len(sites) > len(names):
-        caption += " The largest sites" + ", and any that the verdict names," * bool(named)
-        caption += " are drawn; site_curves.csv has the others."
+        caption += f" {largest_sites(named)} are drawn; site_curves.csv has the others."
     drawn = {site_label(name): curves[name] for name in names}
     yield Figure("site_curves", caption, partial(risk_curves, drawn, follow_up.horizon, SERIES))
 
