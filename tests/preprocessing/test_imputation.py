@@ -36,7 +36,9 @@ def with_gaps(cohort, rows, column=0):
 
 def imputed(cohort, count=5, terms=()):
     preparation = Preparation.learn(Recipe("m", None, terms=terms), cohort)
-    made = impute(preparation, cohort, count, np.random.default_rng(0))
+    made = impute(
+        preparation, cohort, cohort.outcome.event[:, None], count, np.random.default_rng(0)
+    )
     return preparation, list(made.completed(cohort)) if made else [cohort]
 
 
@@ -56,7 +58,7 @@ def test_pooling_gives_the_complete_tables_model_where_the_outcome_decides_the_g
         outcome = TimeToEvent((time < 1).astype(int), time.clip(max=1), time < 0, 0.5)
         whole = replace(whole, outcome=outcome)
     gaps = rng.random(len(whole)) < expit(whole.markers[:, 1] + 2 * whole.outcome.event - 2.2)
-    recipe = Recipe("m", Cox() if timed else Logistic(), timed=timed)
+    recipe = Recipe("m", Cox() if timed else Logistic(), family=whole.family)
     full, once = (train(recipe, rows, 0) for rows in (whole, with_gaps(whole, gaps)))
     pooled = train(replace(recipe, imputations=8), with_gaps(whole, gaps), 0)
     near, far = (np.abs(fit.risk(whole) - full.risk(whole)).mean() for fit in (pooled, once))

@@ -15,10 +15,10 @@ from sklearn.svm import LinearSVC
 
 from labshift.core.errors import InputError
 from labshift.core.options import Training
-from labshift.estimators.sklearn_adapter.weights import training_weights
 from labshift.evaluation.risks import Procedure, cross_validated
 from labshift.models import CoxLasso, Lasso, Logistic, Network
 from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.learning import training_weights
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.training.choosing import recipes
 from labshift.training.registry import make_model
@@ -157,8 +157,8 @@ def test_a_rare_competing_cause_has_a_baseline_alone(name, competing):
     cohort, truth = followed(600, competing=competing)
     model = trained(name, cohort)
     assert model.converged and not model.findings
-    assert competing == 60 or not model.timing.causes[1].coef_.any()
-    assert competing < 60 or type(model.timing.causes[1]) is type(model.estimator)
+    assert competing == 60 or not model.fit.causes[1].coef_.any()
+    assert competing < 60 or type(model.fit.causes[1]) is type(model.estimator)
     assert np.abs(model.risk(cohort) - truth).mean() < 0.06
 
 

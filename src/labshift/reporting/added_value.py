@@ -8,6 +8,7 @@ from labshift.core.errors import listed
 from labshift.evaluation.results import added_value as tests
 from labshift.reporting.document import ShownTable
 from labshift.reporting.words import number, p_value
+from labshift.training.learning import Learning
 from labshift.training.recipe import Recipe
 
 _TESTS = {
@@ -42,12 +43,8 @@ def table(found: pd.DataFrame) -> ShownTable:
 def methods(found: pd.DataFrame, recipes: Sequence[Recipe]) -> Iterator[str]:
     """How the markers were tested, and what each model was compared with."""
     first = recipes[0]
-    within = first.site_intercepts is not False
-    regression = "Cox regression" if first.timed else "logistic regression"
-    if within:
-        regression = (
-            f"{regression if first.timed else f'conditional {regression}'} stratified by site"
-        )
+    within, learning = first.site_intercepts is not False, Learning.of(first)
+    regression = f"{learning.STRATIFIED} stratified by site" if within else learning.REGRESSION
     together = found.of == tests.ALL_MARKERS
     kinds = found.groupby([found.test, together], sort=False).model
     for (test, whole), models in kinds:

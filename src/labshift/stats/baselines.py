@@ -1,5 +1,6 @@
 """From Cox models' scores to the risk of the event by a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,29 +28,29 @@ class Baselines:
     centres: Floats
 
     @classmethod
-    def learn(cls, follow_up: FollowUp, scores: Floats, efron: bool = True) -> Self:
-        """`scores` has a row for each cause: the event, and then any competing one."""
-        centres = scores.mean(axis=1)
-        hazards = [
-            RiskSets(follow_up.of_cause(cause), efron).baseline(score - centre)
-            for cause, score, centre in zip((EVENT, COMPETING), scores, centres, strict=False)
-        ]
+    def learn(
+        cls, follow_up: FollowUp, scores: Floats, efron: bool = True, site: Ints | None = None
+    ) -> Self:
+        """`scores` has a row for each cause: the event, and then any competing one.
+
+        If they were estimated within each `site`, pooling the rows would take a lab's offsets for
+        differences in hazard. So each site gets a level of its own, and the one baseline is that at
+        which the rows' mean survival is the same as with those levels.
+        """
+        centres, hazards = scores.mean(axis=1), []
+        for cause, score in zip((EVENT, COMPETING), scores - centres[:, None], strict=False):
+            sets = RiskSets(follow_up.of_cause(cause), efron)
+            if site is None or not np.ptp(site):
+                hazards.append(sets.baseline(score))
+            else:
+                hazards.append(_marginal(sets, score, site))
         return cls(follow_up.times, np.array(hazards), centres)
 
     @classmethod
-    def over_sites(cls, follow_up: FollowUp, scores: Floats, site: Ints, efron: bool) -> Self:
-        """For scores that were estimated within sites: baselines that are right on average.
-
-        Pooling the rows under such scores would take a lab's offsets for differences in hazard. So
-        each site gets a level of its own, and the one baseline is that at which the rows' mean
-        survival is the same as with those levels.
-        """
-        centres = scores.mean(axis=1)
-        hazards = [
-            _marginal(RiskSets(follow_up.of_cause(cause), efron), score - centre, site)
-            for cause, score, centre in zip((EVENT, COMPETING), scores, centres, strict=False)
-        ]
-        return cls(follow_up.times, np.array(hazards), centres)
+    def mean(cls, several: Sequence[Self]) -> Self:
+        """Each is that of its imputation's mean score, and so they can be averaged."""
+        hazards = np.mean([each.hazards for each in several], axis=0)
+        return cls(several[0].times, hazards, np.mean([each.centres for each in several], axis=0))
 
     def risk(self, scores: Floats, horizon: float) -> Floats:
         ratios = np.exp(np.minimum(scores - self.centres[:, None], 500))

@@ -1,5 +1,6 @@
 """From the options to recipes, checked against the data before anything is fitted."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,11 @@ from labshift.core.errors import InputError
 from labshift.core.names import NameIndex
 from labshift.core.options import Training
 from labshift.estimators.sklearn_adapter.nested import parts
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import FEWEST_OF_A_CLASS, site_indicators
 from labshift.preprocessing.terms.asked import model_terms
 from labshift.preprocessing.transform import AUTO, NONE, OF_SHARES, transformed
-from labshift.training.counterparts import suited
+from labshift.training.learning import Learning
 from labshift.training.recipe import Recipe
 from labshift.training.registry import is_tuned, named_models
 from labshift.training.trained import check_recipe
@@ -46,25 +46,26 @@ def recipes(
     if transform in OF_SHARES and cohort.measured(as_given).sum() < 2:
         raise InputError(f"--transform {transform} needs two or more numeric markers.")
     transformed(cohort, transform, as_given)  # Refuses values that the transform cannot take.
-    timed = isinstance(cohort.outcome, TimeToEvent)
-    models = {name: suited(name, model, timed) for name, model in named_models(models).items()}
+    learning = Learning.of(cohort)
+    models = {name: learning.suited(name, model) for name, model in named_models(models).items()}
     if not any(hasattr(part, "cv") for model in models.values() for part in parts(model)):
         training.refuse(["tune_by_site"], "none of the models is tuned")
     intercepts = (
         training.site_intercepts if facts.sited and not training.no_site_intercepts else False
     )
-    shared = (
-        clinical,
-        harmonise,
-        intercepts,
-        training.tune_by_site,
-        timed,
-        terms,
-        imputations,
-        facts,
+    shared = partial(
+        Recipe,
+        clinical=clinical,
+        harmonise=harmonise,
+        site_intercepts=intercepts,
+        tune_by_site=training.tune_by_site,
+        family=cohort.family,
+        terms=terms,
+        imputations=imputations,
+        facts=facts,
     )
     chosen = tuple(
-        Recipe(name, model, _transform_for(model, transform), *shared)
+        shared(name, model, transform=_transform_for(model, transform))
         for name, model in models.items()
     )
     for recipe in chosen:
@@ -80,7 +81,7 @@ def _check_sites(recipe: Recipe, cohort: Cohort) -> None:
         raise InputError(
             f"For {recipe.name}, --site-intercepts needs two or more sites with at least "
             f"{FEWEST_OF_A_CLASS} patients of each outcome. Choose the model "
-            f"{'cox' if recipe.timed else 'logistic'}, which adjusts for sites of any size."
+            f"{Learning.of(recipe).PLAIN}, which adjusts for sites of any size."
         )
 
 

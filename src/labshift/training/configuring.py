@@ -10,13 +10,12 @@ from sklearn.base import clone
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.estimators.base import BinaryClassifier
-from labshift.estimators.cox import HazardModel
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.inner_folds import group_splitter, keep_groups_together
 from labshift.estimators.sklearn_adapter.nested import parts
 from labshift.preprocessing.preparation import SITE, Preparation
 from labshift.training.recipe import Recipe
+from labshift.training.registry import is_ours
 
 _SITE_INTERCEPT_SD = 5.0
 
@@ -56,7 +55,7 @@ def inputs_for(
     """For an `adjusted` cohort. A pipeline that imputes, or picks and encodes columns by name, is
     left those jobs."""
     design = preparation.encoded(cohort, same_sites)
-    if isinstance(estimator, BinaryClassifier | HazardModel):
+    if is_ours(estimator):
         return design
     design, steps = np.require(design, requirements="W"), parts(estimator, tried=False)
     imputes = any(type(step).__module__.startswith("sklearn.impute") for step in steps)
@@ -95,9 +94,7 @@ def configured(recipe: Recipe, preparation: Preparation, rows: int, seed: int) -
 
 def fresh(recipe: Recipe) -> Any:
     estimator = clone(recipe.estimator)
-    return (
-        estimator if isinstance(estimator, HazardModel) else routing.with_probabilities(estimator)
-    )
+    return estimator if is_ours(estimator) else routing.with_probabilities(estimator)
 
 
 def _has_repeats(cohort: Cohort) -> bool:

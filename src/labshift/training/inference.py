@@ -1,23 +1,17 @@
-"""Wald intervals and tests for an unpenalised regression, pooled over any imputations."""
+"""Wald intervals and tests for an unpenalised regression, and Rubin's rules for imputations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
-from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.estimators.cox import Cox
-from labshift.estimators.sklearn_adapter.weights import training_weights
-from labshift.outcomes.survival.outcome import TimeToEvent
-from labshift.stats.conditional import fit_conditional, informative
-from labshift.stats.cox import fit_cox
-from labshift.stats.follow_up import EVENT
-from labshift.stats.logistic import fit_logistic
-from labshift.stats.newton import StratifiedFit, within
+from labshift.stats.newton import within
+from labshift.training.learning import Likelihood
 from labshift.training.recipe import Recipe
 
 _RANK_TOLERANCE = 1e-9
@@ -100,10 +94,12 @@ class Inference:
         if patient is not None:
             patient = np.unique(patient, return_inverse=True)[1]
             patient = patient if patient.max() + 1 < len(cohort) else None
-        fits = tuple(_fit(recipe, design, cohort, patient) for design in designs)
+        strata = cohort.own_site * recipe.stratified
+        likelihood = recipe.learner.likelihood(recipe.estimator, cohort, strata)
+        units = np.arange(len(cohort)) if patient is None and likelihood.weighted else patient
+        fits = tuple(_fit(likelihood, design, strata, units) for design in designs)
         clusters = None if patient is None else int(patient.max()) + 1
-        rows = cohort.events.event.sum() if isinstance(recipe.estimator, Cox) else len(cohort)
-        freedom = max(int(rows) - len(fits[0].coef), 1)
+        freedom = max(likelihood.size - len(fits[0].coef), 1)
         freedom = min(freedom, clusters - 1) if clusters else freedom
         return cls(fits, freedom, clusters, cohort.unit)
 
@@ -153,56 +149,39 @@ class Inference:
         return np.array(estimates), list(loadings), np.all(known, axis=0), np.all(finite, axis=0)
 
 
-def _fit(recipe: Recipe, design: Floats, cohort: Cohort, patient: Ints | None) -> _Fit:
-    outcome, hazards = cohort.outcome, isinstance(recipe.estimator, Cox)
-    case, weights, counted = outcome.event, None, np.ones(len(cohort), bool)
-    if isinstance(outcome, TimeToEvent) and not hazards:
-        case, weights = outcome.cases(), training_weights(cohort)[0]
-        patient, counted = np.arange(len(cohort)) if patient is None else patient, weights > 0
+def mean_estimator(estimators: Sequence[Any]) -> Any:
+    """One linear model from those fitted to each imputation: Rubin's point estimates."""
+    pooled = copy(estimators[0])
+    for name in ("coef_", "intercept_"):
+        if hasattr(pooled, name):
+            setattr(pooled, name, np.mean([getattr(each, name) for each in estimators], axis=0))
+    if hasattr(pooled, "separated_"):
+        pooled.separated_ = any(each.separated_ for each in estimators)
+    return pooled
+
+
+def _fit(likelihood: Likelihood, design: Floats, strata: Ints, patient: Ints | None) -> _Fit:
     varies = np.ptp(design, axis=0) > 0
     mean, sd = design.mean(axis=0), np.where(varies, design.std(axis=0), 1)
     standardise = np.diag(np.append(1, 1 / sd))
     standardise[0, 1:] = -mean / sd
     standard = np.column_stack([np.ones(len(design)), varies * (design - mean) / sd])
-    strata = cohort.own_site * recipe.stratified
-    conditional = not hazards and np.ptp(strata[counted]) > 0
-    if hazards or conditional:  # The strata's baselines absorb their means.
-        counted = (
-            informative(case, strata, weights)
-            if conditional
-            else np.isin(strata, strata[case == 1])
-        )
+    counted = likelihood.informative
+    if not likelihood.has_intercept:
         standard[counted] = within(standard[counted], strata[counted])
     _, sizes, axes = np.linalg.svd(standard[counted] / len(design) ** 0.5, full_matrices=False)
     kept = sizes > _RANK_TOLERANCE * sizes.max(initial=1)
     sizes, axes = sizes[kept], axes[kept]
-    scores = standard @ axes.T / sizes
-    if hazards:
-        assert isinstance(outcome, TimeToEvent)
-        efron = recipe.estimator.ties == "efron"
-        fit = fit_cox(scores, outcome.follow_up.of_cause(EVENT), strata, efron=efron)
-    elif conditional:
-        fit = fit_conditional(scores, case, strata, weights)
-    else:
-        fit = _unconditional(scores, case, weights)
+    fit = likelihood.maximise(standard @ axes.T / sizes)
     covariance = fit.covariance
     if patient is not None:
-        summed = by_patient(fit.pulls, patient, strata if conditional else None)
+        summed = by_patient(fit.pulls, patient, likelihood.balanced)
         covariance = summed.T @ summed
     found = fit.coef, covariance, fit.covariance, fit.separated, fit.log_likelihood
     return _Fit(standardise, axes, sizes, *found)
 
 
-def _unconditional(scores: Floats, case: Ints, weights: Floats | None) -> StratifiedFit:
-    fit = fit_logistic(scores, case, weights=weights)
-    residuals = (case - expit(scores @ fit.coef)) * (1 if weights is None else weights)
-    pulls = residuals[:, None] * scores @ fit.covariance
-    return StratifiedFit(
-        fit.coef, fit.covariance, pulls, -fit.deviance / 2, fit.converged, fit.separated
-    )
-
-
-def by_patient(pulls: Floats, patient: Ints, strata: Ints | None) -> Floats:
+def by_patient(influence: Floats, patient: Ints, strata: Ints | None) -> Floats:
     """Each patient's sum, for a sandwich variance.
 
     Residuals that sum to 0 in each of the `strata` lack one patient's variance, which is put back.
@@ -210,9 +189,9 @@ def by_patient(pulls: Floats, patient: Ints, strata: Ints | None) -> Floats:
     if strata is not None:
         members = np.unique(np.column_stack([strata, patient]), axis=0)[:, 0]
         count = np.bincount(members)[strata]
-        pulls = pulls * np.sqrt(count / np.maximum(count - 1, 1))[:, None]
-    summed = np.zeros((patient.max() + 1, pulls.shape[1]))
-    np.add.at(summed, patient, pulls)
+        influence = influence * np.sqrt(count / np.maximum(count - 1, 1))[:, None]
+    summed = np.zeros((patient.max() + 1, influence.shape[1]))
+    np.add.at(summed, patient, influence)
     return summed
 
 

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats
+from labshift.core.capability import HasFamily
 from labshift.core.cohort import Cohort
 from labshift.core.errors import listed
-from labshift.estimators.base import LinearClassifier
-from labshift.estimators.cox import Cox, HazardModel
-from labshift.estimators.logistic import Logistic
 from labshift.preprocessing.facts import FEWEST_SHARE, FEWEST_VALUES, Facts
 from labshift.preprocessing.harmonise import HARMONISERS
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
 from labshift.preprocessing.imputation.regression import MOST_AUXILIARIES
 from labshift.preprocessing.terms.term import Term
 from labshift.preprocessing.transform import TRANSFORMS
-from labshift.training.registry import describe_model, is_tuned
+from labshift.training.learning import Learner, Learning
+from labshift.training.registry import is_tuned
 
 _HEAPED = 0.1
 
@@ -41,7 +40,7 @@ class Recipe:
         site_intercepts: If true, each training site keeps an intercept or a baseline of its own.
             If None, none does, but a plain regression is still estimated within sites. Its risks
             then owe nothing to knowing the site, and compare fairly with any other model's.
-        timed: Whether the outcome is a time to an event.
+        family: That of the outcome, for which `suited_to` has chosen the estimator.
         facts: Those of the data, for the methods alone.
     """
 
@@ -52,10 +51,24 @@ class Recipe:
     harmonise: str | None = None
     site_intercepts: bool | None = False
     tune_by_site: bool = False
+    family: str = "binary"
     timed: bool = False
     terms: tuple[Term, ...] = ()
     imputations: int = 0
     facts: Facts = field(default=Facts(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:  # Kept until no caller gives or reads `timed`.
+        object.__setattr__(self, "timed", self.timed or self.family == "survival")
+        object.__setattr__(self, "family", "survival" if self.timed else self.family)
+
+    def suited_to(self, owner: HasFamily) -> "Recipe":
+        """With the estimator that stands for this model in that family of outcome."""
+        estimator = Learning.of(owner).suited(self.name, self.estimator)
+        return replace(self, estimator=estimator, family=owner.family)
+
+    @property
+    def learner(self) -> Learner:
+        return Learning.of(self).learner(self.estimator)
 
     @property
     def as_given(self) -> tuple[str, ...]:
@@ -79,7 +92,7 @@ class Recipe:
     @property
     def is_plain_regression(self) -> bool:
         """Whether nothing is penalised or selected, so that intervals and tests are valid."""
-        return type(self.estimator) in (Logistic, Cox)
+        return type(self.estimator) is self.learner.PLAIN
 
     @property
     def uses_site_markers(self) -> bool:
@@ -95,16 +108,15 @@ class Recipe:
         """Whether the sites are strata, whose intercepts or baselines drop out of the fit."""
         if self.is_plain_regression:
             return self.site_intercepts is not False
-        return bool(self.site_intercepts) and isinstance(self.estimator, HazardModel)
+        return bool(self.site_intercepts) and self.learner.STRATIFIES
 
     def clinical_only(self) -> "Recipe":
         """The comparator for the markers' added value. Train it on the clinical covariates."""
-        plain = Cox(self.estimator.ties) if isinstance(self.estimator, HazardModel) else Logistic()
-        estimator = plain if self.penalised else self.estimator
+        plain = self.learner.unpenalised(self.estimator) if self.penalised else self.estimator
         return replace(
             self,
             name=f"{self.name}_clinical_only",
-            estimator=estimator,
+            estimator=plain,
             transform=None,
             harmonise=None,
             terms=tuple(term for term in self.terms if set(term.markers) <= set(self.clinical)),
@@ -113,50 +125,23 @@ class Recipe:
     @property
     def kind(self) -> str:
         """A phrase for the estimator."""
-        return describe_model(self.estimator, self.facts, self.tune_by_site)
+        return self.learner.describe(self.estimator, self.facts, self.tune_by_site)
 
     def describe_model(self, tested: bool = True) -> str:
         """`tested` says that the run gives risks to rows that it held out."""
-        sentences = [f"The model '{self.name}' was {self.kind}."]
-        if self.timed and not isinstance(self.estimator, HazardModel):
-            where = " at their site" if self.facts.sited else ""
-            sentences.append(
-                "It learned the risk at the horizon from the rows whose outcome was known by "
-                f"then, weighted by the inverse of their chance of not being censored{where}. "
-                "That chance was Kaplan-Meier's or, in a training set where a score test at the 1% "
-                "level found that the markers predicted censoring, a Cox model's."
-            )
-        return " ".join([*sentences, *self.describe_sites(tested)])
+        opening, target = f"The model '{self.name}' was {self.kind}.", self.learner.describe_target
+        return " ".join([opening, *target(self.facts), *self.describe_sites(tested)])
 
     def describe_sites(self, tested: bool = True) -> Iterator[str]:
         """How the model adjusts for the site, if it does."""
-        if not self.stratified:
-            if self.site_intercepts:
-                form = "an intercept" if self.penalised else "an input"
-                yield (
-                    f"It had {form} for each training site with at least three patients of each "
-                    "outcome, and any other site was given their mean."
-                )
-            return
-        keeps = self.site_intercepts and tested
-        if isinstance(self.estimator, HazardModel):
+        if self.stratified:
+            yield from self.learner.describe_strata(bool(self.site_intercepts) and tested)
+        elif self.site_intercepts:
+            form = "an intercept" if self.penalised else "an input"
             yield (
-                "It was stratified by site, and its risks took the one baseline that gave the "
-                "training rows the same mean survival as a level for each site did."
+                f"It had {form} for each training site with at least three patients of each "
+                "outcome, and any other site was given their mean."
             )
-            if keeps:
-                yield (
-                    "A training site with three or more events, and follow-up to the horizon, "
-                    "kept its own baseline instead."
-                )
-            return
-        likelihood = "modified profile" if self.timed else "conditional"
-        yield (
-            f"Its coefficients were estimated within sites, by the {likelihood} likelihood, and "
-            "one intercept then made the training rows' mean risk equal to their observed risk."
-        )
-        if keeps:
-            yield "Rows from a training site took that site's random intercept instead."
 
     def describe(self) -> str:
         """Sentences on one fit to all the rows."""
@@ -227,7 +212,7 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
 
 
 def _pooling(recipes: Sequence[Recipe]) -> str:
-    linear = [isinstance(recipe.estimator, LinearClassifier | HazardModel) for recipe in recipes]
+    linear = [recipe.learner.is_linear(recipe.estimator) for recipe in recipes]
     opening = "A model was fitted to each imputation, and "
     if all(linear):
         return f"{opening}the coefficients were pooled by Rubin's rules."

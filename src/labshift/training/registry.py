@@ -8,19 +8,25 @@ import numpy as np
 import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
 
+from labshift.core.capability import FAMILIES, implementation
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.options import split_names
 from labshift.estimators.base import BinaryClassifier
-from labshift.estimators.blend import Blend, CoxBlend
 from labshift.estimators.cox import HazardModel
-from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
 from labshift.estimators.network import Network
-from labshift.estimators.robust import LabRobust, RobustLasso, made_robust
+from labshift.estimators.robust import LabRobust, made_robust
 from labshift.preprocessing.facts import Facts
+from labshift.training.learning import Learning
 
 _UNSEEN_PATH = {"stop_early": True}  # No command shows a path past its best lambda.
 _LASSO = "logistic regression with a lasso penalty"
 _WITHSTANDING = "trained to withstand the shifts seen between the training sites"
+ADAPTIVE = ", weighted by a ridge fit that was repeated in each tuning fold"
+ROBUST_LASSO = f", {_WITHSTANDING}"
+ROBUST_BLEND = (
+    f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets expected at a "
+    "new site"
+)
 # Name: class, its settings, and its description. Classes are imported when they are first used.
 _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
     "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, _LASSO),
@@ -30,11 +36,7 @@ _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
         _UNSEEN_PATH,
         "logistic regression with an elastic-net penalty",
     ),
-    "adaptive_lasso": (
-        "labshift.models.AdaptiveLasso",
-        {},
-        "an adaptive lasso, weighted by a ridge fit that was repeated in each tuning fold",
-    ),
+    "adaptive_lasso": ("labshift.models.AdaptiveLasso", {}, f"an adaptive lasso{ADAPTIVE}"),
     "ridge": ("labshift.models.Ridge", _UNSEEN_PATH, "logistic regression with a ridge penalty"),
     "logistic": ("labshift.models.Logistic", {}, "logistic regression by maximum likelihood"),
     "cox": ("labshift.models.Cox", {}, "Cox regression by maximum partial likelihood"),
@@ -108,31 +110,34 @@ def named_models(models: Any) -> dict[str, Any]:
     return {name: as_estimator(model) for name, model in by_name(models).items()}
 
 
+def is_ours(estimator: Any) -> bool:
+    return isinstance(estimator, BinaryClassifier | HazardModel)
+
+
 def is_tuned(estimator: Any) -> bool:
     """Whether this is one of labshift's own models, and chooses its penalty or size itself."""
     if isinstance(estimator, LabRobust):
         return is_tuned(estimator.estimator)
     if isinstance(estimator, Network):
         return estimator.hidden is None or estimator.decay is None or np.size(estimator.decay) > 1
-    return isinstance(estimator, BinaryClassifier | HazardModel) and hasattr(estimator, "cv")
+    return is_ours(estimator) and hasattr(estimator, "cv")
 
 
-def describe_model(estimator: Any, facts: Facts, by_site: bool = False) -> str:
-    """A phrase for a methods paragraph, from the estimator's settings and what the data hold.
+def phrase(name: str) -> str:
+    return _MODELS[name][2]
 
-    `by_site` says that tuning leaves out whole sites.
-    """
+
+def describe_classifier(estimator: Any, facts: Facts, by_site: bool) -> str:
     if isinstance(estimator, LabRobust):
-        text = describe_model(estimator.estimator, facts, by_site)
+        text = describe_classifier(estimator.estimator, facts, by_site)
         shifted = (
             f"{text}, trained on {estimator.copies} copies of each row with fresh lab offsets of "
             "the size seen between the training sites"
         )
         return shifted if facts.sited else text
-    hazards, name = isinstance(estimator, HazardModel), _NAME_OF_CLASS.get(type(estimator).__name__)
-    if name is None and not hazards:
+    if (name := _NAME_OF_CLASS.get(type(estimator).__name__)) is None:
         return f"the classifier {' '.join(repr(estimator).split())}"
-    text = _describe_cox(estimator) if hazards else _MODELS[str(name)][2]
+    text = phrase(name)
     if name == "network":
         return f"{text} {_describe_network(estimator, facts, _folds(estimator, by_site))}"
     if name in ("forest", "boosting"):
@@ -141,33 +146,15 @@ def describe_model(estimator: Any, facts: Facts, by_site: bool = False) -> str:
         return f"{text} ({', '.join(changed) or 'default settings'})"
     if name == "elastic_net":
         text += f" (mixing weight {estimator.l1_ratio:g})"
-    if facts.sited and isinstance(estimator, RobustLasso | RobustCoxLasso):
-        text += f", {_WITHSTANDING}"
-    if facts.sited and isinstance(estimator, Blend | CoxBlend):
-        text += (
-            f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets "
-            "expected at a new site"
-        )
-    details = [f"{estimator.ties.capitalize()}'s method for ties"] if hazards else []
+    if facts.sited:
+        text += {"robust_lasso": ROBUST_LASSO, "blend": ROBUST_BLEND}.get(name, "")
+    return with_tuning(text, estimator, by_site)
+
+
+def with_tuning(text: str, estimator: Any, by_site: bool, *details: str) -> str:
     if hasattr(estimator, "rule"):
-        details.append(f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator, by_site)}")
+        details += (f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator, by_site)}",)
     return f"{text}, with {' and '.join(details)}" if details else text
-
-
-def _describe_cox(model: HazardModel) -> str:
-    if isinstance(model, CoxBlend):
-        return f"a Cox model made of {_MODELS['blend'][2]}"
-    if not isinstance(model, CoxLasso):
-        return _MODELS["cox"][2]
-    mixed = f"an elastic-net penalty (mixing weight {model.l1_ratio:g})"
-    penalty = {"lasso": "a lasso penalty", "ridge": "a ridge penalty"}.get(_penalty(model), mixed)
-    if isinstance(model, AdaptiveCoxLasso):
-        penalty += ", weighted by a ridge fit that was repeated in each tuning fold"
-    return f"Cox regression with {penalty}"
-
-
-def _penalty(model: CoxLasso) -> str:
-    return "lasso" if model.l1_ratio == 1 else "ridge" if model.l1_ratio == 0 else "elastic_net"
 
 
 def _describe_network(network: Any, facts: Facts, folds: str) -> str:
@@ -210,8 +197,7 @@ def as_estimator(model: Any, **options: Any) -> Any:
     if isinstance(model, str):
         return make_model(_spelt(model), **options)
     try:
-        ours = isinstance(model, HazardModel)
-        usable = ours or (isinstance(model, BaseEstimator) and is_classifier(model))
+        usable = is_ours(model) or (isinstance(model, BaseEstimator) and is_classifier(model))
     except AttributeError:  # A wrapper asks what it wraps, which may be None.
         raise InputError(f"{model!r} needs a scikit-learn classifier inside it.") from None
     if not usable:
@@ -227,11 +213,9 @@ def _name_for(model: Any) -> str:
     estimator = as_estimator(model)
     if isinstance(estimator, LabRobust):
         return _ROBUST + _name_for(estimator.estimator)
-    if isinstance(estimator, CoxBlend):
-        return "blend"
-    if isinstance(estimator, CoxLasso):
-        kinds: dict[type, str] = {AdaptiveCoxLasso: "adaptive_", RobustCoxLasso: _ROBUST}
-        return kinds.get(type(estimator), "") + _penalty(estimator)
+    for family in FAMILIES:
+        if name := implementation(Learning, family)().name_of(estimator):
+            return name
     last = estimator[-1] if isinstance(estimator, sklearn.pipeline.Pipeline) else estimator
     class_name = type(last).__name__
     ours = type(last).__module__.startswith("labshift.")

@@ -1,11 +1,12 @@
-"""Fits that have no optimum, because some training rows can be classified without error."""
+"""Fits that have no optimum, because some training rows can be predicted without error."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.cohort import Cohort
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.preprocessing.preparation import Preparation
@@ -13,7 +14,7 @@ from labshift.preprocessing.preparation import Preparation
 ONE_OUTCOME = "one_outcome_category"
 
 
-def is_separated(estimator: Any, design: Floats, outcome: Ints) -> bool:
+def is_complete(estimator: Any, design: Floats, case: Ints) -> bool:
     """Whether the fit splits all the training rows without error."""
     coefficients = np.ravel(getattr(estimator, "coef_", ()))
     rows, columns = design.shape
@@ -21,25 +22,21 @@ def is_separated(estimator: Any, design: Floats, outcome: Ints) -> bool:
     if len(coefficients) != columns or not getattr(estimator, "separated_", rows >= 5 * columns):
         return False
     score = design @ coefficients
-    return bool(score[outcome == 0].max() < score[outcome == 1].min())
+    return bool(score[case == 0].max() < score[case == 1].min())
 
 
-def one_outcome_categories(
-    preparation: Preparation, markers: Floats, outcome: Ints, coefficients: Floats, timed: bool
+def categories(
+    estimator: Any, preparation: Preparation, cohort: Cohort, one_outcome: Callable[[Bools], bool]
 ) -> tuple[str, ...]:
-    """The model's categories, and values of two-valued markers, whose rows share an outcome.
-
-    For a Cox model, which is `timed`, only a lack of events leaves the fit without an optimum.
-    """
+    """The model's categories, and values of two-valued markers, whose rows have `one_outcome`."""
     found = []
     in_terms = [preparation.names.index(name) for name in preparation.expansion.markers]
-    used = np.unique(preparation.sources[coefficients != 0])
+    used = np.unique(preparation.sources[np.ravel(estimator.coef_) != 0])
     for column in np.union1d(used[used >= 0], in_terms).astype(np.int64):
-        name, values = preparation.names[column], markers[:, column]
+        name, values = preparation.names[column], cohort.markers[:, column]
         seen, levels = np.unique(values[~np.isnan(values)]), preparation.levels.get(name)
         for value in seen if levels or len(seen) == 2 else ():
-            shared = outcome[values == value]
-            if not (shared.any() if timed else np.ptp(shared)):
+            if one_outcome(values == value):
                 found.append(f"{name} = {levels[int(value)] if levels else format(value, 'g')}")
     return tuple(found)
 
@@ -53,20 +50,19 @@ def one_outcome_finding(model: str, categories: Iterable[str]) -> Finding:
     )
 
 
-def ordering_finding(model: str) -> Finding:
+def finding(opening: str, leak: str = "is a copy of the outcome") -> Finding:
     return Finding(
         "separation",
-        f"For {model}, some markers order the training rows' events perfectly. Its risks are "
-        "finite, but the data do not say how extreme they should be.",
-        "Check that no marker was measured after the event, and prefer a penalised model.",
+        f"{opening} perfectly. Its risks are finite, but the data do not say how extreme they "
+        "should be.",
+        f"Check that no marker {leak}, and prefer a penalised model.",
     )
 
 
-def separation_finding(model: str, complete: bool) -> Finding:
-    what = "the training classes" if complete else "some of the training rows from the other class"
-    return Finding(
-        "separation",
-        f"For {model}, the markers separate {what} perfectly. Its risks are finite, but the data "
-        "do not say how extreme they should be.",
-        "Check that no marker is a copy of the outcome, and prefer a penalised model.",
-    )
+def complete(model: str) -> Finding:
+    return finding(f"For {model}, the markers separate the training classes")
+
+
+def quasi_complete(model: str) -> Finding:
+    some = "some of the training rows from the other class"
+    return finding(f"For {model}, the markers separate {some}")

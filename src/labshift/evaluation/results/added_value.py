@@ -21,23 +21,16 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Stage, Workers
-from labshift.estimators.cox import Cox
-from labshift.estimators.logistic import Logistic
 from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Split
-from labshift.outcomes.survival.outcome import TimeToEvent
-from labshift.preprocessing.imputation.mice import impute
 from labshift.preprocessing.preparation import Preparation
-from labshift.stats.conditional import fit_conditional, informative
-from labshift.stats.cox import RiskSets, fit_cox
-from labshift.stats.follow_up import EVENT
 from labshift.stats.newton import within
-from labshift.training.counterparts import suited
 from labshift.training.inference import Inference, by_patient
+from labshift.training.learning import Learning
 from labshift.training.recipe import Recipe
 from labshift.training.registry import make_model
-from labshift.training.trained import train
+from labshift.training.trained import imputed, train
 
 LIKELIHOOD_RATIO, ROBUST_SCORE, POOLED_WALD = "likelihood ratio", "robust score", "pooled Wald"
 ALL_MARKERS, HELD_OUT_SCORE, STRONGEST = "markers", "held-out score", "strongest marker"
@@ -82,7 +75,7 @@ def markers_tested(
     """The markers are prepared as the recipe says. Its estimator plays no part."""
     plain = replace(
         recipe,
-        estimator=Cox() if recipe.timed else Logistic(),
+        estimator=make_model(Learning.of(recipe).PLAIN),
         site_intercepts=False if recipe.site_intercepts is False else None,
         tune_by_site=False,
     )
@@ -111,10 +104,7 @@ def _of_strongest(plain: Recipe, cohort: Cohort, seed: int) -> AddedValue:
     design, strata = preparation.encoded(adjusted, True), cohort.own_site * plain.stratified
     clinical, offered = _columns(plain, preparation)
     ranks = scipy.stats.rankdata(design[:, offered], axis=0)
-    outcome = cohort.outcome
-    excess = outcome.event.astype(np.float64)
-    if isinstance(outcome, TimeToEvent):
-        excess -= RiskSets(outcome.follow_up).baseline(0 * excess)[outcome.follow_up.place]
+    excess = Learning.of(cohort).null_residuals(cohort)
     left = _beyond(ranks, design[:, clinical], strata)
     strength = np.abs(excess @ left) / np.maximum(np.linalg.norm(left, axis=0), _SPENT)
     strongest = ranks[:, strength.argmax()]
@@ -151,7 +141,8 @@ def _columns(recipe: Recipe, preparation: Preparation) -> tuple[Bools, Bools]:
 def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, float] | None:
     """With the sign of the first added coefficient. None if the markers are too many."""
     preparation, adjusted = Preparation.learn_and_adjust(recipe, cohort)
-    strata, events = cohort.own_site * recipe.stratified, _events(recipe, cohort)
+    strata = cohort.own_site * recipe.stratified
+    events = Learning.of(cohort).effective_size(cohort, patients(cohort), strata)
     clinical, offered = _columns(recipe, preparation)
     if offered.sum() > max(events, 1):
         return None
@@ -168,8 +159,7 @@ def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, 
     if not len(added):
         return AddedValue(0.0, 0, 1.0, LIKELIHOOD_RATIO, ALL_MARKERS), 0.0
     designs, columns = [design], np.append(np.flatnonzero(clinical), added)
-    rng = stream(seed, "added value", "imputation")
-    if recipe.imputations and (drawn := impute(preparation, adjusted, recipe.imputations, rng)):
+    if drawn := imputed(recipe, preparation, adjusted, stream(seed, "added value", "imputation")):
         designs = [preparation.encoded(each, same_sites=True) for each in drawn.completed(adjusted)]
     full = Inference.of(recipe, (each[:, columns] for each in designs), cohort)
     contrasts = np.eye(1 + len(columns))[-len(added) :]
@@ -188,29 +178,17 @@ def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, 
 
 def _robust_score(recipe: Recipe, cohort: Cohort, design: Floats, added: int) -> AddedValue:
     """Of the last columns. With few events, a robust Wald test is significant too often."""
-    outcome, strata = cohort.outcome, cohort.own_site * recipe.stratified
-    # Held at 0, a column has pulls that are its efficient scores, but for their scale.
+    strata = cohort.own_site * recipe.stratified
+    # Held at 0, a column has an influence that is its efficient score, but for the scale.
     ridge = _HELD * len(design) * design.var(axis=0)
     ridge[:-added] = 0
-    if isinstance(outcome, TimeToEvent):
-        fit = fit_cox(design, outcome.follow_up.of_cause(EVENT), strata, ridge)
-    else:
-        fit = fit_conditional(design, outcome.event, strata, ridge=ridge)
-    pulls = fit.pulls[:, -added:] * design[:, -added:].std(axis=0)
-    summed = by_patient(pulls, patients(cohort), strata)
-    weights, _, df, _ = np.linalg.lstsq(summed.T, pulls.sum(axis=0), rcond=_SPENT)
+    fit = Learning.of(cohort).ridge_fit(design, cohort, strata, ridge)
+    scores = fit.pulls[:, -added:] * design[:, -added:].std(axis=0)
+    summed = by_patient(scores, patients(cohort), strata)
+    weights, _, df, _ = np.linalg.lstsq(summed.T, scores.sum(axis=0), rcond=_SPENT)
     statistic = float(weights @ weights)
     p = float(scipy.stats.chi2.sf(statistic, df)) if df else 1.0
     return AddedValue(statistic, int(df), p, ROBUST_SCORE, ALL_MARKERS)
-
-
-def _events(recipe: Recipe, cohort: Cohort) -> int:
-    """The patients with an event, or with the rarer outcome at the sites that have both."""
-    patient, event = patients(cohort), cohort.events.event
-    if recipe.timed:
-        return len(np.unique(patient[event == EVENT]))
-    telling = informative(event, cohort.own_site * recipe.stratified)
-    return min(len(np.unique(patient[telling & (event == label)])) for label in (0, 1))
 
 
 def _beyond(offered: Floats, known: Floats, strata: Ints) -> Floats:
@@ -249,7 +227,7 @@ def _held_out_score(
     """The markers' part of each row's score. It is 0 where there was nothing to learn from."""
     lasso = replace(
         plain,
-        estimator=suited("lasso", make_model("lasso"), plain.timed),
+        estimator=Learning.of(plain).suited("lasso", make_model("lasso")),
         # Centred at each site, the markers cannot stand in for a site's prevalence.
         harmonise=plain.harmonise or ("centre" if plain.stratified else None),
         imputations=0,

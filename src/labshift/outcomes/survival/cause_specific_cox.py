@@ -1,50 +1,80 @@
 """The Cox models of an event and of any competing one, trained together."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from labshift.core.arrays import Floats, Ints
-from labshift.estimators.cox import HazardModel, NoEffects
+from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
+from labshift.estimators.blend import CoxBlend
+from labshift.estimators.cox import Cox, HazardModel, NoEffects
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
 from labshift.estimators.sklearn_adapter import routing
+from labshift.estimators.sklearn_adapter.convergence import all_converged
 from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.preprocessing.facts import Facts
+from labshift.preprocessing.preparation import Preparation
 from labshift.stats.baselines import Baselines
+from labshift.stats.cox import fit_cox
 from labshift.stats.follow_up import COMPETING, EVENT
+from labshift.stats.log_hazard import log_hazard, risk_from
+from labshift.training import registry, separation
+from labshift.training.inference import mean_estimator
+from labshift.training.learning import Fit, Learner, Likelihood, TrainingSet
 
 _FEWEST_FOR_A_BASELINE = 3
 _FEWEST_COMPETING = 10
 
 
 @dataclass(frozen=True, eq=False)
-class CauseSpecificCox:
+class CauseSpecificCox(Fit):
     """A Cox model for each cause, with their baselines and the horizon that they were asked for.
 
     Attributes:
+        causes: The `estimator`, and then any model of the competing event.
         strata: After a stratified fit, the training sites that have baselines of their own.
     """
 
     causes: tuple[HazardModel, ...]
     baselines: Baselines
     horizon: float
-    strata: Mapping[int, Baselines] = field(default_factory=dict)
+    strata: Mapping[int, Baselines]
 
-    @classmethod
-    def learn(
-        cls,
-        estimator: Any,
-        design: Floats,
-        outcome: TimeToEvent,
-        metadata: dict[str, Any],
-        sites: Ints | None = None,
-    ) -> Self:
-        """Fit the estimator to the event, and a copy of it to any competing one.
+    def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:
+        design, site = preparation.encoded(adjusted, same_sites), adjusted.site
+        scores = np.array([model.predict(design) for model in self.causes])
+        risk = self.baselines.risk(scores, self.horizon)
+        for code, baselines in self.strata.items() if same_sites else ():
+            risk[site == code] = baselines.risk(scores[:, site == code], self.horizon)
+        return risk
 
-        With each row's code in `sites`, those that can keep a baseline of their own.
-        """
-        causes = [estimator]
+    def pooled(self, fits: Sequence[Self]) -> Self:
+        causes = tuple(map(mean_estimator, zip(*(fit.causes for fit in fits), strict=True)))
+        strata = {k: Baselines.mean([fit.strata[k] for fit in fits]) for k in self.strata}
+        baselines = Baselines.mean([fit.baselines for fit in fits])
+        return replace(self, estimator=causes[0], causes=causes, baselines=baselines, strata=strata)
+
+    def layers(self) -> list[tuple[Floats, Floats]]:
+        return [(np.column_stack([cause.coef_ for cause in self.causes]), -self.baselines.centres)]
+
+    def is_empty(self, predicted: Floats, usual: float) -> bool:
+        return not (self.strata or any(model.coef_.any() for model in self.causes))
+
+
+class CoxLearner(Learner):
+    scale = "hazard"
+    link, inverse_link = staticmethod(log_hazard), staticmethod(risk_from)
+    PLAIN = Cox
+    STRATIFIES = True
+
+    def fit(self, estimator: Any, training: TrainingSet) -> CauseSpecificCox:
+        """Fit the estimator to the event, and a copy of it to any competing one."""
+        cohort, design = training.cohort, training.design
+        outcome, metadata, causes = times_of(cohort), training.metadata(cohort), [estimator]
         if outcome.competing.any():
             causes.append(_for_competing(estimator, design.shape[1], outcome.competing.sum()))
         for cause, model in zip((EVENT, COMPETING), causes, strict=False):
@@ -52,31 +82,71 @@ class CauseSpecificCox:
                 model.fit(design, outcome.for_estimator(cause), **asked)
         scores = np.array([model.predict(design) for model in causes])
         strata, efron = {}, estimator.ties == "efron"
-        for code in np.unique(sites).tolist() if sites is not None else ():
-            rows = sites == code
+        for code in cohort.sites.tolist() if training.own_levels else ():
+            rows = cohort.site == code
             site = outcome.take(rows)
             if site.cases().sum() >= _FEWEST_FOR_A_BASELINE and site.time.max() >= site.horizon:
                 strata[code] = Baselines.learn(site.follow_up, scores[:, rows], efron)
-        if len(np.unique(metadata.get("strata", ()))) > 1:
-            baselines = Baselines.over_sites(outcome.follow_up, scores, metadata["strata"], efron)
-        else:
-            baselines = Baselines.learn(outcome.follow_up, scores, efron)
-        return cls(tuple(causes), baselines, outcome.horizon, strata)
+        baselines = Baselines.learn(outcome.follow_up, scores, efron, metadata.get("strata"))
+        found = _ordering if getattr(estimator, "separated_", False) else None
+        eventless: tuple[str, ...] = ()
+        if found:  # Only a lack of events leaves a category's coefficient without an optimum.
+            eventless = separation.categories(
+                estimator, training.preparation, cohort, lambda rows: not outcome.event[rows].any()
+            )
+        state = estimator, all(map(all_converged, causes)), eventless, found, ()
+        return CauseSpecificCox(*state, tuple(causes), baselines, outcome.horizon, strata)
 
-    @property
-    def is_empty(self) -> bool:
-        """Whether no marker has any weight."""
-        return not any(model.coef_.any() for model in self.causes)
+    def likelihood(self, estimator: Any, cohort: Cohort, strata: Ints) -> Likelihood:
+        outcome, efron = times_of(cohort), estimator.ties == "efron"
+        return Likelihood(
+            lambda design: fit_cox(design, outcome.follow_up.of_cause(EVENT), strata, efron=efron),
+            informative=np.isin(strata, strata[outcome.event == 1]),
+            size=int(outcome.event.sum()),
+        )
 
-    def risk(
-        self, design: Floats, horizon: float | None = None, site: Ints | None = None
-    ) -> Floats:
-        """`site` has training's codes. Without it, every row is from a new site."""
-        scores = np.array([model.predict(design) for model in self.causes])
-        risk = self.baselines.risk(scores, horizon or self.horizon)
-        for code, baselines in self.strata.items() if site is not None else ():
-            risk[site == code] = baselines.risk(scores[:, site == code], horizon or self.horizon)
-        return risk
+    def robust(self, estimator: Any) -> Any:
+        return (
+            RobustCoxLasso(**estimator.get_params()) if type(estimator) is CoxLasso else estimator
+        )
+
+    def unpenalised(self, estimator: Any) -> Cox:
+        return Cox(estimator.ties)
+
+    def describe(self, estimator: Any, facts: Facts, by_site: bool) -> str:
+        text, ties = registry.phrase("cox"), f"{estimator.ties.capitalize()}'s method for ties"
+        if isinstance(estimator, CoxBlend):
+            text = f"a Cox model made of {registry.phrase('blend')}"
+            text += registry.ROBUST_BLEND if facts.sited else ""
+        elif isinstance(estimator, CoxLasso):
+            mixed = f"an elastic-net penalty (mixing weight {estimator.l1_ratio:g})"
+            pure = {"lasso": "a lasso penalty", "ridge": "a ridge penalty"}
+            text = f"Cox regression with {pure.get(penalty_name(estimator), mixed)}"
+        if isinstance(estimator, AdaptiveCoxLasso):
+            text += registry.ADAPTIVE
+        if facts.sited and isinstance(estimator, RobustCoxLasso):
+            text += registry.ROBUST_LASSO
+        return registry.with_tuning(text, estimator, by_site, ties)
+
+    def describe_strata(self, own_levels: bool) -> Iterator[str]:
+        yield (
+            "It was stratified by site, and its risks took the one baseline that gave the "
+            "training rows the same mean survival as a level for each site did."
+        )
+        if own_levels:
+            yield (
+                "A training site with three or more events, and follow-up to the horizon, "
+                "kept its own baseline instead."
+            )
+
+
+def times_of(cohort: Cohort) -> TimeToEvent:
+    assert isinstance(cohort.outcome, TimeToEvent)
+    return cohort.outcome
+
+
+def penalty_name(model: CoxLasso) -> str:
+    return "lasso" if model.l1_ratio == 1 else "ridge" if model.l1_ratio == 0 else "elastic_net"
 
 
 def _for_competing(estimator: Any, columns: int, events: int) -> HazardModel:
@@ -84,3 +154,9 @@ def _for_competing(estimator: Any, columns: int, events: int) -> HazardModel:
     factor = getattr(estimator, "penalty_factor", np.zeros(columns))
     unpenalised = 0 if factor is None else int((np.asarray(factor) == 0).sum())
     return clone(estimator) if events >= max(_FEWEST_COMPETING, 2 * unpenalised) else NoEffects()
+
+
+def _ordering(model: str) -> Finding:
+    return separation.finding(
+        f"For {model}, some markers order the training rows' events", "was measured after the event"
+    )

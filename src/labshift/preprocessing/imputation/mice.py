@@ -10,15 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
+from numpy.random import Generator
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.outcome import Outcome
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS, Guesser
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.terms.asked import factors
-from labshift.stats.follow_up import COMPETING, EVENT
 
 BURN_IN, CYCLES_APART = 10, 3
 _DONORS_OF_VALUES, _DONORS_OF_RESIDUALS = 10, 40
@@ -47,9 +45,9 @@ class Imputations:
 
 
 def impute(
-    preparation: Preparation, cohort: Cohort, count: int, rng: np.random.Generator
+    preparation: Preparation, cohort: Cohort, outcome: Floats, count: int, rng: Generator
 ) -> Imputations | None:
-    """For training rows that have been through the steps. None if they have no gap."""
+    """For `adjusted` training rows, with their `outcome` as columns. None if they have no gap."""
     filling = preparation.filling
     columns = sorted(np.flatnonzero(filling.varies).tolist(), key=cohort.names.__getitem__)
     if len(columns) > MOST_MARKERS:
@@ -58,7 +56,7 @@ def impute(
     rows, places = np.nonzero(np.isnan(cohort.markers[:, columns]))
     if not len(rows):
         return None
-    chain, values = _Chain(preparation, cohort, columns, rng), []
+    chain, values = _Chain(preparation, cohort, outcome, columns, rng), []
     cells = rows, np.array(columns)[places]
     for number in range(count):
         # A lone marker's draws do not depend on those before.
@@ -72,14 +70,19 @@ class _Chain:
     """The cohort as last completed, and its columns as predictors, by the markers behind them."""
 
     def __init__(
-        self, preparation: Preparation, cohort: Cohort, columns: list[int], rng: np.random.Generator
+        self,
+        preparation: Preparation,
+        cohort: Cohort,
+        outcome: Floats,
+        columns: list[int],
+        rng: Generator,
     ) -> None:
         self.preparation, self.rng = preparation, rng
         self.cohort = replace(cohort, markers=cohort.markers.copy())
         self.gaps = {j: gap for j in columns if (gap := np.isnan(cohort.markers[:, j])).any()}
         for column, gap in self.gaps.items():
             self.cohort.markers[gap, column] = rng.choice(cohort.markers[~gap, column], gap.sum())
-        self.outcome = _standard(_outcome_columns(cohort.outcome))
+        self.outcome = _standard(outcome)
         rows = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
         self.patient = np.unique(rows, return_inverse=True)[1]
         blocks = [*map(self._block, columns), *self._terms(), cohort.site[:, None] == cohort.sites]
@@ -163,7 +166,7 @@ def _reach(seen: Floats) -> tuple[float, float]:
 
 
 def _donors(
-    predicted: Floats, gap: Bools, group: Ints, weights: Floats, pool: int, rng: np.random.Generator
+    predicted: Floats, gap: Bools, group: Ints, weights: Floats, pool: int, rng: Generator
 ) -> Ints:
     """For each gap, one of the `pool` nearest rows of its group, by their weights."""
     points = predicted + 1e-6 * (predicted.std() or 1) * rng.standard_normal(predicted.shape)
@@ -177,17 +180,6 @@ def _donors(
         chosen = (rng.exponential(size=near.shape) / weights[near]).argmin(axis=1)
         donor[takers] = near[np.arange(len(near)), chosen]
     return donor[gap]
-
-
-def _outcome_columns(outcome: Outcome) -> Floats:
-    """With times, each cause's status and Nelson-Aalen hazard (White and Royston, 2009)."""
-    if not isinstance(outcome, TimeToEvent):
-        return outcome.event[:, None].astype(np.float64)
-    follow_up, columns = outcome.follow_up, []
-    for cause in (EVENT, COMPETING)[: 1 + int(outcome.competing.any())]:
-        hazard = (follow_up.counts[cause] / follow_up.at_risk).cumsum()
-        columns += [outcome.codes == cause, hazard[follow_up.place]]
-    return np.column_stack(columns)
 
 
 def _standard(columns: Floats) -> Floats:

@@ -1,0 +1,163 @@
+"""Learn cases and controls with a classifier, which may be anyone's."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
+from labshift.estimators.base import LinearClassifier
+from labshift.estimators.logistic import Logistic
+from labshift.estimators.network import Network
+from labshift.estimators.robust import made_robust
+from labshift.estimators.sklearn_adapter import routing
+from labshift.estimators.sklearn_adapter.convergence import all_converged, convergence_warnings
+from labshift.estimators.sklearn_adapter.weights import fit_weighted
+from labshift.preprocessing.facts import Facts
+from labshift.preprocessing.preparation import Preparation
+from labshift.stats.conditional import fit_conditional, informative, random_intercepts
+from labshift.stats.logistic import fit_logistic
+from labshift.stats.newton import StratifiedFit
+from labshift.training import separation
+from labshift.training.configuring import inputs_for
+from labshift.training.inference import mean_estimator
+from labshift.training.learning import Fit, Learner, Likelihood, TrainingSet
+from labshift.training.registry import describe_classifier, is_ours
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifierFit(Fit):
+    """Attributes:
+    site_intercepts: After a conditional fit, those that training sites keep, by their codes.
+    others: The fits to the later imputations, if they are not linear. Risks are their mean.
+    """
+
+    site_intercepts: Mapping[int, float]
+    others: tuple[Any, ...] = ()
+
+    def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:
+        inputs = inputs_for(self.estimator, preparation, adjusted, same_sites)
+        if same_sites and self.site_intercepts:
+            usual = self.estimator.intercept_[0]
+            own = [self.site_intercepts.get(code, usual) for code in adjusted.site.tolist()]
+            return expit(inputs @ self.estimator.coef_[0] + own)
+        site = adjusted.site if same_sites else -1 - adjusted.site
+        return np.mean([_risk(each, inputs, site) for each in (self.estimator, *self.others)], 0)
+
+    def pooled(self, fits: Sequence[Self]) -> Self:
+        estimators = [fit.estimator for fit in fits]
+        if separation.complete in (fit.separation for fit in fits):
+            self = replace(self, separation=separation.complete)
+        if not isinstance(self.estimator, LinearClassifier):
+            return replace(self, others=tuple(estimators[1:]))
+        own = {k: fmean(fit.site_intercepts[k] for fit in fits) for k in self.site_intercepts}
+        return replace(self, estimator=mean_estimator(estimators), site_intercepts=own)
+
+    def layers(self) -> list[tuple[Floats, Floats]]:
+        if isinstance(self.estimator, Network):
+            return list(zip(self.estimator.coefs_, self.estimator.intercepts_, strict=True))
+        return [(self.estimator.coef_.T, self.estimator.intercept_)]
+
+    def is_empty(self, predicted: Floats, usual: float) -> bool:
+        return np.allclose(predicted, usual)
+
+
+class Cases(NamedTuple):
+    """Who is a `case`, and how much each row counts if not all count alike."""
+
+    case: Ints
+    weights: Floats | None = None
+    caveats: tuple[Callable[[str], Finding], ...] = ()
+
+
+class Classification(Learner):
+    scale = "odds"
+    link, inverse_link = staticmethod(logit), staticmethod(expit)
+    PLAIN = Logistic
+    WITHIN_SITES = "conditional likelihood"
+
+    def cases(self, cohort: Cohort) -> Cases:
+        return Cases(cohort.events.event)
+
+    def fit(self, estimator: Any, training: TrainingSet) -> ClassifierFit:
+        cohort, preparation, adjusted, design, metadata, own_levels = training
+        case, weights, caveats = self.cases(cohort)
+        inputs = (
+            design if is_ours(estimator) else inputs_for(estimator, preparation, adjusted, True)
+        )
+        if weights is not None:
+            rows = np.flatnonzero(weights)
+            cohort, case, weights = cohort.take(rows), case[rows], weights[rows]
+            inputs, design = inputs.take(rows, axis=0), design[rows]
+            if len(np.unique(case)) < 2:
+                raise ValueError("no training site has both events and follow-up to the horizon")
+        asked = metadata(cohort)
+        with convergence_warnings() as warned:
+            fit_weighted(estimator, inputs, case, asked, weights)
+        converged, own = not warned and all_converged(estimator), {}
+        if own_levels:
+            own = random_intercepts(inputs @ estimator.coef_[0], case, cohort.site, weights)
+        found: Callable[[str], Finding] | None = None
+        one_outcome: tuple[str, ...] = ()
+        if separation.is_complete(estimator, design, case):
+            found = separation.complete
+        elif getattr(estimator, "separated_", False):
+            found = separation.quasi_complete
+            one_outcome = separation.categories(
+                estimator, preparation, cohort, lambda rows: not np.ptp(case[rows])
+            )
+        return ClassifierFit(estimator, converged, one_outcome, found, caveats, own)
+
+    def likelihood(self, estimator: Any, cohort: Cohort, strata: Ints) -> Likelihood:
+        case, weights, _ = self.cases(cohort)
+        counted = np.ones(len(cohort), bool) if weights is None else weights > 0
+        logistic = partial(_unconditional, case=case, weights=weights)
+        plain = Likelihood(logistic, counted, len(cohort), True, weighted=weights is not None)
+        if not np.ptp(strata[counted]):
+            return plain
+        return plain._replace(
+            maximise=lambda design: fit_conditional(design, case, strata, weights),
+            informative=informative(case, strata, weights),
+            has_intercept=False,
+            balanced=strata,
+        )
+
+    def is_linear(self, estimator: Any) -> bool:
+        return isinstance(estimator, LinearClassifier)
+
+    def robust(self, estimator: Any) -> Any:
+        return made_robust(estimator)
+
+    def describe(self, estimator: Any, facts: Facts, by_site: bool) -> str:
+        return describe_classifier(estimator, facts, by_site)
+
+    def describe_strata(self, own_levels: bool) -> Iterator[str]:
+        yield (
+            f"Its coefficients were estimated within sites, by the {self.WITHIN_SITES}, and "
+            "one intercept then made the training rows' mean risk equal to their observed risk."
+        )
+        if own_levels:
+            yield "Rows from a training site took that site's random intercept instead."
+
+
+def _risk(estimator: Any, inputs: Any, site: Ints) -> Floats:
+    with routing.routed(estimator, "predict_proba", {"site": site}) as metadata:
+        risk = np.asarray(estimator.predict_proba(inputs, **metadata), np.float64)[:, 1]
+    if not np.isfinite(risk).all():
+        raise FloatingPointError("the model's risks are not all finite")
+    return np.clip(risk, 0, 1)
+
+
+def _unconditional(design: Floats, case: Ints, weights: Floats | None) -> StratifiedFit:
+    fit = fit_logistic(design, case, weights=weights)
+    residuals = (case - expit(design @ fit.coef)) * (1 if weights is None else weights)
+    influence = residuals[:, None] * design @ fit.covariance
+    return StratifiedFit(
+        fit.coef, fit.covariance, influence, -fit.deviance / 2, fit.converged, fit.separated
+    )

@@ -1,0 +1,175 @@
+"""How a family of outcome is learned.
+
+A family may be learned in several ways, as times are by a Cox model or by a weighted classifier.
+So `Learning` gives the `Learner` of an estimator, and that gives a `Fit`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+from labshift.core.arrays import Bools, Floats, Ints
+from labshift.core.capability import Capability
+from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
+from labshift.preprocessing.facts import Facts
+from labshift.preprocessing.preparation import Preparation
+from labshift.stats.newton import StratifiedFit
+
+
+class TrainingSet(NamedTuple):
+    """The `cohort` as it was read, once `adjusted` and perhaps imputed, and as a `design`.
+
+    Attributes:
+        metadata: What the estimator may ask for, given those of the rows that it is to see.
+        own_levels: Whether each site keeps the intercept or baseline of a stratified fit.
+    """
+
+    cohort: Cohort
+    preparation: Preparation
+    adjusted: Cohort
+    design: Floats
+    metadata: Callable[[Cohort], dict[str, Any]]
+    own_levels: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(ABC):
+    """A fitted estimator, with whatever turns its scores into predictions.
+
+    Attributes:
+        one_outcome: The categories that left an unpenalised fit with no optimum.
+        separation: The finding, if the fit has no optimum for any other reason.
+        caveats: Any further findings. Each is made from the model's name.
+    """
+
+    estimator: Any
+    converged: bool
+    one_outcome: tuple[str, ...]
+    separation: Callable[[str], Finding] | None
+    caveats: tuple[Callable[[str], Finding], ...]
+
+    @abstractmethod
+    def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:
+        """An entry for each row, which may itself be a row of numbers."""
+
+    @abstractmethod
+    def pooled(self, fits: Sequence[Self]) -> Self:
+        """This fit, with the mean of those to each imputation in place of its own numbers."""
+
+    @abstractmethod
+    def layers(self) -> list[tuple[Floats, Floats]]:
+        """For labshift's own models: weights by input and output, and intercepts, in turn."""
+
+    @abstractmethod
+    def is_empty(self, predicted: Floats, usual: float) -> bool:
+        """Whether it tells nobody apart, given some predictions and that for an unknown row."""
+
+
+class Likelihood(NamedTuple):
+    """That of a plain regression, as inference needs it.
+
+    Attributes:
+        maximise: Fits it to a design.
+        informative: The rows that bear on the coefficients.
+        size: The sample size, from which degrees of freedom are counted.
+        has_intercept: If not, each stratum's level absorbs its means.
+        weighted: Whether rows have weights, so that only a sandwich variance is right.
+        balanced: Any strata in which the residuals are made to sum to 0.
+    """
+
+    maximise: Callable[[Floats], StratifiedFit]
+    informative: Bools
+    size: int
+    has_intercept: bool = False
+    weighted: bool = False
+    balanced: Ints | None = None
+
+
+class Learner(ABC):
+    """How one kind of estimator learns one family of outcome. It holds no state.
+
+    Attributes:
+        scale: What a coefficient multiplies: 'odds' or 'hazard'.
+        link: From predictions to the scale of the scores, and `inverse_link` back.
+        PLAIN: Its regression without penalty or selection.
+        STRATIFIES: Whether any of its estimators can take the sites as strata, and not only that.
+    """
+
+    scale: ClassVar[str]
+    link: Callable[[Floats], Floats]
+    inverse_link: Callable[[Floats], Floats]
+    PLAIN: ClassVar[type]
+    STRATIFIES: ClassVar[bool] = False
+
+    @abstractmethod
+    def fit(self, estimator: Any, training: TrainingSet) -> Fit: ...
+
+    @abstractmethod
+    def likelihood(self, estimator: Any, cohort: Cohort, strata: Ints) -> Likelihood: ...
+
+    @abstractmethod
+    def robust(self, estimator: Any) -> Any:
+        """The lab-robust form, or the estimator itself if it is robust already or has none."""
+
+    def is_linear(self, estimator: Any) -> bool:
+        """Whether its coefficients can be pooled over imputations."""
+        return True
+
+    def unpenalised(self, estimator: Any) -> Any:
+        return self.PLAIN()
+
+    @abstractmethod
+    def describe(self, estimator: Any, facts: Facts, by_site: bool) -> str:
+        """A phrase for the methods. `by_site` says that tuning leaves out whole sites."""
+
+    def describe_target(self, facts: Facts) -> Iterator[str]:
+        """Sentences on what the estimator was given as the outcome, unless that is plain."""
+        return iter(())
+
+    @abstractmethod
+    def describe_strata(self, own_levels: bool) -> Iterator[str]:
+        """Sentences on a fit within sites."""
+
+
+class Learning(Capability):
+    """Attributes:
+    PLAIN: The name of the model that is its plain regression.
+    REGRESSION: What the methods call that, and `STRATIFIED` what they call it within sites.
+    """
+
+    FILE = "learning"
+    NAME = "Training a model"
+    PLAIN: ClassVar[str]
+    REGRESSION: ClassVar[str]
+    STRATIFIED: ClassVar[str]
+
+    @abstractmethod
+    def suited(self, name: str, estimator: Any) -> Any:
+        """The estimator that stands for this model here. Raises `InputError` if there is none."""
+
+    def name_of(self, estimator: Any) -> str | None:
+        """The reverse, for an estimator that only this family has."""
+        return None
+
+    @abstractmethod
+    def learner(self, estimator: Any) -> Learner: ...
+
+    @abstractmethod
+    def outcome_columns(self, cohort: Cohort) -> Floats:
+        """The outcome as predictors of a missing marker."""
+
+    @abstractmethod
+    def null_residuals(self, cohort: Cohort) -> Floats:
+        """Up to a constant. Their product with a centred column is its score statistic."""
+
+    @abstractmethod
+    def effective_size(self, cohort: Cohort, patient: Ints, strata: Ints) -> int:
+        """The count of patients that limits how many coefficients a test can bear."""
+
+    @abstractmethod
+    def ridge_fit(
+        self, design: Floats, cohort: Cohort, strata: Ints, ridge: Floats
+    ) -> StratifiedFit:
+        """The plain regression within strata, with a penalty for each column."""
