@@ -1,13 +1,11 @@
 """The public scikit-learn estimators."""
 
-from labshift.estimators.adaptive import AdaptiveLasso
-from labshift.estimators.blend import Blend, CoxBlend
 from labshift.estimators.cox import Cox
-from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
-from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxBlend, CoxLasso, RobustCoxLasso
+from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, Ridge, RobustLasso
 from labshift.estimators.logistic import Logistic, Stepwise
 from labshift.estimators.network import Network
-from labshift.estimators.robust import LabRobust, RobustLasso
+from labshift.estimators.robust import LabRobust
 
 __all__ = [
     "AdaptiveCoxLasso",

@@ -1,4 +1,4 @@
-"""What our two-class estimators share: checked input, inner folds, and predictions from a score."""
+"""What our estimators share: checked input, inner folds, and predictions from a score."""
 
 from numbers import Integral
 from typing import Any, ClassVar
@@ -18,10 +18,14 @@ from labshift.estimators.draws import FOLD_STREAM, uniform_draws
 from labshift.estimators.folds import by_first_appearance, folds_from_draws
 
 
-class BinaryClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier whose `decision_function` is positive for the second class."""
+class OwnEstimator(BaseEstimator):
+    """One of ours, for any outcome. Its inner folds keep `groups` together."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+
+class BinaryClassifier(ClassifierMixin, OwnEstimator):
+    """A classifier whose `decision_function` is positive for the second class."""
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class, in the order of `classes_`."""

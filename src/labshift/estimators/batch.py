@@ -11,7 +11,8 @@ from sklearn.base import clone
 from labshift.core.arrays import Bools, Floats
 from labshift.estimators.draws import FOLD_STREAM, uniform_draws
 from labshift.estimators.folds import deal
-from labshift.estimators.lasso import ElasticNet, Lasso, Ridge, choose_lambda, mean_and_error
+from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
+from labshift.estimators.loss import choose_lambda, mean_and_error
 from labshift.estimators.network import Network
 from labshift.estimators.network_training import layers_of, pack_rows, prepare, train
 from labshift.estimators.path import GRID_SIZE, solve_paths

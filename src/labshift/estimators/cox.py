@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError, unknown
+from labshift.estimators.base import OwnEstimator
 from labshift.estimators.folds import by_first_appearance
 from labshift.stats.concordance import concordance
 from labshift.stats.cox import fit_cox
@@ -19,10 +19,10 @@ TIES = ("efron", "breslow")
 _Y = "y must be two columns, time and event (1, or 0 if censored), or a structured array of them"
 
 
-class HazardModel(BaseEstimator):
+class HazardModel(OwnEstimator):
     """A model whose `predict` gives the log hazard ratio: higher means an earlier event."""
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "strata": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"strata": True}
 
     ties: str
     coef_: Floats

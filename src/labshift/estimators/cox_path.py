@@ -11,7 +11,7 @@ from labshift.estimators.kernels.cox import narrow, wide
 from labshift.estimators.kernels.cox.likelihood import KEPT, Rows
 from labshift.estimators.kernels.design import Design, has_turned
 from labshift.estimators.kernels.simd import aligned_zeros, lanes_of, round_up
-from labshift.estimators.path import NARROW_COLUMNS, Penalty, design_of, grid_of
+from labshift.estimators.path import NARROW_COLUMNS, Path, Penalty, design_of, grid_of
 from labshift.stats.follow_up import FollowUp
 
 # A running sum over more rows than this would lose too much in single precision.
@@ -40,8 +40,8 @@ class CoxData:
 
 
 @dataclass(frozen=True, eq=False)
-class CoxPath:
-    """A row of `coefs` for each lambda, on the columns' original scale.
+class CoxPath(Path):
+    """Its intercepts are 0.
 
     Attributes:
         deviance: Folds by lambdas: what the held-out rows add to the training rows' deviance.
@@ -49,12 +49,9 @@ class CoxPath:
         fold_coefs: There, each fold's on the original scale.
     """
 
-    lambdas: Floats
-    coefs: Floats
     deviance: Floats
     last_fits: Floats
     fold_coefs: Floats
-    converged: bool
 
 
 def cox_path(
@@ -103,8 +100,8 @@ def cox_path(
         if not given and (turned or _levelled(fitted, may_stall)):
             break
     length, last = len(coefs), np.array([fits.coefs(fit) for fit in range(len(spread))])
-    path = grid[:length], np.array(coefs) / scale, deviance[1:, :length]
-    return CoxPath(*path, spread * last, last[1:] / scale, fits.converged)
+    path = grid[:length], np.array(coefs) / scale, np.zeros(length), fits.converged
+    return CoxPath(*path, deviance[1:, :length], spread * last, last[1:] / scale)
 
 
 def _levelled(fitted: list[float], may_stall: bool) -> bool:

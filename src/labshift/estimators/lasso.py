@@ -1,4 +1,4 @@
-"""Cross-validated lasso, elastic net and ridge logistic regression."""
+"""Cross-validated logistic regression with a penalty."""
 
 from typing import Any, Self
 
@@ -6,16 +6,55 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from labshift.core.arrays import Floats, Ints
-from labshift.core.errors import InputError, unknown
-from labshift.estimators.base import LinearClassifier, check_folds, inner_splits, number, numbers
+from labshift.core.arrays import Floats
+from labshift.estimators.base import LinearClassifier, inner_splits
 from labshift.estimators.draws import seed_of
-from labshift.estimators.path import DEFAULT_TOL, Penalty, solve_paths
+from labshift.estimators.loss import LogisticLoss, Loss, Tuned
+from labshift.estimators.path import DEFAULT_TOL
+from labshift.estimators.penalised import Adaptive, Blended, Penalised, Robust
 
-RULES = ("min", "1se")
+
+class TunedLogistic(LinearClassifier, Penalised):
+    """Supplies the logistic loss."""
+
+    stop_early = True
+
+    def __init__(
+        self,
+        cv: Any = 10,
+        rule: str = "min",
+        penalty_factor: ArrayLike | None = None,
+        tol: float = DEFAULT_TOL,
+        random_state: Any = None,
+        stratify: bool = True,
+        ridge: ArrayLike | None = None,
+    ) -> None:
+        self.cv = cv
+        self.rule = rule
+        self.penalty_factor = penalty_factor
+        self.tol = tol
+        self.random_state = random_state
+        self.stratify = stratify
+        self.ridge = ridge
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Fit the path and choose a lambda. Rows of one group stay in one fold."""
+        return self._fit(X, y, groups=groups)
+
+    def _loss(self, X: ArrayLike, y: ArrayLike, **metadata: Any) -> tuple[Floats, Loss]:
+        X, y = self._training_data(X, y)
+        splits = inner_splits(self, X, y, metadata["groups"], seed_of(self.random_state))
+        return X, LogisticLoss(splits, self.lambdas, self.rule, self.tol, y, self.stop_early)
+
+    def _keep(self, coef: Floats, intercept: float) -> None:
+        self.coef_, self.intercept_ = coef[None], np.array([intercept])
+
+    def _keep_path(self, tuned: Tuned) -> None:
+        super()._keep_path(tuned)
+        self.intercept_path_ = tuned.path.intercepts
 
 
-class Lasso(LinearClassifier):
+class Lasso(TunedLogistic):
     """Logistic regression with an L1 penalty whose strength is chosen by cross-validation.
 
     The objective, the standardisation and the grid of lambdas are those of R's `cv.glmnet`.
@@ -58,34 +97,9 @@ class Lasso(LinearClassifier):
         ridge: ArrayLike | None = None,
         stop_early: bool = False,
     ) -> None:
-        self.cv = cv
-        self.rule = rule
+        super().__init__(cv, rule, penalty_factor, tol, random_state, stratify, ridge)
         self.lambdas = lambdas
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.random_state = random_state
-        self.stratify = stratify
-        self.ridge = ridge
         self.stop_early = stop_early
-
-    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Fit the path and choose a lambda. Rows of one group stay in one fold."""
-        X, y = self._training_data(X, y)
-        penalty = self.checked_penalty(X.shape[1])
-        train, held_out = inner_splits(self, X, y, groups, seed_of(self.random_state))
-        splits = train[None], held_out[None]
-        solved = solve_paths(
-            X[None], y[None], splits, self.lambdas, penalty, self.tol, self.stop_early
-        )
-        path = solved.path(0)
-        sums = solved.paths.deviance[0, 1:, : len(path.lambdas)]
-        self.cv_deviance_, self.cv_se_ = mean_and_error(sums, held_out.sum(axis=1))
-        chosen = choose_lambda(self.cv_deviance_, self.cv_se_, self.rule)
-        self.lambdas_, self.lambda_ = path.lambdas, float(path.lambdas[chosen])
-        self.coef_path_, self.intercept_path_ = path.coefs, path.intercepts
-        self.coef_, self.intercept_ = path.coefs[[chosen]], path.intercepts[[chosen]]
-        self.converged_ = path.converged
-        return self
 
     def coef_at(self, lam: float) -> tuple[Floats, float]:
         """The coefficients and intercept at any lambda, interpolated along the fitted path."""
@@ -94,13 +108,6 @@ class Lasso(LinearClassifier):
         around, part = [int(place), int(np.ceil(place))], place % 1
         blend = np.array([1 - part, part])
         return blend @ self.coef_path_[around], float(blend @ self.intercept_path_[around])
-
-    def checked_penalty(self, n_columns: int) -> Penalty:
-        """The penalty that the options describe. Raises `InputError` if any option is bad."""
-        return checked_penalty(self, self._l1_ratio(), n_columns, self.ridge)
-
-    def _l1_ratio(self) -> float:
-        return 1.0
 
 
 class ElasticNet(Lasso):
@@ -124,56 +131,60 @@ class ElasticNet(Lasso):
         )
         self.l1_ratio = l1_ratio
 
-    def _l1_ratio(self) -> float:
-        return number("l1_ratio", self.l1_ratio, 0, 1)
-
 
 class Ridge(Lasso):
     """`Lasso`'s options and attributes, with a squared penalty that keeps every column."""
 
-    def _l1_ratio(self) -> float:
-        return 0.0
+    l1_ratio = 0
 
 
-def checked_penalty(
-    estimator: Any, l1_ratio: float, n_columns: int, ridge: ArrayLike | None = None
-) -> Penalty:
-    """Check the options that the logistic and Cox lassos share."""
-    check_folds(estimator)
-    number("tol", estimator.tol, 0, 1)
-    if estimator.rule not in RULES:
-        raise unknown("rule", str(estimator.rule), RULES)
-    if estimator.lambdas is not None:
-        numbers("lambdas", estimator.lambdas, 0, 1e12)
-    factor = _per_column("penalty_factor", estimator.penalty_factor, n_columns)
-    if factor is not None and not factor.any():
-        raise InputError("penalty_factor is 0 for every column. Penalise at least one.")
-    return Penalty(l1_ratio, factor, _per_column("ridge", ridge, n_columns))
+class AdaptiveLasso(Adaptive, TunedLogistic):
+    """A lasso that penalises each column by the inverse of its standardised ridge coefficient.
+
+    The weights are learned again in every tuning fold. Weights that had seen the held-out rows
+    would flatter small penalties, and so select noise. Options and attributes are `Lasso`'s.
+    """
 
 
-def mean_and_error(sums: Floats, sizes: Ints) -> tuple[Floats, Floats]:
-    """Deviance per row and its standard error, from sums shaped (..., folds, lambdas)."""
-    shares = (sizes / sizes.sum())[:, None]
-    means = sums / sizes[:, None]
-    mean = (shares * means).sum(axis=-2)
-    spread = (shares * (means - mean[..., None, :]) ** 2).sum(axis=-2)
-    return mean, np.sqrt(spread / max(len(sizes) - 1, 1))
+class _RobustLogistic(Robust, TunedLogistic):
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        site: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        continuous: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to rows from these sites. Only `continuous` columns are taken to shift."""
+        return self._fit(X, y, site=site, groups=groups, continuous=continuous)
 
 
-def choose_lambda(deviance: Floats, error: Floats, rule: str) -> Ints:
-    """The place along the last axis of the largest lambda that the rule accepts."""
-    best = deviance.argmin(axis=-1, keepdims=True)
-    # Fits that differ only by rounding, such as several empty ones, are a tie.
-    limit = np.take_along_axis(deviance, best, axis=-1) * (1 + 1e-12)
-    if rule == "1se":
-        limit += np.take_along_axis(error, best, axis=-1)
-    return (deviance <= limit).argmax(axis=-1)
+class RobustLasso(_RobustLogistic, Lasso):
+    """A lasso that prefers the markers on which labs agree.
+
+    Each training lab's offset is taken out of the markers. The loss that a new lab's offsets
+    would add is then put back as a quadratic penalty on each coefficient, in proportion to that
+    marker's variance between labs, both in fitting and in choosing lambda. That fit is scaled to
+    be calibrated within a lab, and moved toward the plain lasso if it ranks clearly worse there.
+    Predictions need no site. With one site, or none, this is `Lasso`, whose options and attributes
+    it has. Its path is the penalised fit's, from before those two steps.
+
+    Attributes:
+        plain_share_: How far it was moved toward the plain lasso, from 0 to 1.
+        tau2_: Each column's variance between labs over its variance within them.
+    """
 
 
-def _per_column(name: str, values: ArrayLike | None, n_columns: int) -> Floats | None:
-    if values is None:
-        return None
-    array = numbers(name, values)
-    if len(array) != n_columns:
-        raise InputError(f"{name} has {len(array)} values, but there are {n_columns} columns.")
-    return array
+class Blend(Blended, _RobustLogistic):
+    """The mean log odds of a robust lasso, a ridge regression and a sum of single-marker effects.
+
+    The mean is flattened by as much as a new lab's offsets are expected to blur it. Predictions
+    need no site. The options are those of `Lasso`.
+
+    Attributes:
+        coef_: On the original scale, with shape (1, p).
+        intercept_: With shape (1,).
+        tau2_: Each column's variance between labs over its variance within them.
+        converged_: Whether the penalised fits met the tolerance.
+    """

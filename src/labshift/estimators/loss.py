@@ -1,4 +1,4 @@
-"""One face for logistic and Cox regression, for the models that combine several of their fits."""
+"""What a penalised regression needs of its outcome. A new kind of regression is a new `Loss`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -10,8 +10,7 @@ from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import has_three_values
-from labshift.estimators.cox_path import CoxData, CoxPath, cox_path
-from labshift.estimators.lasso import choose_lambda, mean_and_error
+from labshift.estimators.cox_path import CoxData, cox_path
 from labshift.estimators.path import Path, Penalty, fit_path, solve_paths
 from labshift.estimators.shifts import Shifts, codes_of, estimate_shifts
 from labshift.metrics.discrimination import auc
@@ -26,7 +25,7 @@ _SLOPE_SD = 1.0  # The prior on a score's log odds per SD. Tuning flatters held-
 class Tuned(NamedTuple):
     """A path, its held-out deviance and standard error, and the place of the chosen lambda."""
 
-    path: Path | CoxPath
+    path: Path
     penalty: Penalty
     deviance: Floats
     error: Floats
@@ -63,8 +62,16 @@ class Loss(ABC):
         """The AUC, or Harrell's C."""
 
     @abstractmethod
-    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path | CoxPath, Floats]:
+    def intercept(self, score: Floats) -> float:
+        """The one that fits best beside this score."""
+
+    @abstractmethod
+    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
         """With each fold's summed held-out deviance."""
+
+    @abstractmethod
+    def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
+        """As `_path`, with each fit's penalties divided by its own row of `sizes`."""
 
     @abstractmethod
     def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
@@ -74,11 +81,24 @@ class Loss(ABC):
         """Any `charge` times the squared coefficients is added to the loss, held out or not."""
         if charge is not None:
             penalty = replace(penalty, ridge=charge + _ridge_of(penalty, len(charge)))
-        path, sums = self._path(X, penalty)
+        return self._choose(*self._path(X, penalty), penalty, charge)
+
+    def adaptively_tuned(self, X: Floats, penalty: Penalty, sizes: Floats) -> Tuned:
+        return self._choose(*self._adaptive_path(X, penalty, sizes), penalty)
+
+    def _choose(
+        self, path: Path, sums: Floats, penalty: Penalty, charge: Floats | None = None
+    ) -> Tuned:
         deviance, error = mean_and_error(sums, self.splits[1].sum(axis=1))
         if charge is not None:
             deviance = deviance + path.coefs**2 @ charge
         return Tuned(path, penalty, deviance, error, int(choose_lambda(deviance, error, self.rule)))
+
+    def standardised_fits(self, X: Floats, tuned: Tuned) -> Floats:
+        """The fits at the chosen lambda, per SD of each one's own rows."""
+        train = np.vstack([np.ones(len(X), bool), self.splits[0]])
+        fits = self._last(X, tuned.penalty, tuned.path.lambdas[[tuned.chosen]], train)
+        return fits * [X[rows].std(axis=0) for rows in train]
 
     def fits(self, X: Floats, tuned: Tuned) -> Floats:
         """The tuned coefficients, and each fold's at the same lambda."""
@@ -117,7 +137,7 @@ class Loss(ABC):
 @dataclass(frozen=True, eq=False)
 class LogisticLoss(Loss):
     y: Floats
-    stop_early: bool = True
+    stop_early: bool
 
     def shifts(self, X: Floats, site: ArrayLike | None, continuous: ArrayLike | None) -> Shifts:
         return estimate_shifts(X, self.y, site, continuous)
@@ -150,6 +170,25 @@ class LogisticLoss(Loss):
         path = solved.path(0)
         return path, solved.paths.deviance[0, 1:, : len(path.lambdas)]
 
+    def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
+        y, (train, held_out) = self.y, self.splits
+        whole, *folds = (1.0 if penalty.factor is None else np.asarray(penalty.factor)) / sizes
+        top = fit_path(X, y, None, replace(penalty, factor=whole), self.tol).lambdas[0]
+        # Weighting spreads the columns' points of entry, so the grid runs lower than the lasso's.
+        lambdas = top / whole.mean() * np.geomspace(1, 1e-3 if len(y) < X.shape[1] else 1e-5, 60)
+
+        def weighted(rows: Bools | slice, factor: Floats) -> Path:
+            # The solver rescales factors to average 1. Undo that, so that folds share a lambda.
+            grid = lambdas * factor.mean()
+            return fit_path(X[rows], y[rows], grid, replace(penalty, factor=factor), self.tol)
+
+        sums = []
+        for fitted, scored, factor in zip(train, held_out, folds, strict=True):
+            fold = weighted(fitted, factor)
+            risk = np.clip(expit(X[scored] @ fold.coefs.T + fold.intercepts), 1e-5, 1 - 1e-5)
+            sums.append(-2 * (y[scored] @ np.log(risk) + (1 - y[scored]) @ np.log1p(-risk)))
+        return replace(weighted(slice(None), whole), lambdas=lambdas), np.array(sums)
+
     def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
         paths = (fit_path(X[rows], self.y[rows], lambdas, penalty, self.tol) for rows in train)
         return np.array([path.coefs[-1] for path in paths])
@@ -176,8 +215,20 @@ class CoxLoss(Loss):
     def concordance(self, score: Floats) -> float:
         return concordance(self.data.follow_up, score)[0]
 
-    def _path(self, X: Floats, penalty: Penalty) -> tuple[CoxPath, Floats]:
+    def intercept(self, score: Floats) -> float:
+        return 0.0
+
+    def standardised_fits(self, X: Floats, tuned: Tuned) -> Floats:
+        data, best = replace(self.data, X=X), tuned.path.lambdas[[tuned.chosen]]
+        return cox_path(data, self.splits, best, tuned.penalty, self.tol).last_fits
+
+    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
         path = cox_path(replace(self.data, X=X), self.splits, self.lambdas, penalty, self.tol)
+        return path, path.deviance
+
+    def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
+        data = replace(self.data, X=X)
+        path = cox_path(data, self.splits, self.lambdas, penalty, self.tol, 1 / sizes)
         return path, path.deviance
 
     def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
@@ -193,6 +244,25 @@ class CoxLoss(Loss):
         within = excess - (np.bincount(site, excess) / np.bincount(site))[site]
         slopes = within @ (X - X[0]) / (within @ within or 1.0)
         return X - np.outer(excess, slopes)
+
+
+def mean_and_error(sums: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """Deviance per row and its standard error, from sums shaped (..., folds, lambdas)."""
+    shares = (sizes / sizes.sum())[:, None]
+    means = sums / sizes[:, None]
+    mean = (shares * means).sum(axis=-2)
+    spread = (shares * (means - mean[..., None, :]) ** 2).sum(axis=-2)
+    return mean, np.sqrt(spread / max(len(sizes) - 1, 1))
+
+
+def choose_lambda(deviance: Floats, error: Floats, rule: str) -> Ints:
+    """The place along the last axis of the largest lambda that the rule accepts."""
+    best = deviance.argmin(axis=-1, keepdims=True)
+    # Fits that differ only by rounding, such as several empty ones, are a tie.
+    limit = np.take_along_axis(deviance, best, axis=-1) * (1 + 1e-12)
+    if rule == "1se":
+        limit += np.take_along_axis(error, best, axis=-1)
+    return (deviance <= limit).argmax(axis=-1)
 
 
 def free_columns(penalty: Penalty, columns: int) -> Bools:

@@ -10,64 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from labshift.core.arrays import Floats
 from labshift.core.errors import InputError
-from labshift.estimators.base import BinaryClassifier, inner_splits, row_weights
-from labshift.estimators.blend import Blend, CoxBlend
+from labshift.estimators.base import BinaryClassifier, row_weights
 from labshift.estimators.draws import seed_of
-from labshift.estimators.lasso import Lasso
-from labshift.estimators.loss import LogisticLoss
-from labshift.estimators.path import Path
-from labshift.estimators.robust_fit import robust_lasso
+from labshift.estimators.lasso import Lasso, RobustLasso
+from labshift.estimators.penalised import Robust
 from labshift.estimators.shifts import codes_of, estimate_shifts
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged
 from labshift.estimators.sklearn_adapter.inner_folds import keep_groups_together
 from labshift.estimators.sklearn_adapter.weights import fit_weighted
-
-_REQUESTS = {"site": True, "groups": True, "continuous": True}
-
-
-class RobustLasso(Lasso):
-    """A lasso that prefers the markers on which labs agree.
-
-    Each training lab's offset is taken out of the markers. The loss that a new lab's offsets
-    would add is then put back as a quadratic penalty on each coefficient, in proportion to that
-    marker's variance between labs, both in fitting and in choosing lambda. That fit is scaled to
-    be calibrated within a lab, and moved toward the plain lasso if it ranks clearly worse there.
-    Predictions need no site. With one site, or none, this is `Lasso`, whose options and attributes
-    it has. Its path is the penalised fit's, from before those two steps.
-
-    Attributes:
-        plain_share_: How far it was moved toward the plain lasso, from 0 to 1.
-        tau2_: Each column's variance between labs over its variance within them.
-    """
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = _REQUESTS
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        *,
-        site: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        continuous: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to rows from these sites. Only `continuous` columns are taken to shift."""
-        markers, outcome = self._training_data(X, y)
-        penalty = self.checked_penalty(markers.shape[1])
-        splits = inner_splits(self, markers, outcome, groups, seed_of(self.random_state))
-        problem = LogisticLoss(splits, self.lambdas, self.rule, self.tol, outcome, self.stop_early)
-        shifts = problem.shifts(markers, site, continuous)
-        found = robust_lasso(problem, markers, penalty, shifts)
-        (coef, *_), tuned, self.plain_share_, self.converged_ = found
-        assert isinstance(tuned.path, Path)
-        self.lambdas_, self.lambda_ = tuned.path.lambdas, float(tuned.path.lambdas[tuned.chosen])
-        self.coef_path_, self.intercept_path_ = tuned.path.coefs, tuned.path.intercepts
-        self.cv_deviance_, self.cv_se_, self.tau2_ = tuned.deviance, tuned.error, shifts.tau2
-        self.coef_, self.intercept_ = coef[None], self.intercept_path_[[tuned.chosen]]
-        if shifts.variance.any():
-            self.intercept_ = np.array([problem.intercept(shifts.aligned @ coef)])
-        return self
 
 
 class LabRobust(BinaryClassifier):
@@ -87,7 +38,9 @@ class LabRobust(BinaryClassifier):
         tau2_: Each column's variance between labs over its variance within them.
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = _REQUESTS | {"weights": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = dict.fromkeys(
+        ("site", "continuous", "weights"), True
+    )
 
     def __init__(self, estimator: Any, copies: int = 4, random_state: Any = None) -> None:
         self.estimator = estimator
@@ -153,7 +106,7 @@ class LabRobust(BinaryClassifier):
 
 def made_robust(estimator: Any) -> Any:
     """The lab-robust counterpart of a classifier, which is itself if it is one already."""
-    if isinstance(estimator, RobustLasso | LabRobust | Blend | CoxBlend):
+    if isinstance(estimator, Robust | LabRobust):
         return estimator
     if type(estimator) is Lasso:
         return RobustLasso(**estimator.get_params(deep=False))

@@ -1,4 +1,4 @@
-"""The offsets between the training labs, as the estimators that withstand them see them."""
+"""The offsets between the training labs, as the robust estimators see them."""
 
 from typing import NamedTuple
 

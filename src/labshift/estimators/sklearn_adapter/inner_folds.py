@@ -7,8 +7,7 @@ import sklearn
 
 from labshift.core.arrays import Ints
 from labshift.core.errors import InputError
-from labshift.estimators.base import BinaryClassifier
-from labshift.estimators.cox import HazardModel
+from labshift.estimators.base import OwnEstimator
 from labshift.estimators.sklearn_adapter.nested import Nested, parts, tried_settings, walk
 from labshift.estimators.sklearn_adapter.routing import is_stacked, requested
 
@@ -26,17 +25,15 @@ def keep_groups_together(
     estimator: Any, outcome: Ints, groups: Ints, seed: int, would_leak: bool
 ) -> None:
     """Give inner folds a splitter that respects groups, and refuse those that cannot take one."""
-    if isinstance(estimator, HazardModel):  # It is told the groups, and has no parts.
-        return
     everything = list(walk(estimator))
     for nested in reversed(everything):  # Inner parts first, as outer ones pass on their requests.
-        if _has_folds(nested.part) and not isinstance(nested.part, BinaryClassifier):
+        if _has_folds(nested.part) and not isinstance(nested.part, OwnEstimator):
             grouped = _group_folds(nested, outcome, groups, seed)
             if would_leak and not grouped:
                 raise _refusal(nested)
     for nested in everything:
         part = nested.part
-        if isinstance(part, BinaryClassifier):
+        if isinstance(part, OwnEstimator):
             leaks = _has_folds(part) and not _is_told(nested)
         else:
             leaks = _splits_rows_itself(part.get_params(deep=False), len(groups))
@@ -46,7 +43,7 @@ def keep_groups_together(
             raise _refusal(nested)
         for owner, setting, value in tried_settings(part) if would_leak else ():
             settings = owner.get_params(deep=False) | {setting: value}
-            replaces_folds = setting == "cv" and not isinstance(owner, BinaryClassifier)
+            replaces_folds = setting == "cv" and not isinstance(owner, OwnEstimator)
             if replaces_folds or _splits_rows_itself(settings, len(groups)):
                 raise _refusal(Nested(owner))
 
@@ -100,7 +97,7 @@ def _is_asked(nested: Nested) -> bool:
     chain = [*nested.around, nested.part]
     if nested.search is not None:
         chain.append(nested.search.estimator)
-    if any(isinstance(outer, BinaryClassifier) for outer in nested.around):
+    if any(isinstance(outer, OwnEstimator) for outer in nested.around):
         return True  # Our own wrapper sees to its estimator when it is fitted.
     return all(requested(link, "fit", _GROUPS) for link in chain)
 
