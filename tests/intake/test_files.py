@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from intake.forms import FORMS, assert_same, codes, read, text, xlsx
 
 from labshift import InputError
+from labshift.core.text import encoding_of
 from labshift.intake import limits
 
 
@@ -37,13 +39,26 @@ def test_saved_form_of_heart_holds_what_pandas_reads_from_the_clean_file(shared_
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_accents_survive(labs, write, encoding):
     frame = labs.rename(columns={"age": "µg/L"}).replace({"lab": {"north": "Zürich"}})
-    cohort = read(write(text(frame).encode(encoding))).cohort
-    assert (cohort.names[0], cohort.site_names[0]) == ("µg/L", "Zürich")
+    intake = read(write(text(frame).encode(encoding)))
+    assert (intake.cohort.names[0], intake.cohort.site_names[0]) == ("µg/L", "Zürich")
+    named = {"utf-16": ["UTF-16"], "cp1252": ["Windows-1252"]}.get(encoding, [])
+    assert re.findall(r"in the encoding ([\w-]+)", " ".join(intake.account)) == named
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["São", "Tromsø", "µg", "°C", "±", "€", "–", "½", "×", "’", "é"])
+def test_one_odd_letter_among_numbers_is_read_rightly(word, encoding):
+    for rows in 2, 300:
+        table = f"site;{word}\n" + "".join(f"A;<{row * 1.37:.2f}\n" for row in range(rows))
+        assert (data := table.encode(encoding)).decode(encoding_of(data)) == table
 
 
 def test_encoding_option(labs, write):
     path = write(text(labs.replace({"lab": {"north": "Łódź"}})).encode("cp1250"))
-    assert read(path, encoding="cp1250").cohort.site_names[0] == "Łódź"
+    assert "Windows-1252, not UTF-8. If any letters look wrong" in " ".join(read(path).account)
+    intake = read(path, encoding="cp1250")
+    assert intake.cohort.site_names[0] == "Łódź"
+    assert "in the encoding cp1250" in " ".join(intake.account)
     for wrong in "utf-8", "klingon":
         with pytest.raises(InputError, match="--encoding"):
             read(path, encoding=wrong)

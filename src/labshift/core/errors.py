@@ -30,3 +30,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """'1 site', '1,200 rows'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def plural(noun: str, count: int) -> str:
+    return noun if count == 1 else f"{noun}s"

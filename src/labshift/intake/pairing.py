@@ -33,11 +33,10 @@ def pair_up(new: Intake, home: Intake, fewest: int) -> Pairs:
         )
     if len(shared) < fewest:
         lone = [new_ids[row] for key, row in here.items() if key not in there]
+        unmatched = f" These IDs have no match: {quoted(lone, 4)}." if lone else ""
         raise InputError(
             f"{new.source} and {home.source} share {counted(len(shared), 'sample')}, and a bridge "
-            f"needs {fewest} or more; 16 is usual."
-            + f" These IDs have no match: {quoted(lone, 4)}."
-            * bool(lone)
+            f"needs {fewest} or more; 16 is usual.{unmatched}"
         )
     ours, theirs = (np.array([rows[key] for key in shared]) for rows in (here, there))
     findings = (*_unmatched(new, ours, "new", "home"), *_unmatched(home, theirs, "home", "new"))

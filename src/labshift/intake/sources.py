@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 
-from labshift.core.errors import InputError
+from labshift.core.errors import InputError, counted
 from labshift.core.names import fold, quoted, share_most
 from labshift.core.options import split_names
 from labshift.core.reading import Reading
@@ -173,7 +173,7 @@ def _visible(folder: Path) -> list[Path]:
 def _listed(source: Any, reading: Reading) -> tuple[dict[str, Any], str | None, list[str]]:
     """Each file or frame by its site's name; and, unless it is alone, their name and notes."""
     if isinstance(source, list | tuple):
-        items, name, notes = list(source), f"{len(source)} table{'s' * (len(source) > 1)}", []
+        items, name, notes = list(source), counted(len(source), "table"), []
     elif isinstance(source, str | Path) and (folder := Path(source).expanduser()).is_dir():
         sheet = reading.sample_sheet
         beside = Path(sheet).expanduser().resolve() if isinstance(sheet, str | Path) else None

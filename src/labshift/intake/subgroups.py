@@ -26,7 +26,7 @@ class Subgroups:
     @property
     def account(self) -> str:
         sizes = np.bincount(self.codes + 1, minlength=len(self.names) + 1)
-        rest = f" It is missing in {counted(sizes[0], 'row')}." * bool(sizes[0])
+        rest = f" It is missing in {counted(sizes[0], 'row')}." if sizes[0] else ""
         names = listed((name for name, size in zip(self.names, sizes[1:], strict=True) if size), 6)
         return f"Subgroups by {self.by}: {names}.{rest}"
 

@@ -38,6 +38,7 @@ class Table:
         aside: Columns that are markers only if the user names them, each with the reason.
         categories: Columns that the source itself declares categorical.
         percentages: The names of columns of fractions that a spreadsheet shows as percentages.
+        annotations: What the file told of its markers, by the title of the row or the column.
         value_labels: Each code's label, by column name. `cells` gives codes, and `text` labels.
     """
 
@@ -53,6 +54,7 @@ class Table:
     aside: Mapping[int, str] = field(default_factory=dict)
     categories: frozenset[int] = frozenset()
     percentages: frozenset[str] = frozenset()
+    annotations: frozenset[str] = frozenset()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -15,10 +15,9 @@ from scipy.optimize import linprog
 from labshift.core.reading import Reading
 from labshift.intake.read import read_cohort
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.reporting.paper.characteristics import FEWEST_DESCRIBED, site_groups
+from labshift.reporting.paper.characteristics import FEWEST_DESCRIBED, site_groups, withheld
 from labshift.reporting.paper.data import Data
 from labshift.reporting.paper.flow import INDENT, flow_table
-from labshift.reporting.paper.small_counts import withheld
 
 READING = Reading(outcome="y", site="lab")
 

@@ -15,10 +15,10 @@ from labshift.intake.sources import Source
 
 @CheckOptions.of_function
 def check(data: Source, **keywords: Unpack[CheckKeywords]) -> Result:
-    """Read a table as every other function would, and look for oddities. Nothing is fitted.
+    """Read a table as every other function would, and check its quality. Nothing is fitted.
 
     Returns:
-        The tables `sites`, `markers` and `marker_sites`, and a finding for each kind of oddity.
+        The tables `sites`, `markers` and `marker_sites`, and a finding for each check that fails.
         With `time`, also `follow_up` and `site_curves`.
     """
     options = CheckOptions.of(keywords)

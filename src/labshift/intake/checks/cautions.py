@@ -26,10 +26,11 @@ def data_findings(cohort: Cohort, check: Check, trained: bool) -> Iterator[Findi
     if cohort.patient is not None:
         visits = np.unique(np.column_stack([cohort.patient, cohort.site]), axis=0)
         if shared := int((np.bincount(visits[:, 0]) > 1).sum()):
+            apart = f"No model was tested on a {cohort.unit} that it had trained on. "
             yield Finding(
                 "patients_at_several_sites",
                 f"More than one site has rows for {counted(shared, cohort.unit)}. "
-                + f"No model was tested on a {cohort.unit} that it had trained on. " * trained
+                + (apart if trained else "")
                 + "Pooled intervals take the sites as independent, so they may be too narrow.",
             )
 

@@ -1,4 +1,4 @@
-"""The rules that find what is odd about a cohort's sites, markers and rows."""
+"""The quality checks of a cohort's sites, markers and rows."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from labshift.core.arrays import Bools, Floats, Ints, sorted_quantile
 from labshift.core.cohort import Cohort
-from labshift.core.errors import counted, listed
+from labshift.core.errors import counted, listed, plural
 from labshift.core.finding import Finding
 from labshift.core.names import site_label
 
@@ -177,6 +177,6 @@ def repeat_findings(cohort: Cohort, distinct: Ints) -> Iterator[Finding]:
         yield Finding(
             "duplicate_rows",
             "An earlier row's markers are repeated exactly in "
-            f"row{'s' * int(repeats.sum() > 1)} {listed(cohort.rows[repeats])}.",
+            f"{plural('row', repeats.sum())} {listed(cohort.rows[repeats])}.",
             "If they are the same patients, remove them or give --patient.",
         )

@@ -45,9 +45,10 @@ def refuse_copies(cohort: Cohort, named: Set[str]) -> None:
         if _separates(values[case, j], values[~case, j], name in cohort.levels)
     ]
     if copies:
+        subject = f"Each of {quoted(copies)}" if copies[1:] else quoted(copies)
         raise InputError(
-            f"{'Each of ' * (len(copies) > 1)}{quoted(copies)} alone separates the outcome "
-            "perfectly, so it is likely a copy of the outcome. Leave it out with --exclude "
+            f"{subject} alone separates the outcome perfectly, "
+            "so it is likely a copy of the outcome. Leave it out with --exclude "
             f"{shlex.quote(','.join(copies[:8]))}, or name it in --markers if it is a real marker."
         )
 

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import chain, islice
 
 from labshift.core.errors import InputError
-from labshift.core.text import encoding_of
+from labshift.core.text import describe_encoding, encoding_of
 from labshift.intake.formats.request import Request, Tables
-from labshift.intake.layout.grid import JOINT, Grid
+from labshift.intake.layout.grid import JOINT, CellGrid
 from labshift.intake.layout.headers import HEAD_ROWS, find_header
 from labshift.intake.limits import CHUNK, refuse_past, refuse_text
 
@@ -37,14 +37,15 @@ def read_text(file: io.BytesIO, request: Request) -> Tables:
         if separator not in _SEPARATORS:
             refuse_past("cells", file.getvalue().count(separator.encode()), name)
         rows = _rows(chain(first, _rest(text)), separator, name)
-        grid = Grid(islice(rows, bool(declared), None))
+        grid = CellGrid(islice(rows, bool(declared), None))
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{name} cannot be read as text in the encoding '{encoding}'. Name its encoding with "
             "--encoding, such as cp1250 or utf-16-le, or save it as UTF-8 CSV, Excel or Parquet."
         ) from error
     table = grid.table(request.wanted, name, turned=reading.markers_in_rows)
-    return {"": replace(table, decimal="." if separator == "," else None)}
+    notes = (*describe_encoding(encoding, name), *table.notes)
+    return {"": replace(table, notes=notes, decimal="." if separator == "," else None)}
 
 
 def _rest(text: io.TextIOWrapper) -> Iterator[str]:
@@ -57,7 +58,7 @@ def _separator(lines: list[str], wanted: Set[str]) -> str:
         rows: list[tuple[int, str]] = []
         with suppress(InputError):  # the wrong separator, or a fault that is reported later
             rows.extend(_rows(lines, separator, ""))
-        if not (head := Grid(rows).head):
+        if not (head := CellGrid(rows).head):
             return 0, False, 0
         top, found = find_header(head, wanted)
         width = len(head[top])

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from labshift.core.errors import InputError
-from labshift.core.text import encoding_of
+from labshift.core.text import describe_encoding, encoding_of
 from labshift.intake.formats.delimited import read_text
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.table import IN_SHEET, SAMPLE_ID, TEXT, Table, trimmed
@@ -21,7 +21,8 @@ def read_geo(file: io.BytesIO, request: Request) -> Tables:
     name = request.name
     preamble, _, rest = file.getvalue().partition(b"!series_matrix_table_begin")
     matrix, closed, _ = rest.partition(b"!series_matrix_table_end")
-    text = preamble.decode(request.reading.encoding or encoding_of(preamble), "replace")
+    encoding = request.reading.encoding or encoding_of(preamble)
+    text, notes = preamble.decode(encoding, "replace"), (*describe_encoding(encoding, name),)
     lines = [line for line in text.splitlines() if line.startswith("!Sample_")]
     sheet = _sheet(list(csv.reader(lines, delimiter="\t")))
     ids = sheet.pop("geo_accession", [])
@@ -36,19 +37,19 @@ def read_geo(file: io.BytesIO, request: Request) -> Tables:
                 f"{name} holds no measurements, as is usual for sequencing. Give the series' "
                 "supplementary table as the data, and this file as --sample-sheet."
             )
-        return {"": replace(table, aside=aside)}
+        return {"": replace(table, aside=aside, notes=notes)}
     turned = replace(request.reading, markers_in_rows=True)
     markers = read_text(io.BytesIO(matrix), replace(request, reading=turned, wanted={"id_ref"}))[""]
     if markers.text(0).to_pylist() != ids:
         raise InputError(f"The samples of {name} differ from its table's. Download it again.")
-    width = len(described)
+    width, note = len(described), f"Read the characteristics in {name} as its sample sheet."
     return {
         "": replace(
             table,
             names=(*table.names, *markers.names[1:]),
             cells=lambda j: described[j] if j < width else markers.cells(j - width + 1),
             aside=aside,
-            notes=(f"Read the characteristics in {name} as its sample sheet.", *markers.notes),
+            notes=tuple(dict.fromkeys([note, *notes, *markers.notes])),
         )
     }
 

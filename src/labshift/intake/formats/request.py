@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from labshift.core.errors import InputError, unknown
+from labshift.core.errors import InputError, plural, unknown
 from labshift.core.names import fold, quoted, share_most, split_typed
 from labshift.core.reading import Reading
 from labshift.intake.table import Table
@@ -55,7 +55,7 @@ class Request:
                     "--sheet, or give --sheet all if each is a site."
                 )
         tables = {title: table(title) for title in chosen}
-        note = f"Read the {noun}{'s' * (len(chosen) > 1)} {quoted(chosen)} of {self.name}"
+        note = f"Read the {plural(noun, len(chosen))} {quoted(chosen)} of {self.name}"
         if every and (rest := [title for title in titles if title not in chosen]):
             for title in rest:
                 if found(title) >= 0 and share_most(_header(table, title), tables[chosen[0]].names):

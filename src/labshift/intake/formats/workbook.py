@@ -11,7 +11,7 @@ from labshift.core.errors import InputError
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.signatures import damaged
 from labshift.intake.formats.survey import UNSAVED, Survey, survey_sheets
-from labshift.intake.layout.grid import JOINT, Grid
+from labshift.intake.layout.grid import JOINT, CellGrid
 from labshift.intake.layout.headers import find_header
 from labshift.intake.table import Table
 
@@ -22,7 +22,7 @@ def read_workbook(file: io.BytesIO, request: Request) -> Tables:
     from python_calamine import CalamineError, CalamineWorkbook
 
     @cache
-    def grid(title: str) -> Grid:
+    def grid(title: str) -> CellGrid:
         merges = not surveys[title].open_document
         sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
         rows = sheet.to_python(skip_empty_area=False)
@@ -44,7 +44,7 @@ def read_workbook(file: io.BytesIO, request: Request) -> Tables:
             for row in rows[:top]
             if left < len(row)
         }
-        return Grid(enumerate((JOINT.join(map(_text, row)) for row in rows), 1))
+        return CellGrid(enumerate((JOINT.join(map(_text, row)) for row in rows), 1))
 
     def found(title: str) -> int:
         return find_header(grid(title).head, request.wanted)[1]

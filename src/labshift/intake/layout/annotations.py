@@ -34,7 +34,7 @@ def without_annotations(table: Table, name: str) -> Table:
         for column, title in enumerate(table.names)
         if _COUNTER.fullmatch(title)
     }
-    if "OlinkID" in " ".join(table.notes):  # it was a header row or a long table's column
+    if "OlinkID" in table.annotations:
         about_run = (j for j, title in enumerate(table.names) if _OLINK_RUN.fullmatch(title))
         aside |= dict.fromkeys(about_run, "about the run")
     table = replace(table, aside={**aside, **table.aside})

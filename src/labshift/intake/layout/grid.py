@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labshift.core.arrays import Ints
-from labshift.core.errors import InputError, listed
+from labshift.core.errors import InputError, listed, plural
 from labshift.core.names import fold
 from labshift.intake.layout.headers import (
     HEAD_ROWS,
@@ -33,7 +33,7 @@ _SUMMARY = re.compile(
 _PROSE = re.compile(r"[#*†(`]|[-=_~]{3}|.*:|.*[^\W\d]{2}.* ")
 
 
-class Grid:
+class CellGrid:
     """The rows that hold anything, with their line numbers, and the others by line number."""
 
     def __init__(self, rows: Iterable[tuple[int, str]]) -> None:
@@ -92,7 +92,8 @@ class Grid:
             cleared = [self.lines[row] for row in under if set(self.row(row)) == {"-"}] + [
                 line for line in cleared if line > self.lines[body[0]]
             ]
-        if "OlinkID" in self.column(np.array([*range(top), *under], int), 0):
+        annotations = frozenset(self.column(np.array([*range(top), *under], int), 0))
+        if "OlinkID" in annotations:
             notes += ("One of the skipped rows holds each assay's OlinkID.",)
         header = self._fitted(header, body, name)
         table = Table(
@@ -102,6 +103,7 @@ class Grid:
             lines=self.lines[body],
             notes=notes,
             cleared=cleared,
+            annotations=annotations,
         )
         return self._turned(table, body) if turned else table
 
@@ -117,6 +119,7 @@ class Grid:
             rows=np.arange(1, len(samples) + 1),
             turned=True,
             notes=table.notes,
+            annotations=table.annotations,
         )
 
     def _columns(self, columns: Ints, rows: Ints) -> Callable[[int], pa.Array]:
@@ -184,4 +187,4 @@ class Grid:
 
 def _numbered(lines: Ints | list[int]) -> str:
     """By number, since a title or a footnote may name a patient."""
-    return f"{'lines' if len(lines) > 1 else 'line'} {listed(lines, 4)}"
+    return f"{plural('line', len(lines))} {listed(lines, 4)}"

@@ -96,6 +96,7 @@ def widened(table: Table, reading: Reading, wanted: Set[str], name: str) -> Tabl
         rows=np.arange(1, size + 1),
         lines=None,
         cleared=(),
+        annotations=table.annotations | {table.names[named[0]], *varying},
         notes=(*table.notes, note, *describe_respelling(respelt)),
         aside={j: table.aside[c] for j, c in enumerate(order) if c in table.aside}
         | {order.index(sample): SAMPLE_ID},

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, counted, listed
+from labshift.core.errors import InputError, counted, listed, plural
 from labshift.core.names import NameIndex, category_key, fold, marker_key, quoted
 from labshift.intake.table import TEXT, Table
 
@@ -59,7 +59,7 @@ def _omitted(
     absent = [name for name in names if name not in table.index]
     if lacking := [name for name in absent if name not in zero_if_absent]:
         raise InputError(
-            f"{source} lacks the marker{'s' * (len(lacking) > 1)} {quoted(lacking)}. "
+            f"{source} lacks the {plural('marker', len(lacking))} {quoted(lacking)}. "
             "Add or rename the column; if it was not measured, leave its cells empty."
         )
     known, found = NameIndex(names), len(zero_if_absent) - len(absent)

@@ -181,4 +181,4 @@ def _lacking(
         for absent, sites in lacking.items()
     ]
     rest = [site for sites in list(lacking.values())[_MOST_SITES_NAMED:] for site in sites]
-    return notes[:_MOST_SITES_NAMED] + [f"{listed(rest)} lack columns too."] * bool(rest)
+    return [*notes[:_MOST_SITES_NAMED], f"{listed(rest)} lack columns too."] if rest else notes

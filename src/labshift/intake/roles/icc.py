@@ -9,8 +9,8 @@ from labshift.core.cohort import Cohort
 from labshift.intake.roles.near_copies import compared_columns, profiles_of, sums
 
 
-class Likeness(NamedTuple):
-    """The agreement of rows within groups.
+class Icc(NamedTuple):
+    """An intraclass correlation.
 
     Attributes:
         within: The correlation between two rows of a group.
@@ -75,7 +75,7 @@ class Profile(NamedTuple):
         residuals = np.where(ranks == 0, 0, ranks - classes.mean(ranks)[classes.member])
         return cls(residuals, columns, case, sites.mean(case)[sites.member])
 
-    def in_outcome(self, groups: Groups) -> Likeness:
+    def in_outcome(self, groups: Groups) -> Icc:
         _, within, excess = groups.agreement((self.outcome - self.prevalence)[:, None])
         chance = np.where(self.outcome == 1, self.prevalence, 1 - self.prevalence).clip(1e-9)
         sizes = groups.sizes[groups.repeated]
@@ -83,19 +83,19 @@ class Profile(NamedTuple):
         # The likelihood ratio if a share of the groups had one outcome for all their rows.
         as_one = np.where((events == 0) | (events == sizes), logged / sizes - logged, -np.inf)
         ratios = (np.logaddexp(np.log(s) + as_one, np.log(1 - s)).sum() for s in (0.3, 0.95))
-        return Likeness(within, excess, max(ratios))
+        return Icc(within, excess, max(ratios))
 
-    def in_markers(self, groups: Groups, without: int = -1) -> Likeness:
-        """The likeness in all markers but the one at position `without`, which made the groups."""
+    def in_markers(self, groups: Groups, without: int = -1) -> Icc:
+        """The ICC in all markers but the one at position `without`, which made the groups."""
         residuals = self.residuals * (self.columns != without)
         products, within, excess = groups.agreement(residuals)
         if len(products) < 2 or excess <= 0:
-            return Likeness(within, excess)
+            return Icc(within, excess)
         sizes = groups.sizes[groups.repeated]
         pair_variance = ((residuals.T @ residuals / len(residuals)) ** 2).sum()
         error = np.sqrt(pair_variance * (2 * sizes / (sizes - 1)).sum())
         z = max(products.sum() - products.max(), 0) * excess / within / error  # one proves nothing
-        return Likeness(within, excess, z**2 / 2)
+        return Icc(within, excess, z**2 / 2)
 
     def across(self, ids: Ints, places: Ints) -> tuple["Profile", Groups, Ints]:
         """One row for each ID at each place: its profile, the grouping by ID, and its place."""

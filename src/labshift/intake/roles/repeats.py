@@ -79,7 +79,7 @@ def find_repeats(markers: Markers, cohort: Cohort, taken: Sequence[int]) -> Cand
 def _strength(
     by: Candidate, groups: Groups, profile: Profile, marker: int, bar: float, across_sites: bool
 ) -> float:
-    """The rows that the groups join, times their likeness. It is 0 unless that is a patient's."""
+    """The rows that the groups join, times their ICC. It is 0 unless that is a patient's."""
     sizes = groups.sizes[groups.repeated]
     if len(sizes) < 3:
         return 0
@@ -96,8 +96,8 @@ def _strength(
     markers = profile.in_markers(groups, marker)
     alike = markers.excess >= (0.1 if outcome.within >= 0.9 else 0.2 if agreement >= 0.25 else 0.3)
     evidence = (max(outcome.evidence, 0) if steady else 0) + (markers.evidence if alike else 0)
-    likeness = max(outcome.within, 0) + max(markers.within, 0)
-    return (sizes - 1).sum() * likeness if evidence >= bar else 0
+    icc = max(outcome.within, 0) + max(markers.within, 0)
+    return (sizes - 1).sum() * icc if evidence >= bar else 0
 
 
 def _columns(markers: Markers, cohort: Cohort, taken: Sequence[int]) -> Iterator[Candidate]:
