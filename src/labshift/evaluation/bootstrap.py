@@ -11,7 +11,9 @@ from labshift.engine.workers import Workers
 from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, Procedure, Risks, fitted
 from labshift.evaluation.splits import Split
-from labshift.metrics.catalogue import METRICS, metrics_for
+from labshift.metrics.catalogue import METRICS
+from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import Scoring, value_of
 from labshift.metrics.summary import as_judged
 from labshift.stats.estimate import Estimate, Z
 from labshift.training.recipe import Recipe
@@ -45,6 +47,12 @@ def optimism(
     _, member = np.unique(patients(cohort), return_inverse=True)
     count, nothing = member.max() + 1, np.zeros(0, np.int64)
 
+    def values(sample: Sample) -> dict[str, float]:
+        return {
+            name: value_of(name, as_judged(metric, sample, procedure.prevalence))
+            for name, metric in Scoring.of(sample).metrics.items()
+        }
+
     def draw(number: int) -> tuple[FitRecord, dict[str, float]]:
         drawn = stream(procedure.seed, "bootstrap", number).integers(count, size=count)
         rows = np.repeat(np.arange(len(cohort)), np.bincount(drawn, minlength=count)[member])
@@ -52,17 +60,11 @@ def optimism(
         fit, risk = fitted(recipe, cohort, procedure, split, cohort)
         brief = replace(fit, split=replace(split, train=nothing), effects=None)
         if fit.failure:
-            return brief, dict.fromkeys(METRICS, np.nan)
+            return brief, dict.fromkeys(Scoring.of(cohort).metrics, np.nan)
         # Risks that have seen the outcomes would seem to predict the censoring.
         cuts, unrelated = np.full(len(risk), fit.threshold), np.zeros(len(risk))
         sample = Risks(cohort, risk, cuts, censoring=unrelated).sample()
-        resampled, original = (
-            {
-                name: m.value(as_judged(m, part, procedure.prevalence))
-                for name, m in metrics_for(part).items()
-            }
-            for part in (sample.take(rows), sample)
-        )
+        resampled, original = values(sample.take(rows)), values(sample)
         return brief, {metric: resampled[metric] - original[metric] for metric in original}
 
     answers = workers.map(draw, range(resamples), f"{recipe.name}: bootstrap")

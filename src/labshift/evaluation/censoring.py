@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
-from labshift.outcomes.survival.metrics.sample import censoring_by
+from labshift.metrics.scoring import censoring_by
 
 
 def sharing_censoring(models: Sequence[Evaluated]) -> list[Evaluated]:

@@ -7,7 +7,7 @@ import numpy as np
 from labshift.core.arrays import Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted
-from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.metrics.scoring import Scoring
 
 FEWEST_IN_CLASS = 3
 MOST_SITES = 1_000
@@ -15,9 +15,8 @@ MOST_SITES = 1_000
 
 def check_trainable(cohort: Cohort) -> None:
     """Refuse a cohort that cannot be cross-validated."""
-    for label, name in enumerate(cohort.labels):
-        if label == 0 and isinstance(cohort.outcome, TimeToEvent):
-            continue
+    for label in Scoring.of(cohort).taught_by:
+        name = cohort.labels[label]
         count = len(np.unique(patients(cohort)[cohort.events.event == label]))
         if count < FEWEST_IN_CLASS:
             raise InputError(

@@ -54,7 +54,7 @@ def _given_findings(name: str, risks: Risks) -> Iterator[Finding]:
             "certain_risks",
             f"The risk of '{name}' is exactly 0 or 1 in {counted(certain, 'row')}. For log loss "
             "and calibration, those were moved inward.",
-            "These look like labels: give probabilities." * (certain == len(sample)),
+            "These look like labels: give probabilities." if certain == len(sample) else "",
         )
     if not (np.ptp(sample.risk) if risks.is_score else varies(sample.logits)):
         yield Finding("constant_risk", f"Every {kind} of '{name}' is the same, so its AUC is 0.5.")

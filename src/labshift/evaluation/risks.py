@@ -17,14 +17,12 @@ from labshift.engine.workers import Stage, Workers
 from labshift.evaluation.instability import inflation, probe_rows, site_correlation, widened
 from labshift.evaluation.splits import Split, fold_splits, site_splits
 from labshift.evaluation.tuning import SHARED, shared_tuning
-from labshift.metrics.catalogue import metrics_for
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import Scoring, censoring_by, sample_of
 from labshift.metrics.summary import summarise
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by, sample_of
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
 from labshift.pooling.overlap import Overlap
 from labshift.pooling.paired import Pair
@@ -112,13 +110,12 @@ class Risks:
 
     @property
     def cox_weighted(self) -> bool:
-        """Whether censoring was found to depend on risk, and is undone by a Cox model."""
-        return isinstance(sample := self.sample(), TimedSample) and sample.cox_weighted
+        return self.sample().cox_weighted
 
     @property
     def metrics(self) -> dict[str, Metric]:
         """Those that suit the outcome, and the kind of value."""
-        suited = metrics_for(self.sample()).items()
+        suited = Scoring.of(self.cohort).metrics.items()
         return {
             name: metric for name, metric in suited if not (self.is_score and metric.needs_risks)
         }
@@ -200,9 +197,7 @@ def in_folds(recipe: Recipe, cohort: Cohort, procedure: Procedure) -> Stage:
     classes = cohort.outcome.strata()
 
     def collect(answers: list[tuple[FitRecord, Floats]]) -> Risks:
-        risks = _gathered(cohort, answers)
-        if isinstance(cohort.outcome, TimeToEvent):
-            risks = _tied(risks)
+        risks = _tied(_gathered(cohort, answers))
         return replace(risks, inflation=inflation(classes, *_probed(risks)))
 
     work = partial(_held_out, recipe, cohort, procedure, cohort.take(probe_rows(classes)))
@@ -215,14 +210,11 @@ def _probed(risks: Risks) -> tuple[list[Split], list[Floats]]:
 
 
 def _tied(risks: Risks) -> Risks:
-    """Give every empty model the cohort's own risk, as equal shares of cases do without times.
-
-    No folds can have one Kaplan-Meier risk, and a fold with early events gets the lowest.
-    """
-    risk, threshold = risks.risk.copy(), risks.threshold.copy()
+    """Give every empty model the same risk, lest one fold rank above another."""
+    cohort, risk, threshold = risks.cohort, risks.risk.copy(), risks.threshold.copy()
     for fit in risks.fits:
         if fit.probed is not None and not np.ptp(np.append(fit.probed, risk[fit.split.test])):
-            risk[fit.split.test] = risks.cohort.events.default_threshold()
+            risk[fit.split.test] = Scoring.of(cohort).null_risk(cohort, fit.probed[0])
             if fit.threshold == fit.probed[0]:
                 threshold[fit.split.test] = risk[fit.split.test]
     return replace(risks, risk=risk, threshold=threshold)
@@ -296,9 +288,7 @@ def _fitted(
     training: Cohort,
     seed: int,
 ) -> tuple[FitRecord, Floats]:
-    outcome = training.outcome
-    if isinstance(outcome, TimeToEvent) and not outcome.follow_up.reaches(outcome.horizon):
-        raise ValueError("no training row is followed past the horizon")
+    Scoring.of(training).check_fold(training.outcome)
     trained = train(recipe, training, seed)
     risk = _blind_risk(trained, test)
     threshold = trained.default_threshold if procedure.threshold is None else procedure.threshold

@@ -22,9 +22,9 @@ from labshift.evaluation.risks import (
     without_each_site,
 )
 from labshift.evaluation.splits import Split
+from labshift.metrics.scoring import sample_of
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.outcomes.survival.metrics.sample import sample_of
 from labshift.predictors.predictor import Scored
 from labshift.stats.estimate import Estimate
 from labshift.training.recipe import Recipe

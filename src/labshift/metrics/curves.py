@@ -5,12 +5,9 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats
 from labshift.metrics.calibration import varies
-from labshift.metrics.net_benefit import called_shares, odds
+from labshift.metrics.net_benefit import Thresholds, odds
 from labshift.metrics.sample import Sample, safe_logit
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.outcomes.survival.metrics.incidence import Incidence
-from labshift.outcomes.survival.metrics.net_benefit import net_benefit_curve
-from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.stats.estimate import Z
 from labshift.stats.logistic import fit_logistic
 from labshift.stats.splines import restricted_cubic
@@ -71,11 +68,7 @@ def calibration_curve(
 
 
 def net_benefit(sample: Sample) -> Floats:
-    """True positives a patient, less false ones weighted by the odds of each threshold."""
-    if isinstance(sample, TimedSample):
-        return net_benefit_curve(Incidence(sample), RISK_GRID)
-    hits, false_alarms = called_shares(sample, RISK_GRID)
-    return hits - false_alarms * odds(RISK_GRID)
+    return Thresholds.of(sample).curve(sample, RISK_GRID)
 
 
 def treat_all_benefit(prevalence: float) -> Floats:

@@ -1,7 +1,7 @@
 """The area under the ROC curve. A higher risk always means a case, and ties count a half."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,6 +12,15 @@ from labshift.metrics.sample import Sample
 from labshift.stats.estimate import Estimate, Z, design_effect, kish_size
 
 
+class Ranking(NamedTuple):
+    """A share of pairs in the right order, each row's pull on it, and the rows on either side."""
+
+    value: float
+    influence: Floats
+    cases: float
+    controls: float
+
+
 def auc(sample: Sample) -> float:
     """The chance that a case has a higher risk than a control; NaN with one class."""
     if not sample.has_both_classes:
@@ -20,11 +29,11 @@ def auc(sample: Sample) -> float:
     return min(float(area), 1.0)
 
 
-def auc_estimate(sample: Sample) -> Estimate:
-    """The AUC with DeLong's standard error."""
+def auc_ranking(sample: Sample) -> Ranking | None:
     if not sample.has_both_classes:
-        return Estimate()
-    return rank_estimate(auc(sample), auc_influence(sample), *class_sizes(sample), sample.patient)
+        return None
+    cases, controls = (kish_size(sample.weights[rows]) for rows in (sample.case, ~sample.case))
+    return Ranking(auc(sample), auc_influence(sample), cases, controls)
 
 
 def rank_estimate(
@@ -35,8 +44,6 @@ def rank_estimate(
     Where the rows' influences give no variance, Hanley and McNeil's stands in, with a score
     interval, which still has a sensible width at 1.
     """
-    if math.isnan(area):
-        return Estimate()
     if min(area, 1 - area) < 1e-12:  # Weights can leave a perfect order a rounding error short.
         area = float(round(area))
     variance, inflation = float(influence @ influence), design_effect(influence, patient)
@@ -57,14 +64,8 @@ def auc_influence(sample: Sample) -> Floats:
         if members.sum() > 1 and sample.has_both_classes:
             placements = _placements(sample, members, sign)
             shares = sample.weights[members] / sample.weights[members].sum()
-            unbiased = 1 if sample.timed else math.sqrt(max(1 - shares @ shares, 1e-12))
-            influence[members] = shares * (placements - shares @ placements) / unbiased
+            influence[members] = shares * (placements - shares @ placements) / sample.bessel(shares)
     return sample.with_estimated_weights(influence) if influence.any() else influence
-
-
-def class_sizes(sample: Sample) -> tuple[float, float]:
-    """How many cases and controls of equal weight the sample is worth. It must have both."""
-    return kish_size(sample.weights[sample.case]), kish_size(sample.weights[~sample.case])
 
 
 def inward_auc(area: float, cases: float, controls: float) -> float:

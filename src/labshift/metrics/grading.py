@@ -8,14 +8,10 @@ from typing import Any
 
 from scipy.special import ndtri
 
+from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.stats.estimate import Z
 
-TOLERANCES = {
-    "calibration_intercept": (-math.log(1.5), math.log(1.5)),
-    "oe_ratio": (1 / 1.5, 1.5),
-    "calibration_slope": (1 / 1.25, 1.25),
-}
-"""Within these a miss is slight: the odds are out by under half, or the slope by a quarter."""
+TOLERANCES = {name: m.tolerance for name, m in BINARY_METRICS.items() if m.tolerance}  # OLD
 
 
 class Grade(IntEnum):

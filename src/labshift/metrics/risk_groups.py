@@ -5,7 +5,6 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.ledger import FEWEST, patients_in
-from labshift.stats.estimate import Estimate, design_effect, wilson
 
 FEWEST_IN_GROUP = 20
 
@@ -23,13 +22,6 @@ def equal_groups(sample: Sample, most: int) -> list[Bools]:
     groups = [group == number for number in np.unique(group)]
     groups = [members for members in groups if patients_in(members, sample.patient) >= FEWEST]
     return groups if len(groups) > 1 else []
-
-
-def share_of_cases(sample: Sample, members: Bools) -> Estimate:
-    cases = sample.outcome[members]
-    patient = None if sample.patient is None else sample.patient[members]
-    size = len(cases) / design_effect(cases - cases.mean(), patient)
-    return wilson(cases.mean() * size, size)
 
 
 def spread(sample: Sample) -> Floats:

@@ -1,24 +1,68 @@
 """Scored rows: the unit that metrics are estimated from."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.stats.estimate import Estimate, centred, design_effect
+from labshift.stats.estimate import Estimate, centred, design_effect, kish_size
 
 Threshold = float | Floats
 """One decision threshold for all rows, or one for each."""
 
 
+class RowScores(NamedTuple):
+    """The rows that count toward a mean, with their scores, weights and patients.
+
+    `strata` are groups whose shares of the weight were fixed, and so add no error.
+    """
+
+    scores: Floats
+    weights: Floats
+    patient: Ints | None
+    strata: Ints | None = None
+
+    @property
+    def mean(self) -> float:
+        return (
+            float(self.weights @ self.scores / self.weights.sum())
+            if self.weights.any()
+            else math.nan
+        )
+
+    @property
+    def rows(self) -> int:
+        return len(self.scores)
+
+    @property
+    def variance(self) -> float:
+        """Of one row's score, with the divisor of a population."""
+        return self._replace(scores=(self.scores - self.mean) ** 2).mean
+
+    @property
+    def size(self) -> float:
+        """How many independent rows of equal weight would give the mean the same precision."""
+        if not self.weights.any():
+            return 0.0
+        pull = self.weights * centred(self.scores, self.weights, self.strata)
+        if self.strata is not None and pull @ pull > 1e-20:
+            error = pull @ pull / self.weights.sum() ** 2
+            return self.variance / error / design_effect(pull, self.patient)
+        return kish_size(self.weights) / design_effect(pull, self.patient)
+
+    def less(self, other: "RowScores") -> "RowScores":
+        return self._replace(scores=self.scores - other.scores)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Outcomes with their risks.
+    """Cases and controls with their risks. A family whose rows say more derives its own.
 
     Attributes:
         patient: Rows that share a number share a patient.
@@ -26,6 +70,7 @@ class Sample:
         strata: Groups of rows whose shares of the weight were fixed, and not sampled.
     """
 
+    family: ClassVar[str] = "binary"
     timed: ClassVar[bool] = False
 
     outcome: Ints
@@ -64,6 +109,21 @@ class Sample:
     @cached_property
     def has_both_classes(self) -> bool:
         return bool(self.weights[self.case].any() and self.weights[~self.case].any())
+
+    @cached_property
+    def size(self) -> float:
+        """How many independent rows of equal weight would give the prevalence as precisely."""
+        return RowScores(self.case.astype(np.float64), self.weights, self.patient).size
+
+    @property
+    def rarer_count(self) -> int:
+        """How many rows are known to be of the rarer class."""
+        return int(np.bincount(self.outcome[self.weights > 0], minlength=2).min())
+
+    @property
+    def cox_weighted(self) -> bool:
+        """Whether censoring was found to depend on risk, so that a Cox model gave the weights."""
+        return False
 
     @property
     def patient_count(self) -> int:
@@ -104,10 +164,21 @@ class Sample:
         """Pulls on a weighted statistic, where the weights came from these rows themselves."""
         return pull
 
+    def bessel(self, shares: Floats) -> float:
+        """The divisor that frees pulls of the bias from centring rows with these shares."""
+        return math.sqrt(max(1 - shares @ shares, 1e-12))
+
+    def variance_of(self, pull: Floats) -> float:
+        """Of an estimate on which the rows have these pulls."""
+        return float(pull @ pull) * design_effect(pull, self.patient)
+
+    def variance_of_mean(self, rows: RowScores) -> float:
+        """Of a score that every row has."""
+        return rows.variance * len(self) / (len(self) - 1) / rows.size
+
     def variance_of_sum(self, values: Floats) -> float:
         """The sampling variance of the values' weighted sum."""
-        pull = self.weights * centred(values, self.weights, self.strata)
-        return float(pull @ pull) * design_effect(pull, self.patient)
+        return self.variance_of(self.weights * centred(values, self.weights, self.strata))
 
     def inflation(self, pull: NDArray) -> float:
         """How many times a weighted fit's variance grows, for its weights and shared patients.

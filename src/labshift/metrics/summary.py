@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labshift.metrics.catalogue import METRICS, metrics_for
 from labshift.metrics.likelihoods import Curve, Shape
-from labshift.metrics.metric import Metric, RowScores
+from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates
+from labshift.metrics.scoring import Scoring, estimate_of
 from labshift.metrics.thresholds import predictive_value
-from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.stats.estimate import Estimate, Z
-from labshift.stats.follow_up import EVENT
 
 LARGE_CLASS = 100
 """With this many cases and this many controls, a site's likelihoods are taken to be normal."""
@@ -51,25 +49,21 @@ def summarise(
     sample: Sample, metrics: Iterable[str] | None = None, prevalence: float | None = None
 ) -> SiteSummary:
     """Summarise a sample that has rows, as it is or for a population of another prevalence."""
-    size = RowScores(sample.case.astype(np.float64), sample.weights, sample.patient).size
+    scoring, size = Scoring.of(sample), sample.size
     small = size * min(sample.prevalence, 1 - sample.prevalence) < LARGE_CLASS
     estimates: dict[str, Estimate] = {}
     sizes, curves = {}, {}
-    for name in dict.fromkeys([*RATES, *(metrics_for(sample) if metrics is None else metrics)]):
-        metric = METRICS[name]
+    for name in dict.fromkeys([*RATES, *(scoring.metrics if metrics is None else metrics)]):
+        estimator = scoring.estimators[name]
+        metric, rows = estimator.metric, estimator.rows
         judged = as_judged(metric, sample, prevalence)
         if prevalence and metric.with_prevalence and metric.from_rates:
             estimates[name] = _from_rates(metric, estimates, prevalence)
         else:
-            estimates[name] = metric.of(judged)
-        # A comparison of cases with controls is as precise as the rarer class allows.
-        compared = size * sample.prevalence * (1 - sample.prevalence)
-        if isinstance(sample, TimedSample) and (metric.needs_time or not compared):
-            counted = sample.event == EVENT if metric.descriptive else sample.case
-            compared = counted.sum() * (1 - counted.mean() / 2)
-        sizes[name] = metric.rows(judged).size if metric.rows and len(judged) else compared
-        if small and judged is sample:
-            curves[name] = metric.curve(sample)
+            estimates[name] = estimate_of(name, judged)
+        sizes[name] = rows(judged).size if rows and len(judged) else scoring.size(metric, sample)
+        if small and judged is sample and estimator.likelihood:
+            curves[name] = estimator.likelihood(sample)
     tabled = {name: curve for name, curve in curves.items() if curve and math.isfinite(curve.width)}
     events = int(sample.case.sum())
     return SiteSummary(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from labshift.core.arrays import Bools
 from labshift.core.errors import InputError, unknown
-from labshift.metrics.catalogue import METRICS
+from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.metrics.metric import Measure
 
 _FORM = re.compile(r"\s*([A-Za-z_]+)\s*(>=|<=|≥|≤|>|<|==?)\s*([^\s%]+)\s*(%?)\s*")
@@ -78,7 +78,7 @@ def threshold_target(typed: Any) -> Target:
     """A sensitivity or specificity to reach in training."""
     if isinstance(typed, Target):
         return typed
-    rates = {name: METRICS[name] for name in ("sensitivity", "specificity")}
+    rates = {name: BINARY_METRICS[name] for name in ("sensitivity", "specificity")}
     target = Target.parse(str(typed), rates, "--threshold")
     if target.direction != ">=":
         raise InputError(f"--threshold takes a least value, such as '{target.metric}>=0.9'.")

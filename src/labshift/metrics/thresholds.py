@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import betaincinv
 
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimator_of
 from labshift.metrics.target import Target
 from labshift.stats.estimate import Estimate
 
@@ -44,7 +44,7 @@ def rate_reached(
     rates have beta distributions (Wilks). So Clopper and Pearson's interval holds, whether or not
     it was chosen here. `inflation` multiplies the variance, as for cross-validated risks.
     """
-    rows_of = METRICS[target.metric].rows
+    rows_of = estimator_of(target.metric, sample).rows
     assert rows_of
     rows = rows_of(replace(sample, threshold=threshold))
     if not rows.size:

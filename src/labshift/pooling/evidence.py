@@ -77,7 +77,7 @@ def evidence_of(metric: Metric, sites: Sequence[SiteSummary]) -> Evidence:
     values, errors = np.array([site.estimates[metric.name][:2] for site in sites]).T
     sizes = np.array([site.sizes[metric.name] for site in sites])
     restated = metric.with_prevalence and sites[0].judged_at is not None
-    if metric.likelihood and not restated:
+    if metric.tabled and not restated:
         return _tabled(metric, sites, values, errors)
     if metric.scale == "probit":
         # As many coin tosses as would have this variance, which also makes up p(1 − p)'s bias.

@@ -6,29 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labshift.core.arrays import Floats, Ints
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.discrimination import auc, auc_influence, class_sizes
-from labshift.metrics.metric import RowScores
-from labshift.metrics.sample import Sample
+from labshift.metrics.risk_scoring import RiskScoring
+from labshift.metrics.sample import RowScores, Sample
+from labshift.metrics.scoring import estimator_of
 from labshift.metrics.summary import as_judged
-from labshift.outcomes.survival.metrics.estimates import pair_sizes
-from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.evidence import LINKS
 from labshift.pooling.labs import prior_for
 from labshift.pooling.model import Evidence, Posterior, fit
 from labshift.pooling.pooled import Draws, Pooled
 from labshift.pooling.priors import SPREADS, Spread
-from labshift.stats.concordance import concordance
 from labshift.stats.estimate import design_effect, wald
-
-PAIRED_METRICS = ("auc", *(name for name, metric in METRICS.items() if metric.additive))
 
 _UNRELATED_AUCS = 1 / 6  # The variance, at a size of 1, of the gap between two guessing models.
 
 
 def paired_metrics(timed: bool) -> tuple[str, ...]:
-    return (*PAIRED_METRICS, "uno_c") if timed else PAIRED_METRICS
+    return (*RiskScoring.paired, "uno_c") if timed else RiskScoring.paired  # OLD
 
 
 class Pair(NamedTuple):
@@ -59,7 +53,7 @@ def paired_difference(name: str, sites: Sequence[Pair], prevalence: float | None
 
 def pooled_difference(name: str, gaps: Sequence[PairedDifference]) -> Pooled:
     """The same from the sites' gaps, which need no rows."""
-    spread = SPREADS.get(f"{name} difference", SPREADS["difference"])
+    spread = SPREADS["auc difference" if METRICS[name].scale == "probit" else "difference"]
     least, most = METRICS[name].range
     pooled = pool_gaps(gaps, spread)
     return pooled.mapped(lambda gap: np.clip(gap, least - most, most - least))
@@ -68,14 +62,8 @@ def pooled_difference(name: str, gaps: Sequence[PairedDifference]) -> Pooled:
 def site_gaps(
     name: str, sites: Sequence[Pair], prevalence: float | None = None
 ) -> list[PairedDifference]:
-    metric = METRICS[name]
-    if metric.needs_time:
-        return [gap for site in sites if (gap := _concordance_gap(*site))]
-    if metric.rows is None:
-        return [_auc_gap(*site) for site in sites if site.model.has_both_classes]
-    judged = ([as_judged(metric, sample, prevalence) for sample in site] for site in sites)
-    differences = (metric.rows(model).less(metric.rows(reference)) for model, reference in judged)
-    return [PairedDifference.of(rows) for rows in differences if rows.size]
+    """From those sites that can tell it."""
+    return [gap for site in sites if (gap := _site_gap(name, site, prevalence))]
 
 
 def pool_gaps(
@@ -113,30 +101,19 @@ def _evidence(gaps: Sequence[PairedDifference]) -> Evidence:
     return Evidence(values[None], unit / sizes[None])
 
 
-def _auc_gap(model: Sample, reference: Sample) -> PairedDifference:
-    """With DeLong's paired variance, which needs two cases and two controls."""
-    influence = auc_influence(model) - auc_influence(reference)
-    return _rank_gap(auc(model) - auc(reference), influence, *class_sizes(model), model.patient)
-
-
-def _concordance_gap(model: Sample, reference: Sample) -> PairedDifference | None:
-    """In Uno's C. None where no pair of rows can be ordered."""
-    assert isinstance(model, TimedSample)
-    (value, pull), (other, other_pull) = (
-        concordance(
-            model.follow_up, sample.risk, model.horizon, weighted=True, censoring=model.censoring
-        )
-        for sample in (model, reference)
-    )
-    if math.isnan(value):
+def _site_gap(name: str, site: Pair, prevalence: float | None) -> PairedDifference | None:
+    estimator = estimator_of(name, site.model)
+    if estimator.rows:
+        rows, other = (estimator.rows(as_judged(estimator.metric, one, prevalence)) for one in site)
+        gap = PairedDifference.of(rows.less(other))
+        return gap if gap.size else None
+    assert estimator.ranking
+    model, reference = map(estimator.ranking, site)
+    if not (model and reference):
         return None
-    sizes = pair_sizes(model, model.horizon)
-    return _rank_gap(value - other, pull - other_pull, *sizes, model.patient)
-
-
-def _rank_gap(
-    value: float, influence: Floats, cases: float, controls: float, patient: Ints | None
-) -> PairedDifference:
+    # DeLong's paired variance, which needs two cases and two controls.
+    pull, cases, controls = model.influence - reference.influence, model.cases, model.controls
     size, freedom = 1 / (1 / cases + 1 / controls), min(cases, controls) - 1
-    unit = float(influence @ influence) * size if freedom else _UNRELATED_AUCS
-    return PairedDifference(value, unit, size / design_effect(influence, patient), freedom)
+    unit = float(pull @ pull) * size if freedom else _UNRELATED_AUCS
+    size /= design_effect(pull, site.model.patient)
+    return PairedDifference(model.value - reference.value, unit, size, freedom)

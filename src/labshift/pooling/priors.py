@@ -36,8 +36,7 @@ SPREADS: Spreads = {
     "shift": Spread(0.7),
     # Differences between two models or rules on the same patients.
     "difference": Spread(0.2, per_patient=True),
-    "auc difference": Spread(0.02),
-    "uno_c difference": Spread(0.02),
+    "auc difference": Spread(0.02),  # And that in any other share of pairs.
     # No public set has the trials to learn this from. It allows an SD of about 2 points.
     "gain": Spread(0.04, per_patient=True),
 }

@@ -7,7 +7,8 @@ import pandas as pd
 from labshift.evaluation.results.net_benefit import benefit_difference
 from labshift.evaluation.risks import on_shared_rows, paired_sites
 from labshift.evaluation.schemes import Evaluated
-from labshift.pooling.paired import Pair, paired_difference, paired_metrics
+from labshift.metrics.scoring import Scoring
+from labshift.pooling.paired import Pair, paired_difference
 from labshift.pooling.pooled import Pooled
 
 _COLUMNS = ("model", "reference", "scheme", "metric", "estimate", "lower", "upper", "sites", "se")
@@ -45,7 +46,7 @@ def _rows(
     if all("external" in each.risks for each in both):
         schemes["external"] = paired_sites(model.risks["external"], reference.risks["external"])
     shared = internal[0].metrics.keys() & internal[1].metrics.keys()
-    metrics = [name for name in paired_metrics(internal[0].sample().timed) if name in shared]
+    metrics = [name for name in Scoring.of(internal[0].cohort).paired if name in shared]
     metrics += ["net_benefit"] * (not (model.is_score or reference.is_score))
     for scheme, sites in schemes.items():
         tested = [each.risks["external"] for each in both] if scheme == "external" else internal

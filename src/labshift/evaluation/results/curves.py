@@ -12,12 +12,10 @@ from labshift.evaluation.results.net_benefit import net_benefits
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics import curves
-from labshift.metrics.calibration import calibration_intercept
-from labshift.metrics.net_benefit import benefit_estimates
-from labshift.metrics.risk_groups import equal_groups, share_of_cases, spread
+from labshift.metrics.net_benefit import Thresholds, benefit_estimates
+from labshift.metrics.risk_groups import equal_groups, spread
 from labshift.metrics.sample import Sample
-from labshift.outcomes.survival.metrics.incidence import Incidence
-from labshift.outcomes.survival.metrics.sample import TimedSample
+from labshift.metrics.scoring import value_of
 
 FEWEST_FOR_CURVE = 5
 """A curve from fewer cases or controls is noise, and would come close to showing patients."""
@@ -60,7 +58,7 @@ def site_curves(models: Sequence[Evaluated], prevalence: float | None) -> dict[s
     for model in models:
         risks = model.risks[model.hardest]
         for code, site in risks.by_site().items():
-            if np.bincount(site.outcome[site.weights > 0], minlength=2).min() < FEWEST_FOR_CURVE:
+            if site.rarer_count < FEWEST_FOR_CURVE:
                 continue
             key = (model.name, model.hardest, risks.cohort.site_names[code])
             found.add("roc", key, np.c_[curves.FALSE_POSITIVE_GRID, curves.roc_curve(site)])
@@ -74,9 +72,8 @@ def site_curves(models: Sequence[Evaluated], prevalence: float | None) -> dict[s
 
 
 def _groups(site: Sample, prevalence: float | None) -> Iterator[tuple]:
-    incidence = Incidence(site) if isinstance(site, TimedSample) else None
-    for members in equal_groups(site, MOST_GROUPS):
-        seen = incidence.estimate(members) if incidence else share_of_cases(site, members)
+    groups = equal_groups(site, MOST_GROUPS)
+    for members, seen in zip(groups, Thresholds.of(site).observed(site, groups), strict=True):
         shares = moved(
             np.array([seen.estimate, seen.lower, seen.upper]), site.prevalence, prevalence
         )
@@ -125,7 +122,7 @@ def decision_rows(
     benefit, gain = benefit_estimates(sample, curves.RISK_GRID, prevalence, inflation)
     if prevalence is not None:
         better = better.at_prevalence(share)
-        shift = calibration_intercept(better).estimate
+        shift = value_of("calibration_intercept", better)
         better = replace(better, risk=expit(better.logits + shift))
     columns = (
         *(curves.RISK_GRID, benefit[0], curves.net_benefit(better)),

@@ -16,7 +16,6 @@ from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import cross_fitted_offsets
 from labshift.metrics.target import Target
-from labshift.outcomes.survival.metrics.offsets import local_log_odds
 from labshift.pooling.paired import paired_difference
 
 OFFSET_FOLDS = 10
@@ -44,12 +43,7 @@ def after_offset(
         rng = stream(seed, "offset", code)
         fold = assign_folds(site.outcome, OFFSET_FOLDS, rng, site.patient, stratify=False)
         rows = risks.scored[cohort.site[risks.scored] == code]
-        if site.timed:
-            offsets = np.zeros(len(site))
-            for held in (fold == number for number in np.unique(fold)):
-                offsets[held] = (local_log_odds(site, ~held) - site.logits)[held]
-        else:
-            offsets = cross_fitted_offsets(site, fold)
+        offsets = cross_fitted_offsets(site, fold)
         if prevalence and site.has_both_classes:
             offsets += logit(prevalence) - logit(site.prevalence)
         elif prevalence:  # One class cannot tell a lab's offset from its prevalence.

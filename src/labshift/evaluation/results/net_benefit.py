@@ -7,14 +7,12 @@ import pandas as pd
 
 from labshift.core.arrays import Floats
 from labshift.evaluation.risks import Risks
-from labshift.metrics.net_benefit import benefit_estimates, benefit_of, timed_limits
+from labshift.metrics.net_benefit import Thresholds, benefit_estimates, timed_limits
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
-from labshift.outcomes.survival.metrics.incidence import Incidence
-from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair, PairedDifference, pool_gaps
 from labshift.pooling.pooled import Pooled
-from labshift.stats.estimate import design_effect, kish_size
+from labshift.stats.estimate import kish_size
 
 MEASURES = ("net_benefit", "over_treat_all")
 
@@ -44,7 +42,7 @@ def benefits_at(
     """From each site's rows, and the factor on its variances."""
     gaps, limits = {}, {}
     for name, (site, inflation) in sites.items():
-        if _can_tell(site, prevalence):
+        if len(Thresholds.of(site).telling(site, prevalence)):
             found = benefit_estimates(site, np.array([threshold]), prevalence, inflation)[..., 0]
             gaps[name], limits[name] = _gaps(site, found), found[:, 2:]
     return _table(gaps, limits, threshold)
@@ -94,20 +92,13 @@ def benefit_difference(sites: Sequence[Pair], threshold: float, prevalence: floa
     """Model less reference, on the same rows within each site, and pooled."""
     gaps = []
     for pair in sites:
-        if _can_tell(site := pair.model, prevalence):
+        site, family = pair.model, Thresholds.of(pair.model)
+        if len(telling := family.telling(site, prevalence)):
             judged = (one.at_prevalence(prevalence) if prevalence else one for one in pair)
-            (value, pull), (other, other_pull) = (benefit_of(one, threshold) for one in judged)
-            patient = (Incidence(site).sample if isinstance(site, TimedSample) else site).patient
-            pull, size = pull - other_pull, kish_size(site.weights)
-            variance = float(pull @ pull) * design_effect(pull, patient)
+            (value, pull), (other, other_pull) = (family.benefit(one, threshold) for one in judged)
+            variance, size = telling.variance_of(pull - other_pull), kish_size(site.weights)
             gaps.append(PairedDifference(value - other, variance * size, size, len(site) - 1))
     return pool_gaps(gaps)
-
-
-def _can_tell(site: Sample, prevalence: float | None) -> bool:
-    if isinstance(site, TimedSample):
-        return bool(site.reaching)
-    return site.has_both_classes if prevalence else bool(len(site))
 
 
 def _gaps(site: Sample, estimates: Floats) -> list[PairedDifference]:

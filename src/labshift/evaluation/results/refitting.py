@@ -5,20 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
 from labshift.evaluation.risks import Risks
-from labshift.metrics.recalibration import OFFSET_PRIOR_SD, SLOPE_PRIOR_SD, fit_recalibration
+from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample
-from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
-from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair, PairedDifference, pooled_difference, site_gaps
-from labshift.stats.cox import fit_cox
-from labshift.stats.log_hazard import risk_from
-from labshift.stats.logistic import fit_logistic
 
 LOCAL_FOLDS = 10
 FEWEST_OF_A_CLASS = 10
@@ -89,37 +83,19 @@ def _cross_fitted(
     moved = {refit: np.full(len(sample), np.nan) for refit in refits}
     for held in (fold == number for number in np.unique(fold)):
         known = sample.take(~held)
-        if np.bincount(known.outcome[known.weights > 0], minlength=2).min() < FEWEST_OF_A_CLASS:
+        if known.rarer_count < FEWEST_OF_A_CLASS:
             continue
         known = known.at_prevalence(prevalence) if prevalence else known
-        moved["intercept"][held] = _recalibrated(known, sample, held, slope=False)
-        moved["slope"][held] = _recalibrated(known, sample, held, slope=True)
+        moved["intercept"][held] = fit_recalibration(known).apply(sample.risk)[held]
+        moved["slope"][held] = fit_recalibration(known, slope=True).apply(sample.risk)[held]
         if design is not None:
             moved["coefficients"][held] = _revised(known, sample, design, held)
     return moved
 
 
-def _recalibrated(known: Sample, everyone: Sample, held: Bools, slope: bool) -> Floats:
-    if isinstance(known, TimedSample):
-        return fit_hazard_recalibration(known, slope).apply(everyone.risk[held])
-    return fit_recalibration(known, slope).apply(everyone.risk)[held]
-
-
 def _revised(known: Sample, everyone: Sample, design: Floats, held: Bools) -> Floats:
-    """The model's own score beside its columns, so that the prior leans toward a recalibration."""
     spread = design[~held].std(axis=0)
     varying = spread > 1e-12 * np.abs(design).max(axis=0)
     columns = (design - design[~held].mean(axis=0))[:, varying] / spread[varying]
     ridge = np.full(columns.shape[1], COEFFICIENT_PRIOR_SD**-2)
-    if isinstance(known, TimedSample) and isinstance(everyone, TimedSample):
-        columns = np.column_stack([everyone.log_hazards, columns])
-        kind = {"efron": not known.competing, "lingering": known.competing}
-        fit = fit_cox(columns[~held], known.cut, None, np.append(0.01, ridge), **kind)
-        score = columns @ fit.coef
-        risk = risk_from(score - score[~held].max() + 2)
-        return fit_hazard_recalibration(replace(known, risk=risk[~held])).apply(risk[held])
-    logits = everyone.logits
-    columns = np.column_stack([np.ones(len(logits)), logits, columns])
-    ridge = np.r_[OFFSET_PRIOR_SD**-2, SLOPE_PRIOR_SD**-2, ridge]
-    change = fit_logistic(columns[~held], known.outcome, logits[~held], known.weights, ridge).coef
-    return expit(logits[held] + columns[held] @ change)
+    return Recalibration.of(known).revised(known, everyone, held, columns, ridge)

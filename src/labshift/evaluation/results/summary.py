@@ -11,12 +11,9 @@ import pandas as pd
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
 from labshift.evaluation.splits import Folds
-from labshift.metrics.calibration import separates, varies
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import Scoring, sample_of
 from labshift.metrics.summary import SiteSummary
-from labshift.outcomes.survival.metrics.sample import sample_of
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.classical import classical
 from labshift.pooling.labs import Labs
 from labshift.pooling.pooled import Pooled
@@ -120,7 +117,7 @@ def predictions(models: Sequence[Evaluated]) -> pd.DataFrame:
             {
                 "row": risks.cohort.rows,
                 "site": np.array(risks.cohort.site_names, object)[risks.cohort.site],
-                **_outcome_columns(risks),
+                **Scoring.of(risks.cohort).columns(risks.cohort.outcome),
                 "model": model.name,
                 "scheme": scheme,
                 "risk": risks.risk,
@@ -134,13 +131,6 @@ def predictions(models: Sequence[Evaluated]) -> pd.DataFrame:
         for scheme, risks in model.risks.items()
     ]
     return pd.concat(frames, ignore_index=True)
-
-
-def _outcome_columns(risks: Risks) -> Row:
-    outcome = risks.cohort.outcome
-    if isinstance(outcome, TimeToEvent):
-        return {"time": outcome.time, "outcome": outcome.codes}
-    return {"outcome": outcome.event}
 
 
 def _source(scheme: str) -> str:
@@ -166,48 +156,14 @@ def _all_rows(model: Evaluated, scheme: str, prevalence: float | None) -> dict[s
 def site_results(risks: Risks, prevalence: float | None) -> list[SiteResult]:
     samples, cohort, metrics = risks.by_site(), risks.cohort, risks.metrics
     summaries = dict(zip(samples, risks.labs(prevalence=prevalence).sites, strict=True))
-    results = []
+    scoring, results = Scoring.of(cohort), []
     for code in cohort.sites:
         sample, summary = samples.get(code), summaries.get(code)
         counted = sample or sample_of(cohort, risks.risk, censoring=risks.censoring).take(
             cohort.site == code
         )
-        notes = {
-            name: _note(name, summary.estimates[name], counted) if summary else "the fit failed"
-            for name in metrics
-        }
-        results.append(SiteResult(cohort.site_names[code], _counts(counted), summary, notes))
+        notes = dict.fromkeys(metrics, "the fit failed")
+        if summary:
+            notes = {name: scoring.note(name, summary.estimates[name], counted) for name in metrics}
+        results.append(SiteResult(cohort.site_names[code], scoring.counts(counted), summary, notes))
     return results
-
-
-def _counts(site: Sample) -> Row:
-    counts: Row = {"n": len(site), "events": int(site.outcome.sum())}
-    if site.timed:
-        counts["controls"] = int(np.count_nonzero(site.weights[~site.case]))
-        counts["observed"] = site.prevalence if site.weights.any() else np.nan
-    return counts
-
-
-def _note(metric: str, estimate: Estimate, sample: Sample) -> str:
-    """Why a site's estimate is undefined or was corrected."""
-    both = sample.has_both_classes
-    if not np.isnan(estimate.estimate):
-        infinite = (
-            metric == "calibration_slope"
-            and not sample.timed
-            and separates(sample.outcome, sample.risk)
-        )
-        return "Firth's estimate, as the risks separate the classes" if infinite else ""
-    if METRICS[metric].needs_time:
-        if not sample.case.any():
-            return "no event by the horizon"
-        return "too few rows to compare" if np.ptp(sample.risk) else "every risk is the same"
-    if not sample.weights.any():
-        return "nobody is followed to the horizon"
-    if metric == "calibration_slope" and both and not varies(sample.logits):
-        return "every risk is the same"
-    if metric == "oe_ratio" and not sample.risk.any():
-        return "every risk is 0"
-    if metric in ("ppv", "npv") and both:
-        return f"nobody was called {'positive' if metric == 'ppv' else 'negative'}"
-    return "one class only"

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from labshift.core.arrays import Bools, Floats
 from labshift.metrics.calibration import ratio_estimate, separates, varies
-from labshift.metrics.discrimination import rank_estimate
+from labshift.metrics.discrimination import Ranking
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.stats.cloglog import fit_cloglog
 from labshift.stats.concordance import concordance
@@ -18,23 +18,21 @@ from labshift.stats.ipcw import SEPARATED_SD
 from labshift.stats.log_hazard import risk_from
 
 
-def harrell_c(sample: TimedSample) -> Estimate:
+def harrell_c(sample: TimedSample) -> Ranking | None:
     return _concordance(sample, math.inf, weighted=False)
 
 
-def uno_c(sample: TimedSample) -> Estimate:
+def uno_c(sample: TimedSample) -> Ranking | None:
     return _concordance(sample, sample.horizon, weighted=True)
 
 
-def _concordance(sample: TimedSample, horizon: float, weighted: bool) -> Estimate:
+def _concordance(sample: TimedSample, horizon: float, weighted: bool) -> Ranking | None:
+    """None where no pair of rows can be ordered."""
     value, pull = concordance(sample.follow_up, sample.risk, horizon, weighted, sample.censoring)
-    return rank_estimate(value, pull, *pair_sizes(sample, horizon), sample.patient)
-
-
-def pair_sizes(sample: TimedSample, horizon: float) -> tuple[int, int]:
-    """How many rows can be the earlier of a pair, and how many on average the later."""
-    cases = int(((sample.event == EVENT) & (sample.time <= horizon)).sum())
-    return cases, len(sample) - (cases + 1) // 2
+    # How many rows can be the earlier of a pair, and how many on average the later.
+    earlier = int(((sample.event == EVENT) & (sample.time <= horizon)).sum())
+    later = len(sample) - (earlier + 1) // 2
+    return None if math.isnan(value) else Ranking(value, pull, earlier, later)
 
 
 def scaled_brier(sample: TimedSample) -> Estimate:
@@ -46,7 +44,7 @@ def scaled_brier(sample: TimedSample) -> Estimate:
     )
     ratio = model.sum() / null.sum()
     pull = sample.with_estimated_weights((model - ratio * null) / null.sum())
-    found = wald(1 - ratio, float(pull @ pull) * design_effect(pull, sample.patient))
+    found = wald(1 - ratio, sample.variance_of(pull))
     return found._replace(upper=min(found.upper, 1.0))
 
 
@@ -54,7 +52,7 @@ def observed_risk(sample: TimedSample) -> tuple[float, float, float]:
     """The observed and the mean predicted risk by the horizon, and the former's variance."""
     observed, rows, pull = _observed(sample)
     expected = float(sample.risk[rows].mean()) if rows.any() else 0.0
-    return observed, expected, _variance(sample, pull)
+    return observed, expected, sample.variance_of(pull)
 
 
 def _observed(sample: TimedSample) -> tuple[float, Bools, Floats]:
@@ -67,10 +65,6 @@ def _observed(sample: TimedSample) -> tuple[float, Bools, Floats]:
         observed += risk * len(rows) / judged
         reaching[rows] = True
     return observed, reaching, pull
-
-
-def _variance(sample: TimedSample, pull: Floats) -> float:
-    return float(pull @ pull) * design_effect(pull, sample.patient)
 
 
 def oe_ratio(sample: TimedSample) -> Estimate:
@@ -107,7 +101,7 @@ def matching_shift(sample: TimedSample, scores: Floats) -> Estimate:
         risks = risk_from(scores[site] + shift)
         pull[site] -= (risks - risks.mean()) / rows.sum()
     plain = observed * (1 - observed) / sample.patient_count
-    return wald(shift, (_variance(sample, pull) or plain) / max(rise, 1e-12) ** 2)
+    return wald(shift, (sample.variance_of(pull) or plain) / max(rise, 1e-12) ** 2)
 
 
 def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
@@ -140,10 +134,9 @@ def calibration_slope(sample: TimedSample) -> Estimate:
 
 def hazard_slope(sample: TimedSample) -> Estimate:
     """Cox's slope on the log hazards up to the horizon; with competing events Fine and Gray's."""
-    scores, competing = sample.log_hazards, sample.competing
+    scores, kind = sample.log_hazards, sample.cox_kind
     if not (sample.case.any() and varies(scores)):
         return Estimate()
-    kind = {"efron": not competing, "lingering": competing}
     fit = fit_cox(scores[:, None], sample.cut, None, 0.0, **kind)
     if fit.separated:
         fit = fit_cox(scores[:, None], sample.cut, None, scores.var() / SEPARATED_SD**2, **kind)

@@ -20,7 +20,7 @@ class Incidence:
     """
 
     def __init__(self, sample: TimedSample) -> None:
-        self.sample = sample.take(np.concatenate([rows for rows, _ in sample.reaching]))
+        self.sample = sample.judged
         # A cell is one site's span from one of its times to the next, in which its weight is fixed.
         sites = [site.follow_up for _, site in sample.reaching]
         cells = [len(site.times) for site in sites]

@@ -8,10 +8,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
-from labshift.metrics.calibration import log_losses
-from labshift.metrics.likelihoods import STEPS, Curve, tabled
+from labshift.metrics.likelihoods import STEPS, Curve, given_cases, tabled
 from labshift.outcomes.survival.metrics.estimates import calibration_slope, hazard_slope, shift_to
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.stats.cox import RiskSets
@@ -57,7 +55,7 @@ def of_slope(site: TimedSample) -> Curve | None:
     Censoring thins the two classes unequally, as a case-control study does. So each class counts
     as the rows that it is worth, and an offset in the log odds makes up for that.
     """
-    centre, width, *_ = calibration_slope(site)
+    centre, width, *_ = site.estimated(calibration_slope)
     if math.isnan(centre):
         return None
     alone = width if site.patient is None else calibration_slope(replace(site, patient=None)).se
@@ -66,27 +64,19 @@ def of_slope(site: TimedSample) -> Curve | None:
     classes = (weights[outcome == label] for label in (0, 1))
     worth = np.array([kish_size(members) / members.sum() for members in classes])
     weights, offset = weights * worth[outcome] * (alone / width) ** 2, math.log(worth[1] / worth[0])
-    logs = (centre + width * STEPS[:, None]) * (scores - scores.mean())
-    reach = np.abs(logs).max(axis=1)
-    logs += log_hazard(site.prevalence)
-    for _ in range(14):  # Bisection for the intercept that expects the cases seen.
-        reach /= 2
-        logs -= (reach * np.sign((expit(log_odds_from(logs) + offset) - outcome) @ weights))[
-            :, None
-        ]
-    logits = log_odds_from(logs) + offset
-    risk = expit(logits)
-    log_chance = -np.log1p(2 * np.pi * (risk * (1 - risk)) @ weights) / 2
-    return tabled(centre, width, -log_losses(outcome, logits) @ weights - log_chance)
+    level = log_hazard(site.prevalence)
+    return given_cases(
+        centre, width, scores, level, outcome, weights, lambda logs: log_odds_from(logs) + offset
+    )
 
 
 def of_hazard_slope(site: TimedSample) -> Curve | None:
     """Cox's partial likelihood, or with competing events Fine and Gray's."""
-    centre, width, *_ = hazard_slope(site)
+    centre, width, *_ = site.estimated(hazard_slope)
     if math.isnan(centre):
         return None
     alone = width if site.patient is None else hazard_slope(replace(site, patient=None)).se
-    sets = RiskSets(site.cut, efron=not site.competing, lingering=site.competing)
+    sets = RiskSets(site.cut, **site.cox_kind)
     logs = site.log_hazards[:, None] * (centre + width * STEPS)
     logs = np.maximum(logs - logs.max(axis=0), -600)
     totals = np.maximum(sets.sums(np.exp(logs)), np.exp(logs[sets.events]) / len(site))

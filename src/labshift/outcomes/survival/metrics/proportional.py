@@ -34,8 +34,8 @@ def site_trend(site: TimedSample) -> np.ndarray:
     if site.case.sum() < FEWEST_CASES or not varies(site.log_hazards):
         return np.zeros(3)
     x = site.log_hazards - site.log_hazards.mean()
-    sets = RiskSets(site.cut, efron=not site.competing, lingering=site.competing)
-    fit = fit_cox(x[:, None], site.cut, efron=sets.efron, lingering=sets.lingering)
+    sets = RiskSets(site.cut, **site.cox_kind)
+    fit = fit_cox(x[:, None], site.cut, None, 0.0, **site.cox_kind)
     if fit.separated:
         return np.zeros(3)
     logs = fit.coef[0] * x

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.metrics.sample import Sample, Threshold, safe_logit
+from labshift.metrics.sample import RowScores, Sample, Threshold, safe_logit
+from labshift.metrics.scoring import censoring_by, sample_of  # noqa: F401  OLD
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.follow_up import COMPETING, FollowUp
 from labshift.stats.ipcw import Censoring, censoring_scores, rows_by
@@ -30,6 +31,7 @@ class TimedSample(Sample):
         censoring: From `censoring_by`. Unless it is None or all 0, the weights are a Cox model's.
     """
 
+    family: ClassVar[str] = "survival"
     timed: ClassVar[bool] = True
 
     time: Floats
@@ -56,6 +58,11 @@ class TimedSample(Sample):
     @property
     def competing(self) -> bool:
         return bool((self.cut.event == COMPETING).any())
+
+    @property
+    def cox_kind(self) -> dict[str, bool]:
+        """How a model of the hazard is fitted: Cox's, or with competing events Fine and Gray's."""
+        return {"efron": not self.competing, "lingering": self.competing}
 
     @cached_property
     def weights(self) -> Floats:
@@ -90,23 +97,23 @@ class TimedSample(Sample):
         pull[judged] -= pull[judged].mean()
         return pull * np.sqrt(len(judged) / max(len(judged) - 1, 1))
 
+    def bessel(self, shares: Floats) -> float:
+        """`with_estimated_weights` has a correction of its own."""
+        return 1.0
 
-def sample_of(
-    cohort: Cohort, risk: Floats, threshold: Threshold = 0.5, censoring: Floats | None = None
-) -> Sample:
-    """A cohort's rows with their risks, as the kind of sample that its outcome calls for.
+    def variance_of_mean(self, rows: RowScores) -> float:
+        return self.variance_of(self.with_estimated_weights(rows.weights * rows.scores / len(self)))
 
-    `censoring` is from `censoring_by`. Without it, these risks alone may predict the censoring.
-    """
-    if isinstance(cohort.outcome, TimeToEvent):
-        return timed_sample(cohort, risk, threshold, censoring)
-    return Sample(cohort.events.event, risk, threshold, cohort.patient)
+    @property
+    def judged(self) -> Self:
+        """The rows of the sites that reach the horizon."""
+        return self.take(np.concatenate([np.arange(0), *(rows for rows, _ in self.reaching)]))
 
 
-def censoring_by(cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
+def censoring_by_risks(cohort: Cohort, risks: Sequence[Floats]) -> Floats:
     """Each row's log hazard ratios of censoring, as far as these risks or scores predict it."""
-    if not isinstance(outcome := cohort.outcome, TimeToEvent):
-        return None
+    outcome = cohort.outcome
+    assert isinstance(outcome, TimeToEvent)
     predictors = np.column_stack([_with_bends(_as_predictor(values)) for values in risks])
     return censoring_scores(predictors, outcome.follow_up, cohort.site, outcome.horizon)
 
@@ -143,5 +150,5 @@ def timed_sample(
         event=outcome.codes,
         site=cohort.site,
         horizon=outcome.horizon,
-        censoring=censoring_by(cohort, [risk]) if censoring is None else censoring,
+        censoring=censoring_by_risks(cohort, [risk]) if censoring is None else censoring,
     )

@@ -1,0 +1,121 @@
+"""How a family of outcome judges predictions: its sample, and an estimator for each metric."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from labshift.core.arrays import Floats
+from labshift.core.capability import Capability
+from labshift.core.cohort import Cohort
+from labshift.metrics.discrimination import Ranking
+from labshift.metrics.likelihoods import Curve
+from labshift.metrics.metric import Metric
+from labshift.metrics.sample import RowScores, Sample, Threshold
+from labshift.stats.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """How a family estimates a metric. Each function takes a sample of that family that has rows.
+
+    Attributes:
+        estimate: Its value, with a standard error and 95% interval. NaN where it is undefined.
+        likelihood: A site's log likelihood, if the metric is `tabled`.
+        rows: If it is a mean over rows, gives their scores.
+        ranking: If it is a share of pairs in the right order, gives that with each row's pull.
+        quick: The value alone, where that is much cheaper.
+    """
+
+    metric: Metric
+    estimate: Callable[[Any], Estimate]
+    likelihood: Callable[[Any], Curve | None] | None = None
+    rows: Callable[[Any], RowScores] | None = None
+    ranking: Callable[[Any], Ranking | None] | None = None
+    quick: Callable[[Any], float] | None = None
+
+
+def in_order(*estimators: Estimator) -> dict[str, Estimator]:
+    return {estimator.metric.name: estimator for estimator in estimators}
+
+
+class Scoring(Capability):
+    """All that validation and pooling ask of a family.
+
+    Attributes:
+        estimators: By their metrics' names, in the order of the tables.
+        leading: The metric by which a model is judged first.
+        paired: The metrics in which two models are compared on the same rows.
+        taught_by: The labels of which cross-validation needs a few patients each.
+    """
+
+    FILE = "scoring"
+
+    estimators: ClassVar[Mapping[str, Estimator]]
+    leading: ClassVar[str]
+    paired: ClassVar[tuple[str, ...]]
+    taught_by: ClassVar[tuple[int, ...]] = ()
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return {name: estimator.metric for name, estimator in self.estimators.items()}
+
+    @abstractmethod
+    def sample(
+        self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
+    ) -> Sample: ...
+
+    @abstractmethod
+    def size(self, metric: Metric, sample: Any) -> float:
+        """What the variance falls in proportion to, for a metric that is no mean over rows."""
+
+    @abstractmethod
+    def columns(self, outcome: Any) -> dict[str, Any]:
+        """The outcome as it stands beside each prediction."""
+
+    @abstractmethod
+    def counts(self, site: Any) -> dict[str, Any]:
+        """What stands beside a site's estimates."""
+
+    @abstractmethod
+    def note(self, name: str, estimate: Estimate, site: Any) -> str:
+        """Why a site's estimate is undefined or was corrected, or else nothing."""
+
+    def censoring(self, cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
+        """Each row's scores in a model of whose outcome goes unseen, if any does."""
+        return None
+
+    def check_fold(self, outcome: Any) -> None:
+        """Raise `ValueError` if a model trained on these rows could not be judged."""
+
+    def null_risk(self, cohort: Cohort, own: float) -> float:
+        """What a fold's model without markers gives, so that all such folds tie."""
+        return own
+
+
+def sample_of(
+    cohort: Cohort, risk: Floats, threshold: Threshold = 0.5, censoring: Floats | None = None
+) -> Sample:
+    """A cohort's rows with their risks, as the kind of sample that its outcome calls for.
+
+    `censoring` is from `censoring_by`. Without it, these risks alone may predict the censoring.
+    """
+    return Scoring.of(cohort).sample(cohort, risk, threshold, censoring)
+
+
+def censoring_by(cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
+    return Scoring.of(cohort).censoring(cohort, risks)
+
+
+def estimator_of(name: str, sample: Sample) -> Estimator:
+    return Scoring.of(sample).estimators[name]
+
+
+def estimate_of(name: str, sample: Sample) -> Estimate:
+    """NaN where it is undefined."""
+    return sample.estimated(estimator_of(name, sample).estimate) if len(sample) else Estimate()
+
+
+def value_of(name: str, sample: Sample) -> float:
+    quick = estimator_of(name, sample).quick
+    return quick(sample) if quick and len(sample) else estimate_of(name, sample).estimate

@@ -1,0 +1,138 @@
+"""How risks are judged where every row is known to be a case or a control."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
+from labshift.core.outcome import Events
+from labshift.metrics.calibration import separates
+from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.net_benefit import Thresholds, odds
+from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring
+from labshift.metrics.sample import Sample, Threshold, called_positive
+from labshift.metrics.scoring import Estimator, in_order
+from labshift.outcomes.binary.calibration import (
+    calibration_intercept,
+    calibration_slope,
+    oe_ratio,
+    of_intercept,
+    of_ratio,
+    of_slope,
+)
+from labshift.stats.estimate import Estimate, centred, design_effect, wilson
+
+
+class BinaryScoring(RiskScoring):
+    estimators = in_order(
+        *(*OF_CALLS, AUC, BRIER, LOG_LOSS),
+        Estimator(BINARY_METRICS["calibration_intercept"], calibration_intercept, of_intercept),
+        Estimator(BINARY_METRICS["calibration_slope"], calibration_slope, of_slope),
+        Estimator(BINARY_METRICS["oe_ratio"], oe_ratio, of_ratio),
+    )
+    taught_by = (0, 1)
+
+    def sample(
+        self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
+    ) -> Sample:
+        return Sample(cohort.events.event, risk, threshold, cohort.patient)
+
+    def columns(self, outcome: Events) -> dict[str, Any]:
+        return {"outcome": outcome.event}
+
+    def note(self, name: str, estimate: Estimate, site: Sample) -> str:
+        has_slope = name == "calibration_slope" and not np.isnan(estimate.estimate)
+        if has_slope and separates(site.outcome, site.risk):
+            return "Firth's estimate, as the risks separate the classes"
+        return super().note(name, estimate, site)
+
+
+class BinaryThresholds(Thresholds):
+    def telling(self, sample: Sample, prevalence: float | None) -> Sample:
+        one_class = prevalence and not sample.has_both_classes
+        return sample.take(sample.outcome < 0) if one_class else sample
+
+    def benefit(self, sample: Sample, threshold: float) -> tuple[float, Floats]:
+        return _benefit_of(sample, called_positive(sample.risk, threshold), threshold)
+
+    def curve(self, sample: Sample, thresholds: Floats) -> Floats:
+        hits, false_alarms = _called_shares(sample, thresholds)
+        return hits - false_alarms * odds(thresholds)
+
+    def estimates(
+        self, sample: Sample, thresholds: Floats, prevalence: float | None, inflation: float
+    ) -> Floats:
+        share, judged = (
+            sample.prevalence,
+            sample.at_prevalence(prevalence) if prevalence else sample,
+        )
+        hits, alarms = _called_shares(sample, thresholds)
+        ones, price = np.ones(len(thresholds)), odds(thresholds)
+        # Each is a weighted difference of two shares: of a case's kind, and of a control's.
+        measures = [
+            (np.array([hits, alarms]), np.array([ones, -price])),
+            (np.array([share - hits, 1 - share - alarms]), np.array([-ones, price])),
+        ]
+        estimates = []
+        for spared, (shares, worth) in enumerate(measures):
+            rows = len(sample) / inflation / _design_effects(judged, thresholds, bool(spared))
+            sizes = np.array([rows, rows])
+            if prevalence:
+                classes = np.array([[share], [1 - share]])
+                shares, sizes = shares / classes, sizes * classes
+                worth = worth * [[prevalence], [1 - prevalence]]
+            estimates.append(_recovered(shares.clip(0, 1), sizes, worth, not prevalence))
+        return np.array(estimates)
+
+    def observed(self, site: Sample, groups: Iterable[Bools]) -> list[Estimate]:
+        return [share_of_cases(site, members) for members in groups]
+
+
+def share_of_cases(sample: Sample, members: Bools) -> Estimate:
+    cases = sample.outcome[members]
+    patient = None if sample.patient is None else sample.patient[members]
+    size = len(cases) / design_effect(cases - cases.mean(), patient)
+    return wilson(cases.mean() * size, size)
+
+
+def _called_shares(sample: Sample, thresholds: Floats) -> Floats:
+    """The shares of all rows that are true and false positives, at each ascending threshold."""
+    passed = thresholds.searchsorted(sample.risk)  # How many thresholds each risk is above.
+    counts = [
+        np.bincount(passed, sample.weights * members, len(thresholds) + 1)[:0:-1].cumsum()[::-1]
+        for members in (sample.case, ~sample.case)
+    ]
+    return np.array(counts) / len(sample)
+
+
+def _benefit_of(sample: Sample, treated: Bools, threshold: float) -> tuple[float, Floats]:
+    worth = treated * (sample.outcome - threshold) / (1 - threshold)
+    weights = sample.weights / len(sample)
+    return float(weights @ worth), weights * centred(worth, weights, sample.strata)
+
+
+def _design_effects(sample: Sample, thresholds: Floats, spared: bool) -> Floats:
+    if sample.patient is None:
+        return np.ones(len(thresholds))
+    pulls = (
+        _benefit_of(sample, called_positive(sample.risk, at) != spared, at)[1] for at in thresholds
+    )
+    return np.array([design_effect(pull, sample.patient) for pull in pulls])
+
+
+def _recovered(shares: Floats, sizes: Floats, worth: Floats, same_rows: bool) -> Floats:
+    """Limits from each share's Wilson limits (Zou and Donner), which hold where few are called."""
+    pairs = zip((shares * sizes).ravel(), sizes.ravel(), strict=True)
+    _, se, lower, upper = np.array([wilson(*pair) for pair in pairs]).T.reshape(4, 2, -1)
+    reaches = worth * (np.array([lower, upper]) - shares)
+    # Two shares of the same rows pull against each other, which their opposite signs undo.
+    linked = same_rows * np.sqrt(shares.prod(axis=0) / (1 - shares).prod(axis=0).clip(1e-300))
+
+    def joined(parts: Floats) -> Floats:
+        return np.sqrt((parts**2).sum(axis=0) + 2 * linked.clip(max=1) * abs(parts.prod(axis=0)))
+
+    value = (worth * shares).sum(axis=0)
+    below, above = joined(reaches.min(axis=0)), joined(reaches.max(axis=0))
+    return np.array([value, joined(worth * se), value - below, value + above])

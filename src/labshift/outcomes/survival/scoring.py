@@ -1,0 +1,157 @@
+"""How risks by a horizon are judged against censored follow-up."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
+from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.metric import Metric, calibration, ranking
+from labshift.metrics.net_benefit import Thresholds, timed_limits
+from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring, ranked
+from labshift.metrics.sample import Threshold, called_positive
+from labshift.metrics.scoring import Estimator, in_order
+from labshift.outcomes.survival.metrics import estimates, likelihoods
+from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by_risks, timed_sample
+from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.stats.estimate import Estimate, kish_size
+from labshift.stats.follow_up import EVENT
+
+UNO_C = ranking(
+    name="uno_c",
+    label="Uno's C",
+    meaning="the chance that the earlier of two events by the horizon has the higher risk",
+)
+HARRELL_C = ranking(
+    name="c_index",
+    label="Harrell's C",
+    meaning="the same over the pairs that the follow-up orders, so it depends on follow-up",
+    descriptive=True,
+)
+SCALED_BRIER = Metric(
+    name="scaled_brier",
+    label="scaled Brier score",
+    meaning="how much of the Brier score of one risk for everyone the model removes",
+    range=(-math.inf, 1.0),
+    scale="identity",
+    needs_risks=True,
+    drawn=(-0.5, 1),
+)
+HAZARD_SLOPE = calibration(
+    name="hazard_slope",
+    meaning="Cox's slope on the log hazard; for right risks 1 only if hazards are proportional",
+    best=1.0,
+    drawn=(-1, 3),
+)
+_OWN = (UNO_C, HARRELL_C, SCALED_BRIER, HAZARD_SLOPE)
+_INTERCEPT, _SLOPE = BINARY_METRICS["calibration_intercept"], BINARY_METRICS["calibration_slope"]
+
+
+class SurvivalScoring(RiskScoring):
+    estimators = in_order(
+        *OF_CALLS,
+        AUC,
+        ranked(UNO_C, estimates.uno_c),
+        ranked(HARRELL_C, estimates.harrell_c),
+        BRIER,
+        Estimator(SCALED_BRIER, estimates.scaled_brier),
+        LOG_LOSS,
+        Estimator(_INTERCEPT, estimates.calibration_intercept, likelihoods.of_intercept),
+        Estimator(_SLOPE, estimates.calibration_slope, likelihoods.of_slope),
+        Estimator(HAZARD_SLOPE, estimates.hazard_slope, likelihoods.of_hazard_slope),
+        Estimator(BINARY_METRICS["oe_ratio"], estimates.oe_ratio, likelihoods.of_ratio),
+    )
+    paired = (*RiskScoring.paired, UNO_C.name)
+    taught_by = (1,)
+
+    def sample(
+        self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
+    ) -> TimedSample:
+        return timed_sample(cohort, risk, threshold, censoring)
+
+    def size(self, metric: Metric, sample: TimedSample) -> float:
+        if metric not in _OWN and (size := super().size(metric, sample)):
+            return size
+        counted = sample.event == EVENT if metric.descriptive else sample.case
+        return counted.sum() * (1 - counted.mean() / 2)
+
+    def columns(self, outcome: TimeToEvent) -> dict[str, Any]:
+        return {"time": outcome.time, "outcome": outcome.codes}
+
+    def counts(self, site: TimedSample) -> dict[str, Any]:
+        return super().counts(site) | {
+            "controls": int(np.count_nonzero(site.weights[~site.case])),
+            "observed": site.prevalence if site.weights.any() else np.nan,
+        }
+
+    def note(self, name: str, estimate: Estimate, site: TimedSample) -> str:
+        if not np.isnan(estimate.estimate):
+            return ""
+        if self.estimators[name].metric in _OWN:
+            if not site.case.any():
+                return "no event by the horizon"
+            return "too few rows to compare" if np.ptp(site.risk) else "every risk is the same"
+        if not site.weights.any():
+            return "nobody is followed to the horizon"
+        return super().note(name, estimate, site)
+
+    def censoring(self, cohort: Cohort, risks: Sequence[Floats]) -> Floats:
+        return censoring_by_risks(cohort, risks)
+
+    def check_fold(self, outcome: TimeToEvent) -> None:
+        if not outcome.follow_up.reaches(outcome.horizon):
+            raise ValueError("no training row is followed past the horizon")
+
+    def null_risk(self, cohort: Cohort, own: float) -> float:
+        """No folds can have one Kaplan-Meier risk, and a fold with early events gets the lowest."""
+        return cohort.events.default_threshold()
+
+
+class SurvivalThresholds(Thresholds):
+    """Net benefit at the horizon, from the risk that was seen among those called positive."""
+
+    def telling(self, sample: TimedSample, prevalence: float | None) -> TimedSample:
+        return sample.judged
+
+    def benefit(self, sample: TimedSample, threshold: float) -> tuple[float, Floats]:
+        return _benefit_of(Incidence(sample), threshold)
+
+    def curve(self, sample: TimedSample, thresholds: Floats) -> Floats:
+        incidence, horizon = Incidence(sample), np.array(sample.horizon)
+        positives = (called_positive(incidence.sample.risk, at) for at in thresholds)
+        shares, risks = np.transpose(
+            [(among.mean(), incidence.curve(among, horizon)) for among in positives]
+        )
+        return shares * (risks - thresholds) / (1 - thresholds)
+
+    def estimates(
+        self, sample: TimedSample, thresholds: Floats, prevalence: float | None, inflation: float
+    ) -> Floats:
+        incidence, found = Incidence(sample), []
+        variance_of = incidence.sample.variance_of
+        for at in thresholds:
+            value, pull = _benefit_of(incidence, at)
+            of_all, all_pull = _benefit_of(incidence, at, everyone=True)
+            found.append(
+                [(value, value - of_all), (variance_of(pull), variance_of(pull - all_pull))]
+            )
+        values, variances = np.moveaxis(found, 0, -1)
+        errors = np.sqrt(variances * inflation)
+        limits = timed_limits(values, errors, thresholds, kish_size(sample.weights))
+        return np.stack([values, errors, *limits], axis=1)
+
+    def observed(self, site: TimedSample, groups: Iterable[Bools]) -> list[Estimate]:
+        return list(map(Incidence(site).estimate, groups))
+
+
+def _benefit_of(
+    incidence: Incidence, threshold: float, everyone: bool = False
+) -> tuple[float, Floats]:
+    treated = called_positive(incidence.sample.risk, threshold) | everyone
+    share, (risk, pull) = treated.mean(), incidence.risk(treated)
+    pull = share * pull + (risk - threshold) * (treated - share) / len(treated)
+    return share * (risk - threshold) / (1 - threshold), pull / (1 - threshold)
