@@ -8,7 +8,6 @@ import pandas as pd
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, Procedure, Risks, fitted
 from labshift.evaluation.splits import Split
 from labshift.metrics.catalogue import METRICS
@@ -43,8 +42,8 @@ def optimism(
     recipe: Recipe, cohort: Cohort, procedure: Procedure, resamples: int, workers: Workers
 ) -> Optimism:
     # With a patient number on every row, the copies of a row share an inner fold.
-    cohort = replace(cohort, patient=patients(cohort))
-    _, member = np.unique(patients(cohort), return_inverse=True)
+    cohort = replace(cohort, patient=cohort.patients)
+    _, member = np.unique(cohort.patients, return_inverse=True)
     count, nothing = member.max() + 1, np.zeros(0, np.int64)
 
     def values(sample: Sample) -> dict[str, float]:

@@ -119,7 +119,7 @@ class _EveryMetric(Mapping[str, Metric]):
     def __len__(self) -> int:
         return len(self._found)
 
-    def __or__(self, other):  # OLD
+    def __or__(self, other: dict) -> dict:  # OLD
         return self._found | other
 
 

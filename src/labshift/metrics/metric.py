@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from labshift.core.arrays import Floats
 from labshift.metrics.sample import RowScores  # noqa: F401  OLD
@@ -84,12 +84,12 @@ class Metric(Measure):
 
     likelihood = tabled  # OLD
 
-    def of(self, sample):  # OLD
+    def of(self, sample: Any) -> Any:  # OLD
         from labshift.metrics.scoring import estimate_of
 
         return estimate_of(self.name, sample)
 
-    def value(self, sample):  # OLD
+    def value(self, sample: Any) -> Any:  # OLD
         from labshift.metrics.scoring import value_of
 
         return value_of(self.name, sample)

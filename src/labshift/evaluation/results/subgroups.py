@@ -100,7 +100,8 @@ def _gap(metric: Metric, *groups: SiteSummary) -> PairedDifference | None:
     """The two subgroups hold different patients, so their variances add."""
     sizes = [group.sizes[metric.name] for group in groups]
     rarer = min(min(group.events, group.rows - group.events) for group in groups)
-    if not all(size > 1 for size in sizes) or (not metric.rows and rarer < FEWEST_OF_A_CLASS):
+    needs_both = not (metric.additive or metric.from_rates)
+    if not all(size > 1 for size in sizes) or (needs_both and rarer < FEWEST_OF_A_CLASS):
         return None
     one, other = found = [group.estimates[metric.name] for group in groups]
     # An interval keeps its width at a share of 0 or 1, where the standard error is 0.

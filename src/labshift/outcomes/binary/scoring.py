@@ -37,7 +37,7 @@ class BinaryScoring(RiskScoring):
     def sample(
         self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
     ) -> Sample:
-        return Sample(cohort.events.event, risk, threshold, cohort.patient)
+        return Sample(cohort.events.event, risk, threshold, cohort.patient, cohort.weight)
 
     def columns(self, outcome: Events) -> dict[str, Any]:
         return {"outcome": outcome.event}

@@ -146,6 +146,7 @@ def timed_sample(
         risk,
         threshold,
         cohort.patient,
+        cohort.weight,
         time=outcome.time,
         event=outcome.codes,
         site=cohort.site,
