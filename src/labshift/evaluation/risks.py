@@ -311,9 +311,7 @@ def _blind_risk(trained: Trained, rows: Cohort) -> Floats:
     risk = trained.risk(replace(rows, outcome=rows.outcome.hidden()), same_sites=True)
     # Empty models must tie exactly, with each other and with the default threshold. Otherwise the
     # solver's tolerance would rank one fold above another, and decide who is called positive.
-    empty = np.allclose(risk, trained.default_threshold)
-    if (timing := trained.timing) is not None:
-        empty = timing.is_empty and not timing.strata
+    empty = trained.fit.is_empty(risk, trained.default_threshold)
     return np.full(len(risk), trained.default_threshold) if empty else risk
 
 

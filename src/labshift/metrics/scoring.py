@@ -81,6 +81,10 @@ class Scoring(Capability):
     def note(self, name: str, estimate: Estimate, site: Any) -> str:
         """Why a site's estimate is undefined or was corrected, or else nothing."""
 
+    def tables(self, sample: Any, is_score: bool) -> dict[str, list[dict]]:
+        """The rows of any tables that only this family has, from a model's held-out values."""
+        return {}
+
     def censoring(self, cohort: Cohort, risks: Sequence[Floats]) -> Floats | None:
         """Each row's scores in a model of whose outcome goes unseen, if any does."""
         return None

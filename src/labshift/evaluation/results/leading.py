@@ -4,8 +4,18 @@ import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.evaluation.risks import Risks
+from labshift.evaluation.schemes import Comparison
 
 MOST_LEADING = 3
+
+
+def leading(tested: Comparison) -> dict[str, tuple[str, ...]]:
+    """By the name of each model that has markers."""
+    return {
+        model.name: leading_markers(model.risks.get("internal") or model.risks["external"])
+        for model in tested.models
+        if tested.about[model.name].has_markers
+    }
 
 
 def leading_markers(risks: Risks) -> tuple[str, ...]:

@@ -61,7 +61,7 @@ def selection(models: Sequence[Evaluated]) -> pd.DataFrame:
 
 
 def _selection(model: Evaluated) -> pd.DataFrame | None:
-    risks = model.risks["internal"]
+    risks = model.risks.get("internal") or model.risks["external"]
     fits = [fit for fit in risks.fits if fit.effects is not None]
     terms = list(_terms(risks.cohort, fits)) if fits else []
     terms = [term for term in terms if np.nan_to_num(term[1]).any()]

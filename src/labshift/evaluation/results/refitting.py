@@ -10,6 +10,7 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
 from labshift.evaluation.risks import Risks
+from labshift.evaluation.schemes import Comparison
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample
 from labshift.pooling.paired import Pair, PairedDifference, pooled_difference, site_gaps
@@ -19,12 +20,24 @@ FEWEST_OF_A_CLASS = 10
 """In the rows that a refit learns from."""
 COEFFICIENT_PRIOR_SD = 1.0
 """Of the change in each coefficient, per SD of its column. It keeps a small site's fit finite."""
+MOST_REFITTED = 100
+"""A model with more columns is only recalibrated."""
 
 _MOST_SITE_FOLDS = 20
 _COLUMNS = ("model", "fitted_on", "refit", "metric", "estimate", "lower", "upper", "sites")
 
 Gains = dict[tuple[str, str], list[PairedDifference]]
 """By refit and metric, each site's value after the refit less that before."""
+
+
+def refitting(tested: Comparison, seed: int, prevalence: float | None) -> pd.DataFrame:
+    """For each model that was made elsewhere, and gives risks."""
+    gains: dict[tuple[str, str], list[Gains]] = {}
+    for scored in (scored for scored in tested.scored if scored.about.gives_risks):
+        risks = tested[scored.name].risks["external"]
+        found = refitting_gains(risks, scored.predictor.design(risks.cohort), seed, prevalence)
+        gains |= {(scored.name, source): sites for source, sites in found.items()}
+    return refitting_table(gains)
 
 
 def refitting_table(gains: Mapping[tuple[str, str], Iterable[Gains]]) -> pd.DataFrame:
@@ -79,7 +92,8 @@ def _cross_fitted(
     sample: Sample, design: Floats | None, fold: Ints, prevalence: float | None
 ) -> dict[str, Floats]:
     """Each row's risk from refits to the other folds; NaN where those have too few of a class."""
-    refits = ("intercept", "slope", *["coefficients"] * (design is not None))
+    design = design if design is not None and design.shape[1] <= MOST_REFITTED else None
+    refits = ("intercept", "slope") if design is None else ("intercept", "slope", "coefficients")
     moved = {refit: np.full(len(sample), np.nan) for refit in refits}
     for held in (fold == number for number in np.unique(fold)):
         known = sample.take(~held)

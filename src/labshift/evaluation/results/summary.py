@@ -111,6 +111,17 @@ def summary_tables(
     return tables.frames()
 
 
+def family_tables(models: Sequence[Evaluated]) -> dict[str, pd.DataFrame]:
+    """Those that only this family of outcome has, under each model's hardest scheme."""
+    found: dict[str, list[Row]] = {}
+    for model in models:
+        sample, named = model.risks[model.hardest].sample(), {"model": model.name}
+        named["scheme"] = model.hardest
+        for name, rows in Scoring.of(sample).tables(sample, model.is_score).items():
+            found.setdefault(name, []).extend(named | row for row in rows)
+    return {name: pd.DataFrame(rows) for name, rows in found.items()}
+
+
 def predictions(models: Sequence[Evaluated]) -> pd.DataFrame:
     frames = [
         pd.DataFrame(

@@ -11,15 +11,20 @@ from labshift.core.cohort import Cohort
 from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.metrics.metric import Metric, calibration, ranking
 from labshift.metrics.net_benefit import Thresholds, timed_limits
+from labshift.metrics.risk_groups import equal_groups
 from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring, ranked
 from labshift.metrics.sample import Threshold, called_positive
 from labshift.metrics.scoring import Estimator, in_order
 from labshift.outcomes.survival.metrics import estimates, likelihoods
 from labshift.outcomes.survival.metrics.incidence import Incidence
+from labshift.outcomes.survival.metrics.proportional import drift_rows, slope_drift
 from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by_risks, timed_sample
+from labshift.outcomes.survival.metrics.site_follow_up import FEWEST_AT_RISK, STEPS_TO_HORIZON
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.estimate import Estimate, kish_size
 from labshift.stats.follow_up import EVENT
+
+MOST_GROUPS = 4
 
 UNO_C = ranking(
     name="uno_c",
@@ -99,6 +104,13 @@ class SurvivalScoring(RiskScoring):
             return "nobody is followed to the horizon"
         return super().note(name, estimate, site)
 
+    def tables(self, sample: TimedSample, is_score: bool) -> dict[str, list[dict]]:
+        if not sample.reaching:
+            return {}
+        groups, curves = _risk_groups(Incidence(sample), is_score)
+        drifts = [] if is_score else drift_rows({}, slope_drift(sample.by(sample.site).values()))
+        return {"risk_groups": groups, "group_curves": curves, "proportional_hazards": drifts}
+
     def censoring(self, cohort: Cohort, risks: Sequence[Floats]) -> Floats:
         return censoring_by_risks(cohort, risks)
 
@@ -155,3 +167,23 @@ def _benefit_of(
     share, (risk, pull) = treated.mean(), incidence.risk(treated)
     pull = share * pull + (risk - threshold) * (treated - share) / len(treated)
     return share * (risk - threshold) / (1 - threshold), pull / (1 - threshold)
+
+
+def _risk_groups(incidence: Incidence, is_score: bool) -> tuple[list[dict], list[dict]]:
+    """The rows of the tables `risk_groups` and `group_curves`."""
+    sample, groups, curves = incidence.sample, [], []
+    grid = sample.horizon * (np.arange(STEPS_TO_HORIZON + 1) / STEPS_TO_HORIZON)
+    for number, members in enumerate(equal_groups(sample, MOST_GROUPS), 1):
+        size, (observed, _, lower, upper) = int(members.sum()), incidence.estimate(members)
+        predicted = np.nan if is_score else sample.risk[members].mean()
+        groups.append(
+            {"group": number, "n": size, "events": int(sample.case[members].sum())}
+            | {"predicted": predicted, "observed": observed, "lower": lower, "upper": upper}
+        )
+        at_risk = size - np.sort(sample.time[members]).searchsorted(grid)
+        curves += [
+            {"group": number, "time": time, "risk": risk, "at_risk": int(left)}
+            for time, risk, left in zip(grid, incidence.curve(members, grid), at_risk, strict=True)
+            if left >= FEWEST_AT_RISK
+        ]
+    return groups, curves

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import ndtr
 
 from labshift.metrics.calibration import varies
 from labshift.outcomes.survival.metrics.sample import TimedSample
@@ -27,6 +28,13 @@ def drift_of(trends: Iterable[np.ndarray]) -> Estimate:
     if not information > 1e-12:
         return Estimate()
     return wald(score / information, variance / information**2)
+
+
+def drift_rows(named: dict, drift: Estimate) -> list[dict]:
+    """A model's row of `proportional_hazards`, if its drift is known."""
+    if not drift.se > 0:
+        return []
+    return [named | drift._asdict() | {"p_value": 2 * ndtr(-abs(drift.estimate) / drift.se)}]
 
 
 def site_trend(site: TimedSample) -> np.ndarray:
