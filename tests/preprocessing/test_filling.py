@@ -221,7 +221,7 @@ def test_the_file_holds_fewer_numbers_than_would_give_back_the_rows():
 def test_subtracting_two_guesses_does_not_show_the_one_patient_with_a_gap():
     cohort = correlated(100, 0, correlation=0.8)
     cohort.markers[0, 0] = np.nan
-    guesses = Preparation.learn(PLAIN, cohort).filling.guesses
+    guesses = Preparation.learn(PLAIN, cohort).imputer.models
     helpers = guesses.get("x1").helpers
     assert len(helpers) == 4
     assert [part.centre for part in helpers] == [guesses.get(p.name).value[0] for p in helpers]

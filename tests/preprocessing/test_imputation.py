@@ -86,6 +86,6 @@ def test_imputation_keeps_what_was_measured_and_leaves_a_finite_design(markers, 
     preparation, versions = imputed(cohort, 2, terms)
     for version in versions:
         assert (version.markers == markers)[~np.isnan(markers)].all()
-        assert np.isin(version.markers[:, 2], (0, 1, 2)).all() or not preparation.filling.varies[2]
+        assert np.isin(version.markers[:, 2], (0, 1, 2)).all() or not preparation.imputer.varies[2]
     for version in (cohort, *versions):
         assert np.isfinite(preparation.design(version, same_sites=True)).all()

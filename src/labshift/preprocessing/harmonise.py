@@ -1,21 +1,17 @@
 """Per-site centring and ComBat. Neither ever sees an outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.preprocessing.step import Step
-
-if TYPE_CHECKING:
-    from labshift.predictors.saved_model import SavedModel
-    from labshift.training.recipe import Recipe
+from labshift.core.stored import Part
+from labshift.preprocessing.step import Preprocessing, Saved, Step, each
 
 HARMONISERS = {
     "centre": "Each site's continuous markers were centred on that site's mean",
@@ -24,6 +20,10 @@ HARMONISERS = {
 
 _Correction = tuple[Floats, Floats]
 """A site's shift and scale for each marker, in units of the within-site SD."""
+
+
+class HarmoniserKeys(Part):
+    site_mean_and_sd: tuple[float, Annotated[float, Field(gt=0)]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +43,16 @@ class Harmoniser(Step):
     known: Mapping[int, _Correction] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort) -> Self | None:
-        if recipe.harmonise is None:
+    def learn(cls, asked: Preprocessing, cohort: Cohort) -> Self | None:
+        if asked.harmonise is None:
             return None
-        return cls.of(recipe.harmonise, cohort.markers, cohort.own_site, recipe.shifting(cohort))
+        return cls.of(asked.harmonise, cohort.markers, cohort.own_site, asked.shifting(cohort))
 
     @classmethod
-    def restore(cls, model: SavedModel) -> Self | None:
+    def restore(cls, model: Saved) -> Self | None:
         if model.harmonise is None:
             return None
-        mean, sd = model.each("site_mean_and_sd", (0.0, 0.0)).T
+        mean, sd = each(model, "site_mean_and_sd", (0.0, 0.0)).T
         return cls(model.harmonise, sd > 0, mean[sd > 0], sd[sd > 0])
 
     @classmethod

@@ -1,28 +1,22 @@
 """From a cohort to the matrix that a model sees, by steps learned from training rows alone."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.preprocessing.harmonise import Harmoniser
+from labshift.preprocessing.harmonise import Harmoniser, HarmoniserKeys
 from labshift.preprocessing.imputation.single import SingleImputation
 from labshift.preprocessing.indicators import Indicators, with_new_as_rare
-from labshift.preprocessing.rescaling import Rescaling, ShareRescaling
-from labshift.preprocessing.step import Step
+from labshift.preprocessing.rescaling import Rescaling, RescalingKeys, ShareRescaling
+from labshift.preprocessing.step import Preprocessing, Saved, Step
 from labshift.preprocessing.terms.expansion import Expansion
 from labshift.preprocessing.terms.term import Term
-from labshift.preprocessing.transform import Transform
-
-if TYPE_CHECKING:
-    from labshift.predictors.saved_model import SavedModel
-    from labshift.training.recipe import Recipe
+from labshift.preprocessing.transform import Transform, TransformKeys
 
 STEPS: tuple[type[Step], ...] = (Rescaling, Transform, ShareRescaling, Harmoniser)
 """What is done to the markers, in order, before they are filled in and encoded."""
@@ -33,6 +27,17 @@ SITE, TERM = -1, -2
 FEWEST_OF_A_CLASS = 3
 
 
+class StepKeys(RescalingKeys, HarmoniserKeys, TransformKeys):
+    """What the steps save with each numeric marker. The keys of the last are written first."""
+
+
+class SavedPreparation(Saved, Protocol):
+    @property
+    def levels(self) -> Mapping[str, tuple[str, ...]]: ...
+    @property
+    def expansion(self) -> Expansion: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """Transform, harmonise, fill in and encode. The columns: numbers, categories, terms, sites.
@@ -40,7 +45,7 @@ class Preparation:
     Attributes:
         names: The markers, in the cohort's order.
         levels: The categories of each categorical marker.
-        steps: Those of `STEPS` that the recipe asks for.
+        steps: Those of `STEPS` that were asked for.
         continuous: Whether a marker is measured by the lab and took more than two values.
         sites: The encoding of the sites that have an intercept of their own.
     """
@@ -48,50 +53,53 @@ class Preparation:
     names: tuple[str, ...]
     levels: Mapping[str, tuple[str, ...]]
     steps: tuple[Step, ...]
-    filling: SingleImputation
+    imputer: SingleImputation
     continuous: Bools
     expansion: Expansion
     sites: Indicators | None = None
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort) -> Self:
-        return cls.learn_and_adjust(recipe, cohort)[0]
+    def learn(cls, asked: Preprocessing, cohort: Cohort) -> Self:
+        return cls.learn_and_adjust(asked, cohort)[0]
 
     @classmethod
-    def learn_and_adjust(cls, recipe: Recipe, cohort: Cohort) -> tuple[Self, Cohort]:
+    def learn_and_adjust(cls, asked: Preprocessing, cohort: Cohort) -> tuple[Self, Cohort]:
         """With the training rows `adjusted`, since learning has put them through the steps."""
         from labshift.estimators.kernels.moments import extent  # Predicting needs no compiler.
 
         steps, given = [], cohort
         for kind in STEPS:
-            if step := kind.learn(recipe, cohort):
+            if step := kind.learn(asked, cohort):
                 steps.append(step)
                 cohort = step.apply(cohort, same_sites=True)
         seen = extent(cohort.markers)
-        filling = SingleImputation.learn(recipe, cohort, seen)
-        continuous = recipe.measured(cohort) & seen.three_values
-        indicated = recipe.site_intercepts and not recipe.stratified
-        sites = site_indicators(cohort.site, cohort.events.event) if indicated else None
-        expansion = Expansion.learn(recipe.terms, given, filling)
-        learned = tuple(steps), filling, continuous, expansion, sites
+        imputer = SingleImputation.learn(asked, cohort, seen)
+        continuous = asked.measured(cohort) & seen.three_values
+        sites = site_indicators(cohort.site, cohort.events.event) if asked.indicates_sites else None
+        expansion = Expansion.learn(asked.terms, given, imputer)
+        learned = tuple(steps), imputer, continuous, expansion, sites
         return cls(cohort.names, cohort.levels, *learned), cohort
 
     @classmethod
-    def restore(cls, model: SavedModel) -> Self:
+    def restore(cls, model: SavedPreparation) -> Self:
         steps = tuple(step for kind in STEPS if (step := kind.restore(model)))
         unknown = np.zeros(len(model.markers), dtype=bool)
-        filling, expansion = SingleImputation.restore(model), model.expansion
-        return cls(model.names, model.levels, steps, filling, unknown, expansion)
+        imputer, expansion = SingleImputation.restore(model), model.expansion
+        return cls(imputer.names, model.levels, steps, imputer, unknown, expansion)
+
+    @property
+    def filling(self) -> SingleImputation:  # Kept until its callers use `imputer`.
+        return self.imputer
 
     @cached_property
     def categories(self) -> Mapping[int, Indicators]:
         """The encoding of each categorical marker that has columns of its own, by its position."""
-        codings, replaced = self.filling.categories.items(), self.expansion.replaced
+        codings, replaced = self.imputer.categories.items(), self.expansion.replaced
         return {column: coding for column, coding in codings if self.names[column] not in replaced}
 
     def saved(self, column: int) -> dict[str, Any]:
         """A numeric marker's keys in `model.json`."""
-        parts = [*(step.saved(column) for step in self.steps), self.filling.saved(column)]
+        parts = [*(step.saved(column) for step in self.steps), self.imputer.saved(column)]
         return {key: value for part in parts for key, value in part.items()}
 
     def needs(self, used: Bools) -> Bools:
@@ -115,11 +123,11 @@ class Preparation:
 
     def encoded(self, cohort: Cohort, same_sites: bool) -> Floats:
         """The same, for markers that are already `adjusted`."""
-        filled = self.filling.apply(cohort)
+        filled = self.imputer.apply(cohort)
         markers = filled.cohort.markers
         blocks = [markers[:, self.numeric] if len(self.numeric) < len(self.names) else markers]
         blocks += [filled.shares[j][:, coding.kept] for j, coding in self.categories.items()]
-        blocks += self.expansion.blocks(filled, self.filling)
+        blocks += self.expansion.blocks(filled, self.imputer)
         if self.sites is not None:
             blocks.append(self.sites.apply(cohort.site if same_sites else np.full(len(cohort), -1)))
         if len(blocks) == 1:
@@ -130,7 +138,7 @@ class Preparation:
     def numeric(self) -> Ints:
         """The numeric markers that have a column of their own."""
         replaced = map(self.names.index, self.expansion.replaced)
-        return np.delete(np.arange(len(self.names)), [*self.filling.categories, *replaced])
+        return np.delete(np.arange(len(self.names)), [*self.imputer.categories, *replaced])
 
     @cached_property
     def term_columns(self) -> list[tuple[Term, Ints]]:

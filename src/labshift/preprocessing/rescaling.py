@@ -1,23 +1,38 @@
 """The step that carries a new lab's markers to the home lab's scale."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
-from labshift.predictors.bridging.parts import Line
-from labshift.preprocessing.step import Step
-
-if TYPE_CHECKING:
-    from labshift.predictors.saved_model import SavedModel
-    from labshift.training.recipe import Recipe
+from labshift.core.stored import Part
+from labshift.preprocessing.step import Preprocessing, Saved, Step, each
+from labshift.preprocessing.transform import OF_SHARES
 
 _LARGEST_EXPONENT = 300
+
+
+class Line(Part):
+    """One marker's map: home = intercept + slope × new. A slope of 0 makes the marker missing.
+
+    Attributes:
+        log_new: The line takes the logarithm of the new lab's value.
+        log_home: It gives the logarithm of the home lab's.
+        floor: The least that it gives, where the model is to take a logarithm.
+    """
+
+    intercept: float
+    slope: float
+    log_new: bool = False
+    log_home: bool = False
+    floor: float | None = None
+
+
+class RescalingKeys(Part):
+    line: Line | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +44,18 @@ class Rescaling(Step):
     lines: Mapping[int, Line]
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort) -> None:
+    def learn(cls, asked: Preprocessing, cohort: Cohort) -> None:
         """Training has no new lab. See `bridging` and `controls`."""
 
     @classmethod
-    def restore(cls, model: SavedModel) -> Self | None:
-        if model.adaptation is None:
-            return None
-        shares = model.shares
+    def restore(cls, model: Saved) -> Self | None:
+        shares = each(model, "transformed", False) & (model.transform in OF_SHARES)
         lines = {
             column: line
             for column, marker in enumerate(model.markers)
-            if (line := getattr(marker, "line", None)) and (marker.name in shares) == cls.OF_SHARES
+            if (line := getattr(marker, "line", None)) and shares[column] == cls.OF_SHARES
         }
-        return cls(lines)
+        return cls(lines) if lines else None
 
     def apply(self, cohort: Cohort, same_sites: bool = False) -> Cohort:
         return replace(cohort, markers=carried(cohort.markers, self.lines))

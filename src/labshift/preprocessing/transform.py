@@ -1,24 +1,20 @@
 """The transforms of markers. Each row is transformed without looking at any other new row."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
-from labshift.preprocessing.step import Step
-
-if TYPE_CHECKING:
-    from labshift.predictors.saved_model import SavedModel
-    from labshift.training.recipe import Recipe
+from labshift.core.stored import Part
+from labshift.preprocessing.step import Preprocessing, Saved, Step, each
 
 AUTO, NONE = "auto", "none"
 TRANSFORMS = {
@@ -34,6 +30,11 @@ OF_SHARES = ("log-relative", "rank")
 
 _SKEWED = 1.0
 _FEWEST_TO_JUDGE = 5
+
+
+class TransformKeys(Part):
+    transformed: bool = False
+    zero_as: Annotated[float, Field(ge=0)] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +63,18 @@ class Transform(Step):
         return cls(kind, cohort.measured(clinical), np.nan_to_num(least) / 2)
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort) -> Self | None:
-        return cls.of(recipe.transform, cohort, recipe.as_given) if recipe.transform else None
+    def learn(cls, asked: Preprocessing, cohort: Cohort) -> Self | None:
+        return cls.of(asked.transform, cohort, asked.as_given) if asked.transform else None
 
     @classmethod
-    def restore(cls, model: SavedModel) -> Self | None:
+    def restore(cls, model: Saved) -> Self | None:
         if model.transform is None:
             return None
-        step = cls(model.transform, model.each("transformed", False), model.each("zero_as", 0.0))
+        step = cls(model.transform, each(model, "transformed", False), each(model, "zero_as", 0.0))
         if model.transform != "log" or model.harmonise == "combat":
             return step
-        return replace(step, spare=~np.isin(model.names, [m.name for m in model.weighted]))
+        weighted = [marker.name for marker in model.weighted]
+        return replace(step, spare=~np.isin(each(model, "name", ""), weighted))
 
     def apply(self, cohort: Cohort, same_sites: bool = False) -> Cohort:
         if not self.chosen.any():
@@ -130,7 +132,7 @@ def transformed(cohort: Cohort, transform: str | None, clinical: tuple[str, ...]
     return Transform.of(transform, cohort, clinical).apply(cohort)
 
 
-def transform_account(chosen: Sequence[Recipe], cohort: Cohort) -> tuple[str, ...]:
+def transform_account(chosen: Sequence[Any], cohort: Cohort) -> tuple[str, ...]:
     """What `auto` makes of the whole table, if it logs anything."""
     if not (logging := [recipe for recipe in chosen if recipe.transform == AUTO]):
         return ()

@@ -76,8 +76,7 @@ def recipes(
 
 def _check_sites(recipe: Recipe, cohort: Cohort) -> None:
     """Refuse a model that cannot adjust for these sites as it is meant to."""
-    indicated = recipe.site_intercepts and not recipe.stratified
-    if indicated and site_indicators(cohort.own_site, cohort.events.event) is None:
+    if recipe.indicates_sites and site_indicators(cohort.own_site, cohort.events.event) is None:
         raise InputError(
             f"For {recipe.name}, --site-intercepts needs two or more sites with at least "
             f"{FEWEST_OF_A_CLASS} patients of each outcome. Choose the model "

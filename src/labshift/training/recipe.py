@@ -2,27 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
-import numpy as np
-
-from labshift.core.arrays import Bools, Floats
 from labshift.core.capability import HasFamily
 from labshift.core.cohort import Cohort
-from labshift.core.errors import listed
+from labshift.core.errors import counted, listed
 from labshift.preprocessing.facts import FEWEST_SHARE, FEWEST_VALUES, Facts
 from labshift.preprocessing.harmonise import HARMONISERS
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
 from labshift.preprocessing.imputation.regression import MOST_AUXILIARIES
+from labshift.preprocessing.step import Preprocessing
 from labshift.preprocessing.terms.term import Term
-from labshift.preprocessing.transform import TRANSFORMS
+from labshift.preprocessing.transform import AUTO, TRANSFORMS, Transform
 from labshift.training.learning import Learner, Learning
 from labshift.training.registry import is_tuned
 
-_HEAPED = 0.1
-
 CODING = "Categories were coded as indicators."
-FILLING_WHEN_WIDE = (
+IMPUTING_WHEN_WIDE = (
     f"(In a wide table, only the {MOST_MARKERS} markers most associated with the outcome take "
     "part, and the others get their training median.)"
 )
@@ -33,7 +30,13 @@ DROPPING_EMPTY = (
 
 
 @dataclass(frozen=True)
-class Recipe:
+class NamedModel:
+    name: str
+    estimator: Any
+
+
+@dataclass(frozen=True)
+class Recipe(Preprocessing, NamedModel):
     """How to get from training rows to risks. The options are those of `Training`.
 
     Attributes:
@@ -44,16 +47,10 @@ class Recipe:
         facts: Those of the data, for the methods alone.
     """
 
-    name: str
-    estimator: Any
-    transform: str | None = None
-    clinical: tuple[str, ...] = ()
-    harmonise: str | None = None
     site_intercepts: bool | None = False
     tune_by_site: bool = False
     family: str = "binary"
     timed: bool = False
-    terms: tuple[Term, ...] = ()
     imputations: int = 0
     facts: Facts = field(default=Facts(), compare=False, repr=False)
 
@@ -71,23 +68,8 @@ class Recipe:
         return Learning.of(self).learner(self.estimator)
 
     @property
-    def as_given(self) -> tuple[str, ...]:
-        """The markers that no transform touches."""
-        return (*self.clinical, *(name for term in self.terms for name in term.markers))
-
-    def coded(self, cohort: Cohort) -> tuple[str, ...]:
-        """The grades and counts that terms compare. Moved at all, they would cross their cuts."""
-        cuts = (cut for term in self.terms for cut in term.cuts(cohort.levels))
-        compared = dict.fromkeys(cut.markers[0] for cut in cuts)
-        return tuple(n for n in compared if _is_code(cohort.markers[:, cohort.names.index(n)]))
-
-    def measured(self, cohort: Cohort) -> Bools:
-        """The numeric markers that are neither clinical covariates nor codes."""
-        return cohort.measured((*self.clinical, *self.coded(cohort)))
-
-    def shifting(self, cohort: Cohort) -> Bools:
-        """The markers that a lab may read on a scale of its own."""
-        return self.measured(cohort) & cohort.continuous()
+    def indicates_sites(self) -> bool:
+        return bool(self.site_intercepts) and not self.stratified
 
     @property
     def is_plain_regression(self) -> bool:
@@ -151,10 +133,18 @@ class Recipe:
         return describe_preparation([self])
 
 
-def _is_code(values: Floats) -> bool:
-    """Whole numbers, one of which many rows share."""
-    distinct, rows = np.unique(values[~np.isnan(values)], return_counts=True)
-    return bool(not (distinct % 1).any() and rows.max(initial=0) >= _HEAPED * rows.sum())
+def transform_account(chosen: Sequence[Recipe], cohort: Cohort) -> tuple[str, ...]:
+    """What `auto` makes of the whole table, if it logs anything."""
+    if not (logging := [recipe for recipe in chosen if recipe.transform == AUTO]):
+        return ()
+    step = Transform.learn(logging[0], cohort)
+    if step is None or not (names := list(compress(cohort.names, step.chosen))):
+        return ()
+    return (
+        f"Logged for {listed(recipe.name for recipe in logging)}: "
+        f"{counted(len(names), 'skewed marker')} ({listed(names, most=6)}). "
+        "Each training set decides this anew, and --transform none turns it off.",
+    )
 
 
 def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list[str]:
@@ -208,7 +198,7 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
         alone = "the training rows' shares" if facts.categories else "the training median"
         yield f"{where} {what} was filled in by {how if facts.markers > 1 else alone}."
     if (filled or count) and facts.markers > MOST_MARKERS:
-        yield FILLING_WHEN_WIDE
+        yield IMPUTING_WHEN_WIDE
 
 
 def _pooling(recipes: Sequence[Recipe]) -> str:

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from labshift.core.capability import FAMILIES, implementation
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.options import split_names
-from labshift.estimators.base import BinaryClassifier
-from labshift.estimators.cox import HazardModel
+from labshift.estimators.base import OwnEstimator
 from labshift.estimators.network import Network
+from labshift.estimators.penalised import Blended, Robust
 from labshift.estimators.robust import LabRobust, made_robust
 from labshift.preprocessing.facts import Facts
 from labshift.training.learning import Learning
@@ -22,11 +22,6 @@ _UNSEEN_PATH = {"stop_early": True}  # No command shows a path past its best lam
 _LASSO = "logistic regression with a lasso penalty"
 _WITHSTANDING = "trained to withstand the shifts seen between the training sites"
 ADAPTIVE = ", weighted by a ridge fit that was repeated in each tuning fold"
-ROBUST_LASSO = f", {_WITHSTANDING}"
-ROBUST_BLEND = (
-    f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets expected at a "
-    "new site"
-)
 # Name: class, its settings, and its description. Classes are imported when they are first used.
 _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
     "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, _LASSO),
@@ -111,7 +106,7 @@ def named_models(models: Any) -> dict[str, Any]:
 
 
 def is_ours(estimator: Any) -> bool:
-    return isinstance(estimator, BinaryClassifier | HazardModel)
+    return isinstance(estimator, OwnEstimator)
 
 
 def is_tuned(estimator: Any) -> bool:
@@ -146,12 +141,18 @@ def describe_classifier(estimator: Any, facts: Facts, by_site: bool) -> str:
         return f"{text} ({', '.join(changed) or 'default settings'})"
     if name == "elastic_net":
         text += f" (mixing weight {estimator.l1_ratio:g})"
-    if facts.sited:
-        text += {"robust_lasso": ROBUST_LASSO, "blend": ROBUST_BLEND}.get(name, "")
-    return with_tuning(text, estimator, by_site)
+    return with_tuning(text, estimator, facts, by_site)
 
 
-def with_tuning(text: str, estimator: Any, by_site: bool, *details: str) -> str:
+def with_tuning(text: str, estimator: Any, facts: Facts, by_site: bool, *details: str) -> str:
+    """A regression's phrase, followed by how it was made robust and how its penalty was chosen."""
+    if facts.sited and isinstance(estimator, Blended):
+        text += (
+            f", whose lasso was {_WITHSTANDING}, and which was flattened for the offsets "
+            "expected at a new site"
+        )
+    elif facts.sited and isinstance(estimator, Robust):
+        text += f", {_WITHSTANDING}"
     if hasattr(estimator, "rule"):
         details += (f"the penalty at {_RULES[estimator.rule]} in {_folds(estimator, by_site)}",)
     return f"{text}, with {' and '.join(details)}" if details else text

@@ -73,7 +73,7 @@ class Trained:
 
     def lightened(self) -> "Trained":
         """The same model, fit to be kept: it holds no copy of a wide training table."""
-        preparation = replace(self.preparation, filling=self.preparation.filling.lightened())
+        preparation = replace(self.preparation, imputer=self.preparation.imputer.lightened())
         return replace(self, preparation=preparation)
 
     def risk(self, cohort: Cohort, same_sites: bool = False) -> Floats:

@@ -23,9 +23,9 @@ Key = tuple[str, str]
 
 def typical_patient(preparation: Preparation, adjusted: Cohort) -> Floats:
     """Each marker's median, first category, or the lower of two values."""
-    markers, filling = adjusted.markers, preparation.filling
-    scaled = (adjusted.numeric & has_three_values(markers)) | ~filling.varies
-    return np.where(scaled, filling.fill[:], np.fmin.reduce(markers))
+    markers, imputer = adjusted.markers, preparation.imputer
+    scaled = (adjusted.numeric & has_three_values(markers)) | ~imputer.varies
+    return np.where(scaled, imputer.fill[:], np.fmin.reduce(markers))
 
 
 def design_of(preparation: Preparation, adjusted: Cohort, markers: Floats) -> Floats:
@@ -36,7 +36,7 @@ def design_of(preparation: Preparation, adjusted: Cohort, markers: Floats) -> Fl
 
 def of_coefficients(preparation: Preparation, adjusted: Cohort) -> dict[Key, Floats]:
     """What each row of the coefficient table is, in the intercept and the design's columns."""
-    sources, varies = preparation.sources, preparation.filling.varies
+    sources, varies = preparation.sources, preparation.imputer.varies
     unit, used = np.eye(1 + len(sources)), preparation.made_of(varies)
     anyone = preparation.encoded(adjusted.take(np.arange(1)), same_sites=False)[0]
     intercept = np.append(1, np.where(used, 0, anyone))

@@ -131,14 +131,14 @@ def exponentiated(found: Contrasts) -> pd.DataFrame:
 
 def _absorbed(preparation: Preparation, cohort: Cohort) -> tuple[str, ...]:
     differs = within(cohort.markers, cohort.own_site).any(axis=0)
-    return tuple(compress(cohort.names, preparation.filling.varies & ~differs))
+    return tuple(compress(cohort.names, preparation.imputer.varies & ~differs))
 
 
 def _incomplete(preparation: Preparation, cohort: Cohort) -> float:
-    return float(np.isnan(cohort.markers[:, preparation.filling.varies]).any(axis=1).mean())
+    return float(np.isnan(cohort.markers[:, preparation.imputer.varies]).any(axis=1).mean())
 
 
 def _too_wide(preparation: Preparation, cohort: Cohort) -> bool:
-    varies = preparation.filling.varies
+    varies = preparation.imputer.varies
     width = preparation.made_of(varies).sum()
     return bool(varies.sum() > MOST_MARKERS or width >= min(_MOST_COLUMNS, len(cohort) - 1))

@@ -135,7 +135,7 @@ def _column_test(
 def _columns(recipe: Recipe, preparation: Preparation) -> tuple[Bools, Bools]:
     """Those of the design that are the clinical covariates', and those that markers add."""
     clinical = preparation.made_of(np.isin(preparation.names, recipe.clinical))
-    return clinical, ~clinical & preparation.made_of(preparation.filling.varies)
+    return clinical, ~clinical & preparation.made_of(preparation.imputer.varies)
 
 
 def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, float] | None:

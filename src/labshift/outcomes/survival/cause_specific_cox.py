@@ -10,12 +10,11 @@ from sklearn.base import clone
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
-from labshift.estimators.blend import CoxBlend
 from labshift.estimators.cox import Cox, HazardModel, NoEffects
-from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxBlend, CoxLasso, RobustCoxLasso
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged
-from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.outcomes.survival.outcome import times_of
 from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
 from labshift.stats.baselines import Baselines
@@ -117,16 +116,13 @@ class CoxLearner(Learner):
         text, ties = registry.phrase("cox"), f"{estimator.ties.capitalize()}'s method for ties"
         if isinstance(estimator, CoxBlend):
             text = f"a Cox model made of {registry.phrase('blend')}"
-            text += registry.ROBUST_BLEND if facts.sited else ""
         elif isinstance(estimator, CoxLasso):
             mixed = f"an elastic-net penalty (mixing weight {estimator.l1_ratio:g})"
             pure = {"lasso": "a lasso penalty", "ridge": "a ridge penalty"}
             text = f"Cox regression with {pure.get(penalty_name(estimator), mixed)}"
         if isinstance(estimator, AdaptiveCoxLasso):
             text += registry.ADAPTIVE
-        if facts.sited and isinstance(estimator, RobustCoxLasso):
-            text += registry.ROBUST_LASSO
-        return registry.with_tuning(text, estimator, by_site, ties)
+        return registry.with_tuning(text, estimator, facts, by_site, ties)
 
     def describe_strata(self, own_levels: bool) -> Iterator[str]:
         yield (
@@ -138,11 +134,6 @@ class CoxLearner(Learner):
                 "A training site with three or more events, and follow-up to the horizon, "
                 "kept its own baseline instead."
             )
-
-
-def times_of(cohort: Cohort) -> TimeToEvent:
-    assert isinstance(cohort.outcome, TimeToEvent)
-    return cohort.outcome
 
 
 def penalty_name(model: CoxLasso) -> str:

@@ -9,14 +9,13 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
-from labshift.estimators.adaptive import AdaptiveLasso
-from labshift.estimators.blend import Blend, CoxBlend
 from labshift.estimators.cox import HazardModel
-from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxLasso, RobustCoxLasso
-from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
-from labshift.estimators.robust import LabRobust, RobustLasso
+from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxBlend, CoxLasso, RobustCoxLasso
+from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, Ridge, RobustLasso
+from labshift.estimators.robust import LabRobust
 from labshift.estimators.sklearn_adapter.weights import without_weights
-from labshift.outcomes.survival.cause_specific_cox import CoxLearner, penalty_name, times_of
+from labshift.outcomes.survival.cause_specific_cox import CoxLearner, penalty_name
+from labshift.outcomes.survival.outcome import times_of
 from labshift.preprocessing.facts import Facts
 from labshift.stats.censoring_predictors import censoring_by_markers
 from labshift.stats.cox import RiskSets, fit_cox

@@ -1,9 +1,9 @@
-"""Learn from the training rows how each marker is best guessed from the others.
+"""Learn from the training rows how each marker is best imputed from the others.
 
-The guess is the regression on the helpers within each class, taken midway between the classes.
+It is regressed on auxiliary variables within each class, and taken midway between the classes.
 For normal markers that value is no evidence for either class, so a linear model gives the risk that
-it would give if refitted without the marker. The plain conditional mean would count the helpers'
-evidence twice, and make risks too extreme.
+it would give if refitted without the marker. The plain conditional mean would count the auxiliary
+variables' evidence twice, and make risks too extreme.
 """
 
 from collections.abc import Collection, Mapping
@@ -24,16 +24,16 @@ from labshift.preprocessing.indicators import Indicators
 from labshift.stats.within import CLASSES, Within
 
 MOST_MARKERS = 300
-"""Only so many markers are guessed and help, so wide tables cost no more than narrow ones."""
+"""Only so many markers take part, so wide tables cost no more than narrow ones."""
 
 _MOST_CATEGORIES = 30
 _FEWEST_ROWS = 20
-_ROWS_A_HELPER = 10  # So the saved numbers are far fewer than the values that they summarise.
+_ROWS_EACH = 10  # For an auxiliary variable, so far fewer numbers are saved than summarised.
 
 
 @dataclass(frozen=True, eq=False)
-class Guesser:
-    """Each guess is worked out when it is first needed.
+class ImputationModels:
+    """Each is worked out when it is first needed.
 
     Attributes:
         usable: The markers of `training` that may take part.
@@ -79,7 +79,7 @@ class Guesser:
         return training.select(tuple(sorted(training.names[column] for column in columns)))
 
     def lightened(self) -> Self:
-        """With only the markers that take part, and the guesses so far."""
+        """With only the markers that take part, and the models so far."""
         return replace(self, training=self.cohort, usable=np.ones(len(self.cohort.names), bool))
 
     def get(self, name: str) -> ImputationModel | None:
@@ -113,7 +113,7 @@ class Guesser:
 
     @cached_property
     def _values(self) -> Floats:
-        """By column and row, with the extremes drawn in, so that no patient sways a guess or
+        """By column and row, with the extremes drawn in, so that no patient sways a model or
         shows in it."""
         markers = zip(self.cohort.names, self.cohort.markers.T, strict=True)
         order, blocks = self._cells[0], []
@@ -157,7 +157,7 @@ class Guesser:
         correlations = _consistent(correlations)
         explained = (correlations[kept, :width] ** 2).max()
         ridge = max((1 - explained) * len(kept) / freedom.diagonal()[kept].min(), 0.002)
-        # What differs between sites is noise in a helper, and so is what few rows cannot tell.
+        # What differs between sites is noise in a predictor, as is what few rows cannot tell.
         sd = np.sqrt(np.maximum(total, spread)[kept] * (1 + ridge))
         signal = np.sqrt(spread[kept]) / sd
         among = correlations[np.ix_(kept, kept)] * np.outer(signal, signal)
@@ -168,8 +168,8 @@ class Guesser:
             value=value.tolist(),
             limits=limits,
             helpers=[
-                AuxiliaryVariable(name=helper, category=category, centre=middle, sd=size)
-                for (helper, category), middle, size in zip(labels, centre[kept], sd, strict=True)
+                AuxiliaryVariable(name=marker, category=category, centre=middle, sd=size)
+                for (marker, category), middle, size in zip(labels, centre[kept], sd, strict=True)
             ],
             correlations=among.round(4).tolist(),
             covariances=across.tolist(),
@@ -182,7 +182,7 @@ class Guesser:
     def _moments(self, here: Floats, rows: Ints, columns: Ints) -> Floats:
         """Those of the rows that have the marker, which stay right if it is missing at random.
 
-        They move from those of all the rows in whole standard errors. Otherwise two guesses whose
+        They move from those of all the rows in whole standard errors. Otherwise two models whose
         rows differ by one patient would, by subtraction, give that patient's values.
         """
         overall = self._overall[:, columns]
@@ -198,7 +198,7 @@ class Guesser:
         evidence = self._evidence[own].max(axis=0)
         evidence[own] = 0
         evidence[self._mirrors] = 0
-        best = np.argsort(-evidence, kind="stable")[: min(MOST_AUXILIARIES, rows // _ROWS_A_HELPER)]
+        best = np.argsort(-evidence, kind="stable")[: min(MOST_AUXILIARIES, rows // _ROWS_EACH)]
         return best[evidence[best] > max(np.sqrt(2 * np.log(len(evidence))), 2.5)]
 
     @cached_property

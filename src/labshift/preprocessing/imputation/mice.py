@@ -14,8 +14,9 @@ from numpy.random import Generator
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS, Guesser
+from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS, ImputationModels
 from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.step import HEAPED
 from labshift.preprocessing.terms.asked import factors
 
 BURN_IN, CYCLES_APART = 10, 3
@@ -24,7 +25,6 @@ _ROWS_A_PREDICTOR, _MOST_PREDICTORS = 4, 150
 _RIDGE = 0.01  # in rows, so it only settles what the data cannot
 _SITE_RIDGE = 2.0  # A site with few values of the marker, or none, is taken to be like the rest.
 _MATCHED_CATEGORIES = 8
-_HEAPED = 0.1  # A marker with this share of its rows at one value only takes values that were seen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,11 @@ def impute(
     preparation: Preparation, cohort: Cohort, outcome: Floats, count: int, rng: Generator
 ) -> Imputations | None:
     """For `adjusted` training rows, with their `outcome` as columns. None if they have no gap."""
-    filling = preparation.filling
-    columns = sorted(np.flatnonzero(filling.varies).tolist(), key=cohort.names.__getitem__)
+    imputer = preparation.imputer
+    columns = sorted(np.flatnonzero(imputer.varies).tolist(), key=cohort.names.__getitem__)
     if len(columns) > MOST_MARKERS:
-        assert isinstance(filling.guesses, Guesser)
-        columns = [cohort.names.index(name) for name in filling.guesses.cohort.names]
+        assert isinstance(imputer.models, ImputationModels)
+        columns = [cohort.names.index(name) for name in imputer.models.cohort.names]
     rows, places = np.nonzero(np.isnan(cohort.markers[:, columns]))
     if not len(rows):
         return None
@@ -112,12 +112,12 @@ class _Chain:
                 self.predictors[:, self.term_places] = _standard(np.hstack(self._terms()))
 
     def _block(self, column: int) -> Floats:
-        coding, values = self.preparation.filling.categories.get(column), self.cohort.markers
+        coding, values = self.preparation.imputer.categories.get(column), self.cohort.markers
         return coding.matches(values[:, column]) if coding else values[:, [column]]
 
     def _terms(self) -> list[Floats]:
-        expansion, filling = self.preparation.expansion, self.preparation.filling
-        return [*expansion.blocks(filling.apply(self.cohort), filling)] if expansion.terms else []
+        expansion, imputer = self.preparation.expansion, self.preparation.imputer
+        return [*expansion.blocks(imputer.apply(self.cohort), imputer)] if expansion.terms else []
 
     def _choose(self, column: int) -> tuple[Ints, Ints]:
         """The marker's predictors, and those of the markers with which it interacts."""
@@ -146,11 +146,12 @@ class _Chain:
         weighted = design[~gap].T * weights[~gap]
         information = weighted @ design[~gap] + np.diag(ridge)
         predicted = design @ np.linalg.solve(information, weighted @ target[~gap])
-        heaped = np.unique(values[~gap], return_counts=True)[1].max() >= _HEAPED * (~gap).sum()
+        # A heaped marker only takes values that were seen.
+        heaped = np.unique(values[~gap], return_counts=True)[1].max() >= HEAPED * (~gap).sum()
         # Under a curved effect, the classes differ in the shape of the marker's distribution.
         curved = self.cohort.names[column] in self.curved
         group = self.cohort.events.event * curved
-        if heaped or column in self.preparation.filling.categories:
+        if heaped or column in self.preparation.imputer.categories:
             return values[_donors(predicted, gap, group, weights, _DONORS_OF_VALUES, self.rng)]
         donor = _donors(
             predicted, gap, group, weights, _DONORS_OF_RESIDUALS // (1 + curved), self.rng

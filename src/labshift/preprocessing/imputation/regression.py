@@ -9,7 +9,7 @@ from labshift.core.arrays import Bools, Floats
 from labshift.core.stored import Part
 
 MOST_AUXILIARIES = 12
-_FURTHEST = 5.0  # in SDs, so that a wild value of a helper does bounded harm
+_FURTHEST = 5.0  # in SDs, so that a wild auxiliary variable does bounded harm
 
 
 class AuxiliaryVariable(Part):
@@ -25,10 +25,11 @@ class ImputationModel(Part):
     """What stands in for a marker: one number, or the share of each of its categories.
 
     Attributes:
-        value: With every helper at its centre, or missing.
+        value: With every auxiliary variable at its centre, or missing.
+        helpers: The auxiliary variables.
         limits: The least and most that is filled in.
-        correlations: Of the helpers with each other.
-        covariances: Of each helper, in its SDs, with the marker.
+        correlations: Of those with each other.
+        covariances: Of each of them, in its SDs, with the marker.
     """
 
     value: Annotated[list[float], Field(min_length=1)]
@@ -50,20 +51,20 @@ class ImputationModel(Part):
         return self
 
     def weights(self, patterns: Bools) -> Floats:
-        """For each set of helpers that are present, the change in the guess per SD of each."""
+        """For each set of auxiliary variables that are present, the change per SD of each."""
         both = patterns[:, :, None] & patterns[:, None, :]
         system = np.where(both, self.correlations, np.eye(len(self.helpers)))
         return np.linalg.solve(system, patterns[:, :, None] * np.array(self.covariances))
 
-    def of(self, helpers: Floats) -> Floats:
-        """A row for each row of the helpers' values, from that row alone."""
+    def of(self, values: Floats) -> Floats:
+        """A row for each row of the auxiliary variables, from that row alone."""
         if not self.helpers:
-            return np.tile(self.value, (len(helpers), 1))
-        centre, sd = np.transpose([(helper.centre, helper.sd) for helper in self.helpers])
-        present = ~np.isnan(helpers)
-        away = np.where(present, (helpers - centre) / sd, 0).clip(-_FURTHEST, _FURTHEST)
+            return np.tile(self.value, (len(values), 1))
+        centre, sd = np.transpose([(part.centre, part.sd) for part in self.helpers])
+        present = ~np.isnan(values)
+        away = np.where(present, (values - centre) / sd, 0).clip(-_FURTHEST, _FURTHEST)
         keys = present @ (1 << np.arange(len(centre)))
         _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
         moves = (away[:, :, None] * self.weights(present[first])[pattern]).sum(axis=1)
-        guesses = (self.value + moves).clip(*self.limits)
-        return guesses if len(self.value) == 1 else guesses / guesses.sum(axis=1, keepdims=True)
+        imputed = (self.value + moves).clip(*self.limits)
+        return imputed if len(self.value) == 1 else imputed / imputed.sum(axis=1, keepdims=True)

@@ -1,6 +1,4 @@
-"""What stands in for a missing value."""
-
-from __future__ import annotations
+"""Single imputation: what stands in for a missing value."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,14 +9,13 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats, Ints, by_columns, read_only, sorted_quantile
 from labshift.core.cohort import Cohort
 from labshift.preprocessing.facts import enough_values
-from labshift.preprocessing.imputation.auxiliary import Guesser
+from labshift.preprocessing.imputation.auxiliary import ImputationModels
 from labshift.preprocessing.imputation.regression import ImputationModel
 from labshift.preprocessing.indicators import Indicators
+from labshift.preprocessing.step import Preprocessing, Saved, each
 
 if TYPE_CHECKING:
     from labshift.estimators.kernels.moments import Extent
-    from labshift.predictors.saved_model import SavedModel
-    from labshift.training.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +52,20 @@ class SingleImputation:
     """Each row is filled from its own markers. No outcome or other row is read.
 
     Attributes:
-        fill: Each marker's training median, for want of a guess.
+        fill: Each marker's training median, for want of a model.
         varies: Whether training could learn from a marker. If not, it is held at `fill`.
         categories: The encoding of each categorical marker, by its position.
-        guesses: By the marker's name.
+        models: The regression of each marker on its auxiliary variables, by name.
     """
 
     names: tuple[str, ...]
     fill: Medians | Floats
     varies: Bools
     categories: Mapping[int, Indicators]
-    guesses: Guesser | Mapping[str, ImputationModel]
+    models: ImputationModels | Mapping[str, ImputationModel]
 
     @classmethod
-    def learn(cls, recipe: Recipe, cohort: Cohort, extent: Extent) -> Self:
+    def learn(cls, asked: Preprocessing, cohort: Cohort, extent: "Extent") -> Self:
         markers, (count, least, most, _) = cohort.markers, extent
         # A column of nearly all filled-in values has a tiny SD. Standardising would blow it up,
         # and a site that does measure the marker would get wild risks from a handful of rows.
@@ -77,19 +74,26 @@ class SingleImputation:
             column: Indicators.learn(markers[:, column] if varies[column] else np.zeros(0))
             for column in np.flatnonzero(~cohort.numeric).tolist()
         }
-        guesser = Guesser.of(cohort, varies, categories, recipe.as_given)
-        return cls(cohort.names, Medians(markers), varies, categories, guesser)
+        models = ImputationModels.of(cohort, varies, categories, asked.as_given)
+        return cls(cohort.names, Medians(markers), varies, categories, models)
 
     @classmethod
-    def restore(cls, model: SavedModel) -> Self:
-        guesses = {marker.name: marker.guess for marker in model.markers if marker.guess}
-        varies = np.ones(len(model.markers), dtype=bool)
-        return cls(model.names, model.each("fill", 0.0), varies, model.codings, guesses)
+    def restore(cls, model: Saved) -> Self:
+        names, markers = tuple(marker.name for marker in model.markers), enumerate(model.markers)
+        codings = {j: marker.coding for j, marker in markers if hasattr(marker, "coding")}
+        models = {marker.name: marker.guess for marker in model.markers if marker.guess}
+        return cls(names, each(model, "fill", 0.0), np.ones(len(names), bool), codings, models)
+
+    @property
+    def guesses(self) -> Any:  # Kept until its callers use `models`.
+        return self.models
 
     def lightened(self) -> Self:
-        """The same, without the whole training table or the working behind its guesses."""
-        guesses = self.guesses.lightened() if isinstance(self.guesses, Guesser) else self.guesses
-        return replace(self, fill=self.fill[:], guesses=guesses)
+        """The same, without the whole training table or the working behind its models."""
+        models = (
+            self.models.lightened() if isinstance(self.models, ImputationModels) else self.models
+        )
+        return replace(self, fill=self.fill[:], models=models)
 
     def apply(self, cohort: Cohort) -> Filled:
         missing = np.isnan(cohort.markers)
@@ -102,20 +106,20 @@ class SingleImputation:
             return Filled(replace(cohort, markers=read_only(cohort.markers)), shares, missing)
         markers = cohort.markers.copy()
         markers[:, held] = self.fill[held]
-        guesses = {column: self.guesses.get(self.names[column]) for column in gaps}
-        plain = np.array([j for j in gaps if guesses[j] is None and j not in shares], np.int64)
+        models = {column: self.models.get(self.names[column]) for column in gaps}
+        plain = np.array([j for j in gaps if models[j] is None and j not in shares], np.int64)
         markers[:, plain] = np.where(missing[:, plain], self.fill[plain], markers[:, plain])
-        for column, guess in guesses.items():
-            if guess is None:
+        for column, model in models.items():
+            if model is None:
                 if column in shares:
                     shares[column][missing[:, column]] = self.categories[column].shares
                 continue
             rows = np.flatnonzero(missing[:, column])
-            guessed = guess.of(helper_values(guess, cohort, rows, missing))
+            imputed = model.of(helper_values(model, cohort, rows, missing))
             if column in shares:
-                shares[column][rows] = guessed
+                shares[column][rows] = imputed
             else:
-                markers[rows, column] = guessed[:, 0]
+                markers[rows, column] = imputed[:, 0]
         return Filled(replace(cohort, markers=markers), shares, missing)
 
     def saved(self, column: int) -> dict[str, Any]:
@@ -124,18 +128,18 @@ class SingleImputation:
 
     def helpers_of(self, used: Bools) -> Bools:
         """The markers from which these are filled."""
-        guesses = (self.guesses.get(self.names[column]) for column in np.flatnonzero(used))
-        helpers = {helper.name for guess in guesses if guess for helper in guess.helpers}
-        return np.array([name in helpers for name in self.names])
+        models = (self.models.get(self.names[column]) for column in np.flatnonzero(used))
+        names = {part.name for model in models if model for part in model.helpers}
+        return np.array([name in names for name in self.names])
 
 
-def helper_values(guess: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
+def helper_values(model: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
     position = cohort.position
-    block = np.ix_(rows, np.array([position[helper.name] for helper in guess.helpers], np.int64))
+    block = np.ix_(rows, np.array([position[part.name] for part in model.helpers], np.int64))
     values = cohort.markers[block]
-    for place, helper in enumerate(guess.helpers):
-        if helper.category is not None:
-            values[:, place] = values[:, place] == cohort.levels[helper.name].index(helper.category)
+    for place, part in enumerate(model.helpers):
+        if part.category is not None:
+            values[:, place] = values[:, place] == cohort.levels[part.name].index(part.category)
     return np.where(missing[block], np.nan, values)
 
 

@@ -117,7 +117,7 @@ def _checked_width(term: Term, cohort: Cohort) -> int:
     columns = np.column_stack(list(term.learned(cohort).columns(cohort).values()))
     if not (np.fmin.reduce(columns) < np.fmax.reduce(columns)).any():
         known = [f"'{label}'" for name in term.markers for label in cohort.levels.get(name, ())]
-        hint = f" The categories are {listed(known)}." * bool(known)
+        hint = f" The categories are {listed(known)}." if known else ""
         raise InputError(
             f"The term '{term.text}' is the same in every row that has a value, so it can have no "
             f"effect. Correct it, or leave it out.{hint}"

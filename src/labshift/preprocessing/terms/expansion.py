@@ -30,11 +30,11 @@ class Expansion:
     shares: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, asked: Sequence[Term], cohort: Cohort, filling: SingleImputation) -> Self:
+    def learn(cls, asked: Sequence[Term], cohort: Cohort, imputer: SingleImputation) -> Self:
         """A term is left out with any marker that training could not learn from."""
         if not asked:
             return cls()
-        varies = dict(zip(cohort.names, filling.varies, strict=True))
+        varies = dict(zip(cohort.names, imputer.varies, strict=True))
         usable = [term for term in asked if all(varies[name] for name in term.markers)]
         terms = tuple(term.learned(cohort) for term in usable if term.kind != "marker")
         named = {name for term in terms for name in term.markers}
@@ -61,13 +61,13 @@ class Expansion:
         found = {node.text: node for term in self.terms for node in term if node.knots}
         return list(found.values())
 
-    def blocks(self, filled: Filled, filling: SingleImputation) -> Iterator[Floats]:
+    def blocks(self, filled: Filled, imputer: SingleImputation) -> Iterator[Floats]:
         """Each term's columns. A missing category gives their mean, weighted by its shares."""
         position = {name: filled.cohort.names.index(name) for name in self.markers}
         for term in self.terms:
             own = filled.cohort.select(term.markers)
             chances = {
-                place: (filling.categories[column].codes, filled.shares[column])
+                place: (imputer.categories[column].codes, filled.shares[column])
                 for place, column in enumerate(map(position.__getitem__, term.markers))
                 if column in filled.shares
             }
@@ -104,7 +104,7 @@ class Expansion:
         return np.add.reduceat(weighted, rows.searchsorted(np.arange(len(cohort))))
 
     def _defined(self, term: Term, cohort: Cohort) -> Floats:
-        """Filling, harmonising or a simulated lab may carry a value to where a term has none, as
+        """Imputing, harmonising or a simulated lab may carry a value to where a term has none, as
         below 0 for a log. The nearest usual value then stands in."""
         moved = np.zeros(len(cohort), bool)
         while True:

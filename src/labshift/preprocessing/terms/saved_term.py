@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
+from labshift.core.cohort import Cohort
 from labshift.core.names import NameIndex
 from labshift.core.stored import Part
-from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.preprocessing.terms.asked import resolved
 from labshift.preprocessing.terms.parser import parse_term
 from labshift.preprocessing.terms.term import Term
@@ -66,7 +66,8 @@ class SavedTerm(Part):
         """Whether its knots are in order, and it has the columns that it has weights for."""
         if not all(len(k) > 2 and all(a < b for a, b in pairwise(k)) for k in self.knots):
             return False
-        nobody = binary_cohort(np.zeros((0, len(self.markers))), np.zeros(0, np.int64))
+        no_outcomes: Any = ()  # A term never reads one.
+        nobody = Cohort.from_arrays(np.zeros((0, len(self.markers))), no_outcomes)
         nobody = replace(nobody, names=tuple(self.markers), levels=levels)
         term = self.restored(levels)
         filled = all(cut.text in self.shares for cut in term.cuts(levels))

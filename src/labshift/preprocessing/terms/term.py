@@ -93,7 +93,7 @@ class Term:
     def cuts(self, categorical: Container[str]) -> Iterator["Term"]:
         """Its largest conditions that are each about one numeric marker, such as `grade == 3`."""
         if self.is_condition and len(self.markers) == 1:
-            yield from [self] * (self.markers[0] not in categorical)
+            yield from [] if self.markers[0] in categorical else [self]
         else:
             yield from (cut for part in self.parts for cut in part.cuts(categorical))
 
