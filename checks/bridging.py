@@ -24,9 +24,9 @@ from labshift.core.options import Training
 from labshift.evaluation.risks import Procedure
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.predictors.bridging.bridging import Deming, bridge
+from labshift.predictors.bridging.matching import from_controls
 from labshift.predictors.bridging.parts import Adaptation
-from labshift.predictors.bridging.saving import from_controls, with_lines
-from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.bridging.scales import Scales, with_lines
 from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
 from labshift.training.choosing import recipes
 

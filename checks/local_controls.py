@@ -19,7 +19,6 @@ import pandas as pd
 from bridging import saved_model
 from new_lab_guard import DATA, public_sets
 
-from labshift.commands.recalibrate.controls import matched
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.options import DEFAULT_SEED
@@ -27,6 +26,7 @@ from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
 from labshift.intake.read import read_cohort
 from labshift.metrics.target import threshold_target
+from labshift.predictors.bridging.matching import matched
 from labshift.predictors.saved_model import SavedModel
 
 CONTROLS, DRAWS, MOST_ROWS = 20, 20, 3_000

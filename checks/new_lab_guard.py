@@ -33,10 +33,8 @@ from labshift.intake.read import read_cohort
 from labshift.metrics.calibration import calibration_intercept, calibration_slope
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
-from labshift.predictors.applicability.applying import applied
-from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.applying import applied, judge, reversals
 from labshift.predictors.applicability.learning import with_profile
-from labshift.predictors.applicability.outcomes import reversals
 from labshift.predictors.fingerprint import Sketch
 from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
 from labshift.training.choosing import recipes

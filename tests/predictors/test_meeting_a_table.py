@@ -15,7 +15,7 @@ import labshift
 from labshift import InputError
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.predictors.applicability.gaps import unknown_share
-from labshift.predictors.applicability.view import View
+from labshift.predictors.applicability.inputs import ModelInputs
 from labshift.predictors.fingerprint import Sketch
 from labshift.predictors.time_unit import refuse_other_unit
 from labshift.storage.model_file import model_text
@@ -215,7 +215,7 @@ def test_the_unknown_share_is_what_new_patients_show(together, options):
     for count in range(1, 8):
         lacking = replace(cohort, markers=np.where(np.arange(7) < count, np.nan, cohort.markers))
         seen = np.var(whole - model.first_log_odds(lacking)) / np.var(whole)
-        stated = unknown_share(View(model, lacking.take([0])), model.profile)[0]
+        stated = unknown_share(ModelInputs(model, lacking.take([0])), model.profile)[0]
         assert stated == pytest.approx(seen, abs=0.1)
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 import labshift
 from labshift import InputError
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.applying import judge
 from labshift.storage.model_file import model_text
 
 FILES = Path(__file__).parents[1] / "inputs" / "new-lab"

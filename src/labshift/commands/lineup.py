@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
-from labshift.commands.doubts import doubts_about
 from labshift.commands.next_step import SameTable
-from labshift.core.comparing import Comparing
+from labshift.commands.saved import doubts_about
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import category_key
@@ -15,63 +14,61 @@ from labshift.intake.align import read_beside
 from labshift.intake.checks.overlap import refuse_overlap
 from labshift.intake.read import Intake, Wanted, read_cohort
 from labshift.intake.sources import Source
-from labshift.predictors.applicability.applying import applied
-from labshift.predictors.applicability.judging import judge
-from labshift.predictors.compared import Compared
-from labshift.predictors.predictor import Scored, refuse_twice
+from labshift.predictors.applicability.applying import applied, judge
+from labshift.predictors.compared import Compared, Model
+from labshift.predictors.predictor import Given, Saved, Scored, refuse_twice
 from labshift.predictors.saved_model import SavedModel
 from labshift.preprocessing.terms.asked import named_markers
-from labshift.storage.predictors import Lineup, lineup
+from labshift.storage.predictors import ChosenModels, Options, chosen_models
 from labshift.training.choosing import recipes
-from labshift.training.recipe import Recipe
-
-Kind = TypeVar("Kind", bound=Comparing)
 
 
 @dataclass(frozen=True, eq=False)
-class Entrants(Generic[Kind]):
+class Entrants(Generic[Options]):
     """What is to be tested, and on which rows.
 
     Attributes:
-        options: With the horizon filled in from the models, if it was not given.
         table: For the command that the report suggests.
         intakes: The table, and then any separate one. The last holds the existing predictors'
             values and the subgroups.
     """
 
-    options: Kind
-    lineup: Lineup
+    chosen: ChosenModels[Options]
     table: SameTable
     intakes: tuple[Intake, ...]
 
-    def models(self, resampled: bool = False) -> list[Recipe | Scored]:
+    @property
+    def options(self) -> Options:
+        return self.chosen.options
+
+    def models(self, resampled: bool = False) -> list[Model]:
         """The models in the order given, and then the columns of risks and of scores."""
-        found: dict[str, Recipe | Scored] = {one.name: one for one in self.intakes[-1].scored}
-        if to_train := self.lineup.to_train:
+        found: dict[str, Model] = {one.name: one for one in self.intakes[-1].scored}
+        if to_train := self.chosen.to_train:
             assert isinstance(self.options, Training)
             cohort, *external = (intake.cohort for intake in self.intakes)
-            chosen = recipes(to_train, self.options, cohort, resampled, *external)
-            found |= {recipe.name: recipe for recipe in chosen}
-        return [found[name] for name in dict.fromkeys([*self.lineup.order, *found])]
+            made = recipes(to_train, self.options, cohort, resampled, *external)
+            found |= {recipe.name: recipe for recipe in made}
+        return [found[name] for name in dict.fromkeys([*self.chosen.order, *found])]
 
     def compared(self, resampled: bool = False) -> Compared:
         return Compared.of(self.models(resampled), self.options.threshold)
 
 
-def recorded(models: list[Recipe | Scored]) -> dict[str, Any]:
+def recorded(models: list[Model]) -> dict[str, Any]:
     """For `run.json`, where a formula or a saved model stands as its digest."""
-    return {"models": [m.predictor.about if isinstance(m, Scored) else m for m in models]}
+    return {"models": [m.about if isinstance(m, Scored) else m for m in models]}
 
 
-def read_entrants(data: Source, options: Kind) -> Entrants[Kind]:
+def read_entrants(data: Source, options: Options) -> Entrants[Options]:
     """Options that a command lacks, such as `by` or `external`, count as not given."""
-    named = lineup(options)
-    options = replace(options, horizon=named.horizon)
+    named = chosen_models(options)
+    options, given = named.options, [Given(*pair) for pair in named.saved.items()]
     if not named.to_train:
         options.refuse_training()
     by, external = (getattr(options, key, None) for key in ("by", "external"))
     kept = named_markers(options) if isinstance(options, Training) else None
-    wanted = Wanted(options, named.existing, by, markers=bool(named.to_train))
+    wanted = Wanted(options, given, by, markers=bool(named.to_train))
     here = wanted if external is None else replace(wanted, elsewhere=True)
     intakes = [read_cohort(data, options, wanted=here, keep=kept)]
     if external is not None:
@@ -79,17 +76,13 @@ def read_entrants(data: Source, options: Kind) -> Entrants[Kind]:
     tested = intakes[-1]
     if tested.subgroups and tested.subgroups.by == tested.patient_column:
         raise InputError(f"The column '{by}' identifies patients. Give another to --by.")
-    columns = (one.name for one in tested.scored if one.predictor.model is None)
+    columns = (one.name for one in tested.scored if not one.about.has_markers)
     refuse_twice([*named.order, *columns])
-    of_models = [finding for one in tested.scored for finding in _saved_findings(one)]
-    doubts = (
-        finding
-        for one in tested.scored
-        if one.predictor.model
-        for finding in doubts_about(one.predictor.model, tested, options, one)
-    )
+    saved = list(zip(named.saved.values(), tested.scored, strict=False))  # Columns come last.
+    of_models = [finding for model, one in saved for finding in _saved_findings(model, one)]
+    doubts = (doubt for model, one in saved for doubt in doubts_about(model, tested, options, one))
     intakes[-1] = replace(tested, findings=(*doubts, *tested.findings, *of_models))
-    return Entrants(options, named, SameTable.of(data, options, intakes[0]), tuple(intakes))
+    return Entrants(named, SameTable.of(data, options, intakes[0]), tuple(intakes))
 
 
 def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:
@@ -101,14 +94,13 @@ def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:
     return intake
 
 
-def _saved_findings(scored: Scored) -> Iterator[Finding]:
+def _saved_findings(model: Saved, scored: Scored) -> Iterator[Finding]:
     """What `predict` would say. Every row is still scored, since that is the test."""
-    model, cohort = scored.predictor.model, scored.cohort
     if not isinstance(model, SavedModel):
         return
-    known = model.outcome.negative, model.outcome.positive
+    known, cohort = model.saving.labels(model), scored.cohort
     sides = zip(known, reversed(cohort.labels), strict=True)
-    if model.time is None and all(category_key(a) == category_key(b) for a, b in sides):
+    if all(category_key(a) == category_key(b) for a, b in sides):
         raise InputError(
             f"{scored.name} predicts '{known[1]}', but here '{cohort.labels[1]}' is positive. Give "
             f"--positive {known[1]}."

@@ -13,7 +13,6 @@ from labshift.core.reading import CHOOSING_MARKERS, Arms, Reading
 from labshift.estimators.sklearn_adapter.nested import parts
 from labshift.intake.cells.conditions import parse_condition
 from labshift.intake.read import Intake
-from labshift.predictors.saved_model import SavedModel
 from labshift.reporting.document import Brief, Document
 from labshift.storage.model_file import FILE_NAME
 from labshift.training.recipe import Recipe
@@ -58,7 +57,7 @@ class SameTable:
 def _having_values(intake: Intake) -> Iterator[str]:
     """A comparison with a missing value is unknown, and so leaves its row out."""
     for scored in intake.scored:
-        if isinstance(scored.predictor.model, SavedModel):
+        if scored.predictor.imputes:
             continue
         for name in scored.cohort.names:
             column = name if name.isidentifier() else f"`{name}`"

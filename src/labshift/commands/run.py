@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from labshift.commands.record import described, identified
 from labshift.commands.result import Result, export_formats
@@ -19,14 +19,11 @@ from labshift.engine.serialisation import versions
 from labshift.engine.workers import Workers, available_cores
 from labshift.intake.read import Intake
 from labshift.intake.sources import tables_in
-from labshift.preprocessing.transform import transform_account
 from labshift.reporting.document import Document
 from labshift.reporting.render.terminal import Commentary
 from labshift.storage.model_file import FILE_NAME
 from labshift.storage.run_folder import RunFolder
-
-if TYPE_CHECKING:
-    from labshift.training.recipe import Recipe
+from labshift.training.recipe import Recipe, transform_account
 
 Kind = TypeVar("Kind", bound=Result)
 
@@ -83,7 +80,7 @@ class Run:
         self.record["inputs"].append(entry)
         return intake
 
-    def preparing(self, intake: Intake, recipes: Sequence["Recipe"]) -> Intake:
+    def preparing(self, intake: Intake, recipes: Sequence[Recipe]) -> Intake:
         """Say what the models will do to the markers unasked, and add that to the account."""
         if sentences := transform_account(recipes, intake.cohort):
             self.commentary.say([*sentences, ""])

@@ -2,36 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from labshift.commands.doubts import doubts_about
 from labshift.commands.result import Result, text_writer
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.core.names import fold
+from labshift.core.finding import Finding
+from labshift.core.nouns import Nouns
 from labshift.core.options import split_names
 from labshift.core.reading import Reading
 from labshift.intake.align import read_aligned
 from labshift.intake.read import Intake
 from labshift.intake.sources import Source
-from labshift.predictors.baseline_hazard import BaselineHazard
+from labshift.predictors.applicability.applying import reversals
+from labshift.predictors.fingerprint import Fingerprint, Sketch, table_digest
 from labshift.predictors.formula import Formula
-from labshift.predictors.horizons import at_horizon, horizon_of
-from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD
-from labshift.predictors.saved_model import AT_PREVALENCE, SavedModel
+from labshift.predictors.predictor import Saved, Scored, threshold_of
+from labshift.predictors.saved_model import AT_PREVALENCE, Origin, OutcomeLabels, SavedModel
+from labshift.predictors.saving import HIGH_RISK, ModelSaving
+from labshift.predictors.updating import Updating
 from labshift.reporting.document import Document
-from labshift.storage import formula_file, model_file
+from labshift.storage import model_file, predictors
 from labshift.storage.run_folder import Writer
 from labshift.storage.run_record import Record
 
-LOW_RISK, HIGH_RISK = "low risk", "high risk"
-"""The labels with a time to an event, where a status such as 'censored' would predict nothing."""
-
-
-Saved = Formula | SavedModel
+_LEVEL_TO_UPDATE, _LEVEL_TO_TEST = 0.05, 0.001
 
 
 class ModelResult(Result):
@@ -46,9 +45,7 @@ class ModelResult(Result):
         self.model = model
 
     def _files(self) -> dict[str, Writer]:
-        texts = {model_file.FILE_NAME: model_file.model_text(self.model)}
-        if isinstance(self.model, Formula):
-            texts[formula_file.FILE_NAME] = formula_file.formula_text(self.model)
+        texts = model_file.model_files(self.model)
         return super()._files() | {name: text_writer(text) for name, text in texts.items()}
 
 
@@ -59,20 +56,29 @@ def opened(model: Model, reading: Reading, threshold: float | None) -> Saved:
     """The model, at any horizon and threshold that were asked for."""
     if isinstance(model, str | Path):
         model = model_file.open_model(Path(model).expanduser())
-    saved = model.model if isinstance(model, ModelResult) else model
-    if not isinstance(saved, Saved):
+    if (saved := predictors.opened(model)) is None:
         raise InputError(
             "Give the model first: a model.json, a formula file, or the result of labshift.fit."
         )
-    if horizon_of(saved) is None:
-        reading.refuse(["time", "horizon", "competing"], "the model is of a binary outcome")
-    elif isinstance(saved, SavedModel) and saved.time and saved.time.competing is None:
-        reading.refuse(["competing"], "the model was fitted without a competing event")
-    saved = at_horizon(saved, reading.horizon)
-    if threshold is None:
-        return saved
-    changes = {} if isinstance(saved, Formula) else {"threshold_target": None}
-    return saved.model_copy(update={"threshold": threshold, **changes})
+    saved = saved.saving.to_apply(saved, reading)
+    return saved if threshold is None else saved.deciding_at(threshold)
+
+
+def provenance(intake: Intake, reading: Reading) -> dict[str, Any]:
+    """The keys of a saved model that say what its training table was, and how it was read."""
+    cohort = intake.cohort
+    negative, positive = cohort.labels
+    origin = Origin(
+        rows=len(cohort),
+        events=int(cohort.events.event.sum()),
+        sites=len(cohort.sites),
+        site_column=None if reading.site is None else str(reading.site),
+        missing=intake.published.missing,
+        detection_limits=reading.detection_limits,
+    )
+    labels = OutcomeLabels(column=str(reading.outcome), negative=negative, positive=positive)
+    own = ModelSaving.of(cohort).provenance(cohort, reading)
+    return {"outcome": labels, "training": origin, **own}
 
 
 def _as_in_training(reading: Reading, model: SavedModel) -> Reading:
@@ -100,18 +106,16 @@ def _all_codes(reading: Reading, model: SavedModel) -> Any:
 
 def read_for(data: Source, reading: Reading, model: Saved, *, labelled: bool) -> Intake:
     """Read the samples for an update. Their outcomes must be fit to learn from."""
-    intake = read_as_model(data, reading, model, labelled=labelled)
+    intake = read_as_model(model, data, reading, labelled=labelled)
     doubts = doubts_about(model, intake, reading, updating=True) if labelled else ()
     return replace(intake, findings=(*doubts, *intake.findings))
 
 
-def read_as_model(data: Source, reading: Reading, model: Saved, *, labelled: bool) -> Intake:
-    if isinstance(model, Formula):
-        return _read_for_formula(data, reading, model, labelled)
-    timeline = model.time if labelled else None
+@singledispatch
+def read_as_model(model: SavedModel, data: Source, reading: Reading, *, labelled: bool) -> Intake:
     intake = read_aligned(
         data,
-        _as_in_training(_with_times(reading, timeline) if timeline else reading, model),
+        _as_in_training(model.saving.reading(model, reading) if labelled else reading, model),
         names=model.names,
         levels=model.levels,
         labels=(model.outcome.negative, model.outcome.positive) if labelled else None,
@@ -119,37 +123,16 @@ def read_as_model(data: Source, reading: Reading, model: Saved, *, labelled: boo
         zero_if_absent=model.zero_if_absent,
         optional=model.optional,
     )
-    if timeline and (timeline.events or timeline.competing) and reading.positive is None:
-        _refuse_other_codes(intake.cohort, model)
+    if labelled:
+        model.saving.check_labels(model, intake.cohort, reading)
     return intake
 
 
-def _with_times(reading: Reading, timeline: BaselineHazard) -> Reading:
-    return replace(
-        reading,
-        time=reading.time or timeline.column,
-        horizon=timeline.horizon,
-        positive=timeline.events if reading.positive is None else reading.positive,
-        competing=timeline.competing if reading.competing is None else reading.competing,
-    )
-
-
-def _refuse_other_codes(cohort: Cohort, model: SavedModel) -> None:
-    """Training's 1 for the event, out of 0 and 1, would reverse a table of 1 and 2."""
-    censored, known = cohort.labels[0], model.outcome.negative
-    if not set(fold(censored).split(" or ")) <= set(fold(known).split(" or ")):
-        raise InputError(
-            f"In training, the censored rows had the status '{known}', and here they do not. "
-            "Say which value is the event in this table with --positive."
-        )
-
-
-def _read_for_formula(data: Source, reading: Reading, formula: Formula, labelled: bool) -> Intake:
-    if labelled and formula.horizon and reading.time is None:
-        raise InputError("A Cox formula is of a time to an event. Name its column with --time.")
+@read_as_model.register
+def _(formula: Formula, data: Source, reading: Reading, *, labelled: bool) -> Intake:
     return read_aligned(
         data,
-        replace(reading, horizon=formula.horizon),
+        formula.saving.reading(formula, reading) if labelled else reading,
         names=formula.names,
         levels={},
         labels=("0", "1") if labelled else None,
@@ -157,32 +140,83 @@ def _read_for_formula(data: Source, reading: Reading, formula: Formula, labelled
     )
 
 
-def threshold_of(model: Saved) -> float:
-    return GIVEN_RISK_THRESHOLD if model.threshold is None else model.threshold
+def remembering(model: SavedModel, intake: Intake, reading: Reading) -> SavedModel:
+    """The model, with a fingerprint of the rows that it was just fitted to or updated from."""
+    sketch = Sketch.of(intake.cohort, [marker.name for marker in model.weighted])
+    known = Fingerprint(table=_digest(intake, reading), unused=_unused(intake), sketch=sketch)
+    change = {"fingerprint": known}
+    if not model.recalibrations:
+        return model.model_copy(update={"training": model.training.model_copy(update=change)})
+    *earlier, last = model.recalibrations
+    return model.model_copy(update={"recalibrations": [*earlier, last.model_copy(update=change)]})
 
 
-def labels_of(model: Saved) -> tuple[str, str]:
-    """For a risk up to the threshold, and for one above it."""
-    if isinstance(model, Formula) or model.time:
-        return LOW_RISK, HIGH_RISK
-    return model.outcome.negative, model.outcome.positive
+def _unused(intake: Intake) -> int:
+    return sum(count for _, count in intake.losses)
 
 
-def by_when(model: Saved) -> str:
-    return f" by time {horizon:g}" if (horizon := horizon_of(model)) else ""
+def _digest(intake: Intake, reading: Reading) -> str:
+    return table_digest(intake.checksum, reading.sheet, len(intake.cohort) + _unused(intake))
+
+
+def doubts_about(
+    model: Saved,
+    intake: Intake,
+    reading: Reading,
+    scored: Scored | None = None,
+    updating: bool = False,
+) -> list[Finding]:
+    """Refuse times in another unit, and give what else would mislead.
+
+    Args:
+        scored: The model's own markers and risks, if the table was read for others too.
+        updating: A test may show that a model ranks backwards, but no update is made from that.
+    """
+    name, cohort = (scored.name, scored.cohort) if scored else (model.name, intake.cohort)
+    findings = []
+    if isinstance(model, SavedModel) and (fact := _own_rows(model, cohort, intake, reading)):
+        remedy = "Give it other patients."
+        findings.append(Finding("training_rows", f"{name} {fact}", remedy, urgent=True))
+    risk = scored.values if scored else model.risk(cohort)
+    if not (known := ~np.isnan(risk)).any():
+        return findings
+    cohort, risk = cohort.take(known), risk[known]
+    if updating and (fault := next(reversals(cohort, risk, _LEVEL_TO_UPDATE), None)):
+        raise InputError(
+            f"{fault} If they are, name the value that means the event here with --positive. If "
+            "not, the model does not work at this lab, and no update can mend that."
+        )
+    if not reading.same_time_unit:
+        model.saving.check_units(model, cohort, risk)
+    if fault := next(reversals(cohort, risk, 0.5 if updating else _LEVEL_TO_TEST), None):
+        remedy = "If they are, code the outcome as it was for the model."
+        findings.append(Finding("reversed_outcome", f"For {name}: {fault}", remedy, urgent=True))
+    return findings
+
+
+def _own_rows(model: SavedModel, cohort: Cohort, intake: Intake, reading: Reading) -> str:
+    table, origin = _digest(intake, reading), model.training
+    known, counts = origin.fingerprint, (len(cohort), cohort.events.event.sum())
+    if known and known.recognises(table, cohort):
+        return "was trained on some or all of these rows, which flatter it."
+    if not (known and known.sketch) and counts == (origin.rows, origin.events):
+        return (
+            "was trained on just as many rows and events, so these may be its own training data, "
+            "which flatter it."
+        )
+    updates = (update.fingerprint for update in model.recalibrations)
+    if any(update.recognises(table, cohort) for update in updates if update):
+        return "was recalibrated on some or all of these rows, which flatter its risks."
+    return ""
 
 
 def subtitle(model: Saved) -> str:
-    outcome = "the outcome" if isinstance(model, Formula) else model.outcome.column
-    return f"{model.name}, predicting {outcome}{by_when(model)}"
+    return f"{model.name}, predicting {model.predicts}{Nouns.of(model).by}"
 
 
 def rule(model: Saved) -> str:
-    why, label = "", labels_of(model)[1]
-    if isinstance(model, SavedModel) and model.threshold_target == AT_PREVALENCE:
-        why = ", the share of cases that it expects,"
-        if model.time:
-            why = ", the share expected to have the event by then,"
+    label, usual = model.saving.labels(model)[1], model.threshold_target == AT_PREVALENCE
+    why = f", {Updating.of(model).EXPECTED_SHARE}," if usual else ""
     meaning = "" if label == HIGH_RISK else ", the positive outcome"
-    above = f"{threshold_of(model):.3g}{by_when(model)}{why}"
+    above = f"{threshold_of(model):.3g}{Nouns.of(model).by}{why}"
     return f"A risk above {above} is labelled '{label}'{meaning}."

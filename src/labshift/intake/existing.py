@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 
@@ -22,14 +23,15 @@ from labshift.intake.roles.rows import Rows
 from labshift.intake.roles.small_sites import merged
 from labshift.intake.table import Table
 from labshift.metrics.target import Target
+from labshift.predictors.about import GIVEN_RISK_THRESHOLD, AboutRisks, AboutScore
 from labshift.predictors.formula import Formula
-from labshift.predictors.predictor import GIVEN_RISK_THRESHOLD, Existing, Predictor, Scored
+from labshift.predictors.predictor import Fixed, Given, RiskColumn, ScoreColumn, Scored
 from labshift.predictors.saved_model import SavedModel
 
 _MANY_LOST = 0.2
 
 
-def column_predictors(options: Comparing, index: NameIndex) -> list[Predictor]:
+def column_predictors(options: Comparing, index: NameIndex) -> list[Given]:
     """Those of `--risk` and then of `--score`, under the table's own names."""
     risks, scores = (
         [index.names[column] for column in index.find_all(typed)]
@@ -41,21 +43,17 @@ def column_predictors(options: Comparing, index: NameIndex) -> list[Predictor]:
     otherwise = options.threshold if isinstance(options.threshold, Target) else None
     otherwise = cutoffs.get(EVERY_SCORE, otherwise)
     threshold = options.threshold or GIVEN_RISK_THRESHOLD
-    return [
-        *(
-            Predictor(Existing(name, "risk", threshold, f"'{name}' is a column of risks."))
-            for name in risks
-        ),
-        *(
-            Predictor(
-                Existing(name, "score", cutoffs.get(name, otherwise), f"'{name}' is a raw score.")
-            )
-            for name in scores
-        ),
-    ]
+    given = []
+    for name in risks:
+        about = AboutRisks(name, threshold, f"'{name}' is a column of risks.")
+        given.append(Given(about, RiskColumn(name, options.family)))
+    for name in scores:
+        raw = AboutScore(name, cutoffs.get(name, otherwise), f"'{name}' is a raw score.")
+        given.append(Given(raw, ScoreColumn(name, options.family)))
+    return given
 
 
-def read_scored(rows: Rows, predictors: Sequence[Predictor]) -> list[Scored]:
+def read_scored(rows: Rows, predictors: Sequence[Given]) -> list[Scored]:
     """Rows that any predictor cannot score are left out, so that all are judged on the same."""
     if not predictors or not rows.kept.any():
         return []
@@ -64,41 +62,67 @@ def read_scored(rows: Rows, predictors: Sequence[Predictor]) -> list[Scored]:
     for one in scored:
         usable = before.copy()
         usable[before] = ~np.isnan(one.values)
-        kind = "score" if one.predictor.about.is_score else "risk"
-        lone, lost = len(scored) == 1 and one.predictor.model is None, np.isnan(one.values)
-        rows.require(usable, f"no {kind}" + f" from {one.name}" * (not lone))
+        about, lost = one.about, np.isnan(one.values)
+        whose = f" from {one.name}" if about.has_markers or len(scored) > 1 else ""
+        rows.require(usable, f"no {about.value}{whose}")
         found = gap_findings(one.name, one.cohort, lost, "left out")
         # For a column, the tally of rows says it all, unless they are many.
-        rows.findings += (each for each in found if one.predictor.model or each.urgent)
+        rows.findings += (each for each in found if about.has_markers or each.urgent)
     return [one.take(rows.kept[before]) for one in scored]
 
 
-def _scored(predictor: Predictor, rows: Rows, table: Table) -> Scored:
-    model, noted = predictor.model, len(table.notes)
-    if model is not None:
+def _scored(given: Given, rows: Rows, table: Table) -> Scored:
+    about, predictor, noted = given.about, given.predictor, len(table.notes)
+    if about.has_markers:
         table = with_known_names(table, predictor.names)
     for role in ("outcome", "time"):
         if role in rows.role and table.names[rows.role[role]] in NameIndex(predictor.names):
             raise InputError(
                 f"The column '{table.names[rows.role[role]]}' is named as both the {role} and "
-                f"{'part of ' * bool(model)}the {predictor.about.kind}. Each needs its own column."
+                f"{'part of ' if about.has_markers else ''}the {about.kind}. Each needs its own "
+                "column."
             )
-    if isinstance(model, Formula):
-        markers = formula_markers(model, rows, table)
-    elif isinstance(model, SavedModel):
-        markers = _saved_markers(model, rows, table)
-    else:
-        markers = Markers(NumberReader(table, rows.reading, rows.missing))
-        markers.add_known(predictor.names, {})
+    markers, known = _markers(predictor, rows, table)
     rows.findings += markers.findings
     rows.notes += markers.table.notes[noted:]
     rows.notes += (f"{remark} in {listed(names)}." for remark, names in markers.remarks.items())
     cohort = rows.cohort(markers, "all", None)
-    if isinstance(model, SavedModel):
-        cohort = _known(model).widened(cohort)
-    if predictor.about.kind == "risk":
+    if known:
+        cohort = known.widened(cohort)
+    if about.gives_risks and not about.has_markers:
         _refuse_other_than_risks(cohort, table)
-    return Scored(predictor, cohort, predictor.risk(cohort))
+    return Scored(about, predictor, cohort, predictor.risk(cohort))
+
+
+@singledispatch
+def _markers(predictor: Fixed, rows: Rows, table: Table) -> tuple[Markers, Known | None]:
+    """Its columns as it reads them. A model that may do without some says which it knows."""
+    markers = Markers(NumberReader(table, rows.reading, rows.missing))
+    markers.add_known(predictor.names, {})
+    return markers, None
+
+
+@_markers.register
+def _(formula: Formula, rows: Rows, table: Table) -> tuple[Markers, None]:
+    return formula_markers(formula, rows, table), None
+
+
+@_markers.register
+def _(model: SavedModel, rows: Rows, table: Table) -> tuple[Markers, Known]:
+    """The model's own codes for missing values and rule for detection limits apply too."""
+    codes = MissingCodes.parse(model.training.missing, table.index, strict=False).by_column
+    for name, typed in rows.missing.by_column.items():
+        codes[name] = [*codes.get(name, ()), *typed]
+    limits = rows.reading.detection_limits or model.training.detection_limits
+    known = Known(
+        model.names, model.levels, model.zero_or_one, model.zero_if_absent, model.optional
+    )
+    measured = known.measured_in(table)
+    table = measured.respelt(table, rows.source)
+    reading = replace(rows.reading, detection_limits=limits)
+    markers = Markers(NumberReader(table, reading, replace(rows.missing, by_column=codes)))
+    add_trained(markers, measured, model.optional, rows)
+    return markers, known
 
 
 def _refuse_other_than_risks(cohort: Cohort, table: Table) -> None:
@@ -111,29 +135,11 @@ def _refuse_other_than_risks(cohort: Cohort, table: Table) -> None:
         raise InputError(f"{cell}, but a risk lies between 0 and 1. {remedy}")
 
 
-def _saved_markers(model: SavedModel, rows: Rows, table: Table) -> Markers:
-    """The model's own codes for missing values and rule for detection limits apply too."""
-    codes = MissingCodes.parse(model.training.missing, table.index, strict=False).by_column
-    for name, typed in rows.missing.by_column.items():
-        codes[name] = [*codes.get(name, ()), *typed]
-    limits = rows.reading.detection_limits or model.training.detection_limits
-    measured = _known(model).measured_in(table)
-    table = measured.respelt(table, rows.source)
-    reading = replace(rows.reading, detection_limits=limits)
-    markers = Markers(NumberReader(table, reading, replace(rows.missing, by_column=codes)))
-    add_trained(markers, measured, model.optional, rows)
-    return markers
-
-
 def add_trained(markers: Markers, known: Known, optional: Set[str], rows: Rows) -> None:
     """Read the markers that a model was trained on."""
     markers.add_known(known.names, known.levels, optional)
     hide_new_labels(markers, known.levels, rows.privacy.patients(markers.table))
     markers.findings += unseen_labels(markers, known.levels)
-
-
-def _known(model: SavedModel) -> Known:
-    return Known(model.names, model.levels, model.zero_or_one, model.zero_if_absent, model.optional)
 
 
 def formula_markers(formula: Formula, rows: Rows, table: Table) -> Markers:

@@ -1,6 +1,5 @@
 """What a saved model knows of time: its horizon, and a Cox model's baselines on a grid."""
 
-import math
 from typing import Annotated, Self
 
 import numpy as np
@@ -8,19 +7,14 @@ from pydantic import Field, model_validator
 
 from labshift.core.arrays import Floats
 from labshift.core.stored import Part
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.baselines import Baselines
 from labshift.stats.log_hazard import log_hazard
 
 FEWEST_FOLLOWED = 5
 """The grid ends while this many training rows are still followed."""
 
-_STEPS_TO_HORIZON = (60, 30, 10, 5, 2)
-_EVENTS_A_STEP = 3
-_MOST_STEPS = 300
 
-
-class Grid(Part):
+class HazardGrid(Part):
     """For each cause, the cumulative hazard at a score of 0. It is linear between the times."""
 
     times: Annotated[list[float], Field(min_length=1)]
@@ -32,13 +26,6 @@ class Grid(Part):
         if not (fits and (np.diff([self.times, *self.hazards], prepend=0) >= 0).all()):
             raise ValueError("its baseline does not rise with time")
         return self
-
-    @classmethod
-    def of(cls, baselines: Baselines, outcome: TimeToEvent) -> Self:
-        times = _even_times(outcome)
-        hazards = np.pad(baselines.hazards, ((0, 0), (1, 0)))
-        at_times = hazards[:, baselines.times.searchsorted(times, "right")]
-        return cls(times=times.tolist(), hazards=at_times.tolist())
 
     @property
     def end(self) -> float:
@@ -77,17 +64,7 @@ class BaselineHazard(Part):
     followed: float
     events: str | list[str] | None = None
     competing: str | list[str] | None = None
-    baseline: Grid | None = None
+    baseline: HazardGrid | None = None
 
 
-def _even_times(outcome: TimeToEvent) -> Floats:
-    """Fractions of the horizon, so no time is a patient's. Fewer events get wider steps."""
-    horizon = outcome.horizon
-    reach = max(float(np.sort(outcome.time)[-FEWEST_FOLLOWED:][0]) / horizon, 1.0)
-    most = min(_MOST_STEPS, outcome.event.sum() / _EVENTS_A_STEP)
-    parts = next((parts for parts in _STEPS_TO_HORIZON if parts * reach <= most), 1)
-    stride = math.ceil(parts * reach / _MOST_STEPS)
-    steps = np.arange(stride, math.floor(parts * reach) + 1, stride)
-    # Rounding keeps an event at 0.3 within the step that ends at 3 × 0.1.
-    later = [float(f"{horizon * step / parts:.12g}") for step in steps if step != parts]
-    return np.unique([*later, horizon])
+Grid = HazardGrid

@@ -1,16 +1,15 @@
-"""Turn a trained model into a portable one that gives the same risks at a new site."""
+"""Turn a trained model into a saved one that gives the same risks at a new site."""
+
+from typing import Any
 
 import numpy as np
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.estimators.base import BinaryClassifier
-from labshift.estimators.cox import HazardModel
 from labshift.estimators.network import Network
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.predictors.applicability.learning import with_profile
-from labshift.predictors.baseline_hazard import BaselineHazard, Grid
+from labshift.predictors.baseline_hazard import BaselineHazard
 from labshift.predictors.saved_model import (
     CategoricalMarker,
     Category,
@@ -20,18 +19,20 @@ from labshift.predictors.saved_model import (
     OutcomeLabels,
     SavedModel,
 )
+from labshift.predictors.saving import ModelSaving
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.terms.expansion import usual_range
 from labshift.preprocessing.terms.saved_term import SavedTerm, Weights
 from labshift.preprocessing.transform import transformed
 from labshift.training.recipe import Recipe
+from labshift.training.registry import is_ours
 from labshift.training.trained import Trained
 
 
 def check_exportable(recipe: Recipe) -> None:
     """Refuse a model that could only be saved as a pickle, or that gives no probabilities."""
     estimator = recipe.estimator
-    if not isinstance(estimator, BinaryClassifier | HazardModel) or hasattr(estimator, "estimator"):
+    if not is_ours(estimator) or hasattr(estimator, "estimator"):
         raise InputError(
             f"The model '{recipe.name}' cannot be saved as readable JSON. Choose blend, "
             "lasso, robust_lasso, elastic_net, adaptive_lasso, ridge, logistic, stepwise or "
@@ -55,12 +56,26 @@ def pack(
     shift: float = 0.0,
     timeline: BaselineHazard | None = None,
 ) -> SavedModel:
-    """`cohort` is what the model was trained on, and `shift` is added to every log odds."""
+    provenance = {"outcome": outcome, "training": origin, "time": timeline}
+    return export(trained, cohort, threshold, provenance, shift)
+
+
+def export(
+    trained: Trained,
+    cohort: Cohort,
+    threshold: float,
+    provenance: dict[str, Any],
+    shift: float = 0.0,
+) -> SavedModel:
+    """`cohort` is what the model was trained on, and `shift` is added to every log odds.
+
+    `provenance` has the keys that say how that table was read.
+    """
     recipe, preparation = trained.recipe, trained.preparation
-    *earlier, (last, last_intercept) = _layers(trained)
+    *earlier, (last, last_intercept) = trained.fit.layers()
     (first, intercept), *later = [*earlier, (last, last_intercept + shift)]
     # Columns that are the same for every new patient belong in the intercept.
-    fixed = ~preparation.made_of(preparation.filling.varies)
+    fixed = ~preparation.made_of(preparation.imputer.varies)
     anyone = preparation.design(cohort.take(np.arange(1)), same_sites=False)[0]
     intercept = intercept + anyone[fixed] @ first[fixed]
     first = np.where(fixed[:, None], 0.0, first)
@@ -85,28 +100,22 @@ def pack(
     ]
     weighted = np.isin(np.arange(len(cohort.names)), preparation.sources[first.any(axis=1)])
     weighted[[cohort.names.index(name) for term in terms for name in term.markers]] = True
-    filling = preparation.filling
-    informing = weighted | filling.helpers_of(weighted)
+    imputer = preparation.imputer
+    informing = weighted | imputer.helpers_of(weighted)
     # A model without markers still needs columns by which to find a new table's rows.
     needed = preparation.needs(informing) if weighted.any() else ~weighted
     numeric = _numeric_markers(preparation, first, values, needed, recipe.coded(cohort))
     markers = []
     for column in np.flatnonzero(needed).tolist():
         marker = numeric.get(column) or _categorical(preparation, first, column)
-        guess = filling.guesses.get(marker.name) if weighted[column] else None
-        markers.append(marker.model_copy(update={"guess": guess}))
-    if timeline and trained.timing:
-        assert isinstance(cohort.outcome, TimeToEvent)
-        grid = Grid.of(trained.timing.baselines, cohort.outcome)
-        timeline = timeline.model_copy(update={"baseline": grid})
+        imputation = imputer.models.get(marker.name) if weighted[column] else None
+        markers.append(marker.model_copy(update={"guess": imputation}))
     model = SavedModel.model_validate(
         {
             "model": recipe.name,
             "description": recipe.describe(),
-            "outcome": outcome,
-            "time": timeline,
+            **ModelSaving.of(cohort).completed(provenance, trained, cohort),
             "threshold": threshold,
-            "training": origin,
             "transform": recipe.transform,
             "harmonise": recipe.harmonise,
             "intercept": _plain(intercept),
@@ -116,16 +125,6 @@ def pack(
         }
     )
     return with_profile(model, cohort)
-
-
-def _layers(trained: Trained) -> list[tuple[Floats, Floats]]:
-    estimator, timing = trained.estimator, trained.timing
-    if timing:
-        weights = np.column_stack([cause.coef_ for cause in timing.causes])
-        return [(weights, -timing.baselines.centres)]
-    if isinstance(estimator, Network):
-        return list(zip(estimator.coefs_, estimator.intercepts_, strict=True))
-    return [(estimator.coef_.T, estimator.intercept_)]
 
 
 def _numeric_markers(
@@ -142,12 +141,12 @@ def _numeric_markers(
             **preparation.saved(column),
         )
         for column in np.flatnonzero(needed).tolist()
-        if column not in preparation.filling.categories
+        if column not in preparation.imputer.categories
     }
 
 
 def _categorical(preparation: Preparation, first: Floats, column: int) -> CategoricalMarker:
-    name, coding = preparation.names[column], preparation.filling.categories[column]
+    name, coding = preparation.names[column], preparation.imputer.categories[column]
     weights = np.zeros((len(coding.codes), first.shape[1]))
     if column in preparation.categories:
         weights[coding.kept] = first[preparation.sources == column]

@@ -1,27 +1,29 @@
 """A published regression equation, as a model."""
 
-import math
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.special import expit
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted
 from labshift.core.names import quoted
+from labshift.core.nouns import Nouns
 from labshift.core.stored import Part
 from labshift.metrics.recalibration import Recalibration
+from labshift.metrics.target import Target
+from labshift.predictors.about import About, AboutFormula
+from labshift.predictors.saving import FormulaSaving
 from labshift.preprocessing.terms.parser import parse_term
 from labshift.preprocessing.terms.term import Term
-from labshift.stats.log_hazard import risk_from
 
 MOST_TERMS = 2_000
 
 _Risk = Annotated[float, Field(gt=0, lt=1)]
 _KEYS_OF = {"logit": ("intercept",), "cox": ("horizon", "baseline_survival")}
+_FAMILY_OF = {"logit": "binary", "cox": "survival"}
 
 
 class Formula(Part):
@@ -43,6 +45,11 @@ class Formula(Part):
     terms: Annotated[dict[str, float | list[float]], Field(min_length=1, max_length=MOST_TERMS)]
     categories: dict[str, list[str | int]] = Field(default={})
 
+    predicts: ClassVar[str] = "the outcome"
+    threshold_target: ClassVar[None] = None
+    harmonises: ClassVar[bool] = False
+    imputes: ClassVar[bool] = False
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         for link, keys in _KEYS_OF.items():
@@ -57,6 +64,14 @@ class Formula(Part):
                     f"{np.size(weights)}."
                 )
         return self
+
+    @property
+    def family(self) -> str:
+        return _FAMILY_OF[self.link]
+
+    @property
+    def saving(self) -> FormulaSaving:
+        return FormulaSaving.of(self)
 
     @cached_property
     def parsed(self) -> tuple[Term, ...]:
@@ -73,15 +88,16 @@ class Formula(Part):
     @property
     def constant(self) -> float:
         """The log odds, or the log cumulative hazard, when every term is 0."""
-        if self.baseline_survival is not None:
-            return math.log(-math.log(self.baseline_survival)) - self.centre
-        return (self.intercept or 0.0) - self.centre
+        return self.saving.constant(self)
 
     @property
     def description(self) -> str:
-        kind = "logistic" if self.horizon is None else "Cox"
-        by = "" if self.horizon is None else f", for the risk by time {self.horizon:g}"
-        return f"'{self.name}' is a {kind} formula of {counted(len(self.terms), 'term')}{by}."
+        nouns, terms = Nouns.of(self), counted(len(self.terms), "term")
+        by = nouns.by and f", for the risk{nouns.by}"
+        return f"'{self.name}' is a {nouns.regression} formula of {terms}{by}."
+
+    def about(self, name: str, threshold: float | Target, digest: str) -> About:
+        return AboutFormula(name, threshold, self.description, digest, self.threshold is not None)
 
     def design(self, cohort: Cohort) -> Floats:
         """A column for each coefficient."""
@@ -90,9 +106,12 @@ class Formula(Part):
     def risk(self, cohort: Cohort) -> Floats:
         """NaN where a term has no value."""
         score = self.constant + (self.design(cohort) * self.coefficients).sum(axis=1)
-        return expit(score) if self.link == "logit" else risk_from(score)
+        return self.saving.risk(score)
 
-    def measured_parts(self, cohort: Cohort) -> dict[str, Floats]:
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        return self.saving.linear_predictor(self, values)
+
+    def contributions(self, cohort: Cohort) -> dict[str, Floats]:
         """What each marker that enters as a quantity adds to the score, over all its terms."""
         parts: dict[str, Floats] = {}
         for term, weights in zip(self.parsed, self.terms.values(), strict=True):
@@ -101,15 +120,15 @@ class Formula(Part):
                 parts[name] = parts.get(name, 0) + added
         return parts
 
+    measured_parts = contributions  # OLD
+
+    def deciding_at(self, threshold: float, target: str | None = None) -> Self:
+        """A formula does not keep what its threshold was chosen for."""
+        return self.model_copy(update={"threshold": threshold})
+
     def recalibrated(self, change: Recalibration) -> Self:
         """The equation whose score is the intercept plus the slope times this one's."""
         constant = change.intercept + change.slope * self.constant
         terms = {text: np.multiply(b, change.slope).tolist() for text, b in self.terms.items()}
-        if self.baseline_survival is None:
-            return self.model_copy(update={"terms": terms, "intercept": constant, "centre": 0.0})
-        # Within these bounds the baseline keeps its digits, and the centre takes the rest.
-        baseline = min(max(constant + change.slope * self.centre, -8.0), 3.0)
-        survival, centre = math.exp(-math.exp(baseline)), round(baseline - constant, 14)
-        return self.model_copy(
-            update={"terms": terms, "baseline_survival": survival, "centre": centre}
-        )
+        keys = self.saving.with_constant(constant, change.slope * self.centre)
+        return self.model_copy(update={"terms": terms, **keys})

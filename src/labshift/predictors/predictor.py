@@ -1,10 +1,8 @@
-"""Predictors that already exist: a formula, a saved model, a column of risks or a raw score."""
+"""What gives each row a risk or a score: a trained or saved model, a formula or a column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Protocol, Self
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
@@ -12,24 +10,90 @@ from labshift.core.errors import InputError
 from labshift.metrics.sample import safe_logit
 from labshift.predictors.about import GIVEN_RISK_THRESHOLD, KINDS, About
 from labshift.predictors.formula import Formula
-from labshift.predictors.saved_model import NumericMarker, SavedModel
-from labshift.preprocessing.preparation import Preparation
-from labshift.stats.log_hazard import log_hazard
+from labshift.predictors.saved_model import SavedModel
 
-__all__ = ["GIVEN_RISK_THRESHOLD"]
-MOST_REFITTED = 100
+Saved = Formula | SavedModel
+"""A model that is kept in a file."""
 
 
-def Existing(name: str, kind: str, *more: Any, **named: Any) -> About:
-    return KINDS[kind](name, *more, **named)
+class Predictor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def family(self) -> str: ...
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+
+    def risk(self, cohort: Cohort) -> Floats:
+        """Each row's risk or score, with every site taken as new. No outcome is read."""
+
+
+class Fixed(Predictor, Protocol):
+    """One that was made elsewhere, and is tested as it stands."""
+
+    @property
+    def threshold(self) -> float | None:
+        """Its makers' own."""
+
+    @property
+    def harmonises(self) -> bool:
+        """Whether a patient's risk depends on the markers of others at the same site."""
+
+    @property
+    def imputes(self) -> bool:
+        """Whether a row with a missing marker still gets a value."""
+
+    def design(self, cohort: Cohort) -> Floats | None:
+        """The columns that have coefficients, if it is a regression."""
+
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        """These values on the scale on which it is a sum. `among` are all the rows' values."""
+
+    def contributions(self, cohort: Cohort) -> dict[str, Floats] | None:
+        """What each measured marker adds to that sum, if that is known."""
+
+
+@dataclass(frozen=True)
+class RiskColumn:
+    """Its values are the column of its name."""
+
+    name: str
+    family: str
+    threshold = None
+    harmonises = imputes = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def risk(self, cohort: Cohort) -> Floats:
+        return cohort.markers[:, 0]
+
+    def design(self, cohort: Cohort) -> None:
+        return None
+
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        return safe_logit(values.clip(0, 1))
+
+    def contributions(self, cohort: Cohort) -> None:
+        return None
+
+
+class ScoreColumn(RiskColumn):
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        """A raw score is only standardised."""
+        return ((values - among.mean()) / (among.std() or 1)).clip(-30, 30)
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
-    """Without a `model`, its values are the column of its name."""
+class Given:
+    """A predictor under the name, and at the threshold, that this run gives it."""
 
     about: About
-    model: Formula | SavedModel | None = None
+    predictor: Fixed
 
     @property
     def name(self) -> str:
@@ -37,70 +101,19 @@ class Predictor:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The columns that it needs."""
-        return (self.name,) if self.model is None else self.model.names
-
-    def risk(self, cohort: Cohort) -> Floats:
-        """Each row's risk or score, with every site taken as new. No outcome is read."""
-        return cohort.markers[:, 0] if self.model is None else self.model.risk(cohort)
-
-    @property
-    def threshold(self) -> float | None:
-        return self.model and self.model.threshold
-
-    @property
-    def harmonises(self) -> bool:
-        return getattr(self.model, "harmonise", None) is not None
-
-    @property
-    def imputes(self) -> bool:
-        return isinstance(self.model, SavedModel)
-
-    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
-        model = self.model
-        if not self.about.gives_risks:
-            return ((values - among.mean()) / (among.std() or 1)).clip(-30, 30)
-        hazards = model.horizon if isinstance(model, Formula) else model and model.baseline
-        return log_hazard(values) if hazards else safe_logit(values.clip(0, 1))
-
-    def contributions(self, cohort: Cohort) -> dict[str, Floats] | None:
-        if isinstance(model := self.model, Formula):
-            return model.measured_parts(cohort)
-        if model is None or model.later_layers or model.terms or np.size(model.intercept) > 1:
-            return None
-        gain = np.prod([update.slope for update in model.recalibrations])
-        return {
-            marker.name: gain * np.ravel(marker.coefficient) * values
-            for marker, values in zip(model.markers, model.adjusted(cohort).T, strict=True)
-            if isinstance(marker, NumericMarker) and np.any(marker.weights)
-        }
-
-    def design(self, cohort: Cohort) -> Floats | None:
-        """The columns that have coefficients, where they are known and few enough to refit."""
-        if isinstance(model := self.model, Formula):
-            columns = model.design(cohort)
-        elif model is not None and model.weighted and not model.later_layers:
-            columns = Preparation.restore(model).design(cohort, same_sites=False)
-        else:
-            return None
-        return columns if columns.shape[1] <= MOST_REFITTED else None
+        return self.predictor.names
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
-    """A predictor, a cohort with the markers as it reads them, and its value for each row."""
+class Scored(Given):
+    """With a cohort that has the markers as it reads them, and its value for each row."""
 
-    predictor: Predictor
     cohort: Cohort
     values: Floats
 
-    @property
-    def name(self) -> str:
-        return self.predictor.name
-
-    @property
-    def about(self) -> About:
-        return self.predictor.about
+    def __post_init__(self) -> None:  # OLD
+        if not isinstance(self.predictor, _Old):
+            object.__setattr__(self, "predictor", _Old(self.about, self.predictor))
 
     def linear_predictor(self, values: Floats) -> Floats:
         """These values, or thresholds, on the scale on which the predictor is a sum."""
@@ -112,7 +125,7 @@ class Scored:
         return {self.name: self.linear_predictor(self.values)} if known is None else known
 
     def take(self, rows: Bools) -> Self:
-        return type(self)(self.predictor, self.cohort.take(rows), self.values[rows])
+        return replace(self, cohort=self.cohort.take(rows), values=self.values[rows])
 
     def among(self, rows: Cohort) -> Self:
         """With the outcomes, sites and patients of the same rows, but its own markers."""
@@ -121,8 +134,30 @@ class Scored:
         return replace(self, cohort=cohort)
 
 
+def threshold_of(predictor: Fixed) -> float:
+    return GIVEN_RISK_THRESHOLD if predictor.threshold is None else predictor.threshold
+
+
 def refuse_twice(names: Sequence[str]) -> None:
     for name in (name for place, name in enumerate(names) if name in names[:place]):
         raise InputError(
             f"The model '{name}' is given twice. Rename one, or name each variant in a dict."
         )
+
+
+class _Old:  # OLD
+    def __init__(self, about: About, inner: Any) -> None:
+        self.about, self.inner, self.model = about, inner, inner if about.has_markers else None
+
+    def __getattr__(self, name: str) -> Any:
+        if "inner" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+
+    def design(self, cohort: Cohort) -> Any:
+        columns = self.inner.design(cohort)
+        return None if columns is None or columns.shape[1] > 100 else columns
+
+
+def Existing(name: str, kind: str, *more: Any, **named: Any) -> About:  # OLD
+    return KINDS[kind](name, *more, **named)

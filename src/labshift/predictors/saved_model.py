@@ -1,29 +1,29 @@
 """A fitted model as plain data, which can travel to another lab and predict there."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from scipy.special import expit
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.stored import Part
-from labshift.metrics.target import threshold_target
+from labshift.metrics.target import Target, threshold_target
+from labshift.predictors.about import About, AboutSaved
 from labshift.predictors.applicability.profile import Profile
-from labshift.predictors.baseline_hazard import BaselineHazard, Grid
-from labshift.predictors.bridging.parts import Adaptation, KnownControls, Line
+from labshift.predictors.baseline_hazard import BaselineHazard, HazardGrid
+from labshift.predictors.bridging.parts import Adaptation, KnownControls
 from labshift.predictors.fingerprint import Fingerprint
+from labshift.predictors.saving import ModelSaving
 from labshift.preprocessing.imputation.regression import ImputationModel
 from labshift.preprocessing.indicators import Indicators
-from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.preparation import Preparation, StepKeys
 from labshift.preprocessing.rescaling import Rescaling, ShareRescaling
 from labshift.preprocessing.step import Step
 from labshift.preprocessing.terms.expansion import Expansion
 from labshift.preprocessing.terms.saved_term import SavedTerm, Weights
 from labshift.preprocessing.transform import AUTO, OF_SHARES, Transform
-from labshift.stats.log_hazard import risk_from
 
 AT_PREVALENCE = "prevalence"
 """The `threshold_target` of a threshold that is the share of cases that the risks are set for."""
@@ -32,18 +32,17 @@ CARRIED = "prevalence at another horizon"
 """That of such a threshold, once it has moved with the risks to another horizon."""
 
 
-class NumericMarker(Part):
-    """All its numbers are on the transformed scale, but for `zero_as` and `line`."""
-
+class _Number(Part):
     name: str
     coefficient: Weights
     fill: float
     usual_range: tuple[float, float]
-    transformed: bool = False
     coded: bool = False
-    zero_as: Annotated[float, Field(ge=0)] | None = None
-    site_mean_and_sd: tuple[float, Annotated[float, Field(gt=0)]] | None = None
-    line: Line | None = None
+
+
+class NumericMarker(StepKeys, _Number):
+    """All its numbers are on the transformed scale, but for `zero_as` and `line`."""
+
     guess: ImputationModel | None = None
 
     @property
@@ -129,6 +128,8 @@ class SavedModel(Part):
     controls: KnownControls | None = None
     adaptation: Adaptation | None = None
 
+    imputes: ClassVar[bool] = True
+
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
         width = np.size(self.intercept)
@@ -139,14 +140,14 @@ class SavedModel(Part):
         for layer in self.later_layers:
             agree &= np.shape(layer.weights) == (width, len(layer.intercepts))
             width = len(layer.intercepts)
-        if not agree or width != (len(self.baseline.hazards) if self.baseline else 1):
+        if not agree or width != self.saving.outputs(self):
             raise ValueError("its weights do not fit together")
         if self.threshold_target not in (None, AT_PREVALENCE, CARRIED):
             threshold_target(self.threshold_target)
         return self
 
     @model_validator(mode="after")
-    def _helpers_are_known(self) -> Self:
+    def _names_are_known(self) -> Self:
         levels = self.levels
         known = {(name, label) for name in self.names for label in levels.get(name, [None])}
         for marker in self.markers:
@@ -166,7 +167,44 @@ class SavedModel(Part):
         return self.model
 
     @property
-    def baseline(self) -> Grid | None:
+    def family(self) -> str:
+        return "survival" if self.time else "binary"
+
+    @property
+    def horizon(self) -> float | None:
+        return getattr(self.time, "horizon", None)
+
+    @property
+    def saving(self) -> ModelSaving:
+        return ModelSaving.of(self)
+
+    @property
+    def predicts(self) -> str:
+        return self.outcome.column
+
+    @property
+    def harmonises(self) -> bool:
+        return self.harmonise is not None
+
+    @property
+    def gain(self) -> float:
+        """What the recalibrations multiply any change in log odds by."""
+        return float(np.prod([update.slope for update in self.recalibrations]))
+
+    @property
+    def target(self) -> Target | None:
+        """The sensitivity or specificity that its threshold was chosen for."""
+        if self.threshold_target in (None, AT_PREVALENCE, CARRIED):
+            return None
+        target = threshold_target(self.threshold_target)
+        return target if isinstance(target, Target) else None
+
+    def about(self, name: str, threshold: float | Target, digest: str) -> About:
+        chosen = self.threshold_target not in (AT_PREVALENCE, CARRIED)
+        return AboutSaved(name, threshold, f"'{name}' is a saved model.", digest, chosen)
+
+    @property
+    def baseline(self) -> HazardGrid | None:
         """That of a Cox model."""
         return self.time.baseline if self.time else None
 
@@ -263,31 +301,47 @@ class SavedModel(Part):
 
     def risk_of(self, log_odds: Floats) -> Floats:
         """The risks for these log odds from before any recalibration."""
-        score = log_odds
-        if self.time and not self.baseline:  # With times, every update is to the log hazards.
-            score = np.log(np.logaddexp(0, np.maximum(log_odds, -700)))
+        score = self.saving.on_link(self, log_odds)
         for update in self.recalibrations:
             score = update.intercept + update.slope * score
-        return risk_from(score) if self.time else expit(score)
+        return self.saving.risk(score)
+
+    def linear_predictor(self, values: Floats, among: Floats) -> Floats:
+        return self.saving.linear_predictor(self, values)
+
+    def design(self, cohort: Cohort) -> Floats | None:
+        return self._design(cohort) if self.weighted and not self.later_layers else None
+
+    def contributions(self, cohort: Cohort) -> dict[str, Floats] | None:
+        if self.later_layers or self.terms or np.size(self.intercept) > 1:
+            return None
+        return {
+            marker.name: self.gain * np.ravel(marker.coefficient) * values
+            for marker, values in zip(self.markers, self.adjusted(cohort).T, strict=True)
+            if isinstance(marker, NumericMarker) and np.any(marker.weights)
+        }
+
+    def deciding_at(self, threshold: float, target: str | None = None) -> Self:
+        return self.model_copy(update={"threshold": threshold, "threshold_target": target})
 
     def deciding_at_prevalence(self, prevalence: float, cohort: Cohort) -> Self:
         """The same model, which calls a risk above this share of cases positive."""
         # An empty model calls nobody positive, on whichever side rounding has left its one risk.
         threshold = prevalence if self.weighted else max(prevalence, float(self.risk(cohort).max()))
-        return self.model_copy(update={"threshold": threshold, "threshold_target": AT_PREVALENCE})
+        return self.deciding_at(threshold, AT_PREVALENCE)
 
     def first_log_odds(self, cohort: Cohort) -> Floats:
         """The log odds before any recalibration; for a Cox model, log(−log(1 − risk))."""
         signal = self.first_layer(cohort)
-        if self.time and self.baseline:
-            return self.baseline.log_hazards(signal, self.time.horizon)
         for layer in self.later_layers:
             signal = expit(signal) @ np.array(layer.weights) + layer.intercepts
-        return signal[:, 0]
+        return self.saving.score(self, signal)
 
     def first_layer(self, cohort: Cohort) -> Floats:
-        design = Preparation.restore(self).design(cohort, same_sites=False)
-        return design @ self.first_weights + self.intercept
+        return self._design(cohort) @ self.first_weights + self.intercept
+
+    def _design(self, cohort: Cohort) -> Floats:
+        return Preparation.restore(self).design(cohort, same_sites=False)
 
     @property
     def first_weights(self) -> Floats:
@@ -309,12 +363,3 @@ class SavedModel(Part):
             if step := kind.restore(self):
                 cohort = step.apply(cohort, same_sites=False)
         return cohort.markers
-
-    def each(self, key: str, default: object) -> NDArray:
-        """One key of every marker."""
-        return np.array([getattr(marker, key, None) or default for marker in self.markers])
-
-    @property
-    def codings(self) -> dict[int, Indicators]:
-        markers = enumerate(self.markers)
-        return {j: marker.coding for j, marker in markers if isinstance(marker, CategoricalMarker)}

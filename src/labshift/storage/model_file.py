@@ -1,16 +1,19 @@
-"""`model.json`: a portable model with a format version and a checksum."""
+"""`model.json`: a saved model with a format version and a checksum."""
 
 import json
 import re
+from functools import singledispatch
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from labshift.core.errors import InputError
 from labshift.predictors.formula import Formula
+from labshift.predictors.predictor import Saved
 from labshift.predictors.saved_model import SavedModel
 from labshift.storage.envelope import checksum, unwrapped, wrapped
-from labshift.storage.formula_file import read_formula
+from labshift.storage.formula_file import FILE_NAME as FORMULA_FILE
+from labshift.storage.formula_file import formula_text, read_formula
 
 FORMAT = "labshift-model"
 FORMAT_VERSION = 3
@@ -21,18 +24,29 @@ _SPREAD_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 _REMEDY = "Copy it again from where it was fitted, or run labshift fit again."
 
 
-def model_text(model: Formula | SavedModel) -> str:
+def model_text(model: Saved) -> str:
     text = json.dumps(wrapped(model, FORMAT, FORMAT_VERSION), indent=2, ensure_ascii=False)
     return _SPREAD_NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), text) + "\n"
 
 
-def open_model(path: Path) -> Formula | SavedModel:
+@singledispatch
+def model_files(model: Saved) -> dict[str, str]:
+    """The text of each file, by its name."""
+    return {FILE_NAME: model_text(model)}
+
+
+@model_files.register
+def _(formula: Formula) -> dict[str, str]:
+    return {FILE_NAME: model_text(formula), FORMULA_FILE: formula_text(formula)}
+
+
+def open_model(path: Path) -> Saved:
     """A formula file or a saved model. An editor may have put .txt after a formula's .toml."""
     typed = path.name.lower().endswith((".toml", ".txt")) and not path.is_dir()
     return read_formula(path) if typed and ".json" not in path.suffixes else read_model(path)
 
 
-def read_model(path: Path) -> Formula | SavedModel:
+def read_model(path: Path) -> Saved:
     """Read a model file, or the one in a run's folder."""
     path = path / FILE_NAME if path.is_dir() else path
     content = _content(path)

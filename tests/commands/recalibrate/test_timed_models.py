@@ -13,7 +13,7 @@ import labshift
 from labshift import InputError
 from labshift.models import CoxLasso
 from labshift.outcomes.survival.outcome import TimeToEvent
-from labshift.predictors.baseline_hazard import Grid
+from labshift.outcomes.survival.saving import on_grid
 from labshift.stats.baselines import Baselines
 from labshift.stats.follow_up import FollowUp
 
@@ -80,7 +80,7 @@ def test_the_grid_is_even_holds_the_horizon_and_shows_no_time(seed, rows, horizo
     rng = np.random.default_rng(seed)
     time, event = unit * rng.exponential(size=rows), np.append(1, rng.integers(0, 2, rows - 1))
     outcome = TimeToEvent(event, time, np.zeros(rows, bool), unit * horizon)
-    grid = Grid.of(Baselines.learn(outcome.follow_up, np.zeros((1, rows))), outcome)
+    grid = on_grid(Baselines.learn(outcome.follow_up, np.zeros((1, rows))), outcome)
     assert outcome.horizon in grid.times
     assert not np.isin(grid.times, time).any()
     assert len(grid.times) <= 301

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Unpack
 
-from labshift.commands.doubts import doubts_about
 from labshift.commands.keywords import PredictKeywords
-from labshift.commands.predict import analysis, formula, page
+from labshift.commands.predict import page
 from labshift.commands.predict.options import PredictOptions
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.commands.saved import Model, opened, read_as_model
+from labshift.commands.saved import Model, doubts_about, opened, read_as_model
 from labshift.intake.sources import Source
+from labshift.predictors.applicability import applying
 from labshift.predictors.formula import Formula
 from labshift.storage.envelope import checksum
 
@@ -25,9 +25,9 @@ def predict(model: Model, data: Source, **keywords: Unpack[PredictKeywords]) -> 
     options = PredictOptions.of(keywords)
     with Run("predict", options, model, data) as run:
         saved = opened(model, options, options.threshold)
-        intake, known = read_as_model(data, options, saved, labelled=False), None
+        intake, known = read_as_model(saved, data, options, labelled=False), None
         if options.outcome is not None:
-            labelled = read_as_model(data, options, saved, labelled=True)
+            labelled = read_as_model(saved, data, options, labelled=True)
             known, doubts = labelled.cohort, doubts_about(saved, labelled, options)
             intake = replace(intake, findings=(*doubts, *intake.findings))
         run.understood(intake)
@@ -35,8 +35,7 @@ def predict(model: Model, data: Source, **keywords: Unpack[PredictKeywords]) -> 
         if isinstance(saved, Formula):
             options.refuse(["extrapolate"], "a formula has no training data to stay near")
             run.begin(settings)
-            return run.finish(formula.document(saved, intake, known))
-        prediction = analysis.predict(saved, intake.cohort, options.extrapolate)
+            return run.finish(page.of_formula(saved, intake, known))
+        prediction = applying.predict(saved, intake.cohort, options.extrapolate)
         run.begin(settings)
-        rows = analysis.predictions(saved, intake, prediction.risk, prediction.notes, known)
-        return run.finish(page.document(prediction, rows, intake.account))
+        return run.finish(page.of_model(prediction, intake, known))

@@ -1,4 +1,4 @@
-"""What a saved model predicts at a new lab."""
+"""What a saved model or a formula predicts at a new lab."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,92 +8,126 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.next_step import led_by_verdict
-from labshift.commands.saved import (
-    HIGH_RISK,
-    Saved,
-    by_when,
-    labels_of,
-    rule,
-    subtitle,
-    threshold_of,
-)
+from labshift.commands.saved import rule, subtitle
 from labshift.core.arrays import Floats
-from labshift.core.claim import plain
-from labshift.core.errors import counted
+from labshift.core.claim import Claim, plain
+from labshift.core.cohort import Cohort
+from labshift.core.errors import listed
+from labshift.core.nouns import Nouns
+from labshift.intake.existing import gap_findings
+from labshift.intake.read import Intake
 from labshift.metrics.sample import called_positive
 from labshift.predictors.applicability.applying import Prediction
+from labshift.predictors.formula import Formula
+from labshift.predictors.predictor import Saved, threshold_of
 from labshift.predictors.saved_model import NumericMarker, SavedModel
+from labshift.predictors.saving import HIGH_RISK
+from labshift.predictors.updating import Updating
 from labshift.preprocessing.transform import AUTO, unlogged
+from labshift.reporting.claims import sentence
 from labshift.reporting.document import Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.figures.style import INK, model_colours, panels
 from labshift.reporting.words import UNDEFINED, percent
 
-FIND_THEM = "Each row's risk and label are in predictions.csv."
-
+_FIND_THEM = Claim("predict.account.file")
 _MOST_LISTED = 50
 _FEWEST_TO_SUMMARISE = 10
 """A summary of fewer rows would show the patients themselves."""
 
 
-def document(prediction: Prediction, rows: pd.DataFrame, account: Sequence[str]) -> Document:
-    model, given = prediction.model, ~np.isnan(prediction.risk)
-    verdict = [count(model, prediction.risk)]
-    if withheld := int((~given).sum()):
-        verdict.append(
-            f"{counted(withheld, 'row is', 'rows are')} too incomplete or too unlike the training "
-            "data for a risk, and the note column says why."
-        )
-    sections = [Section("Data", [Bullets(account)])]
-    for sentence in summary(model, prediction.risk):
-        share = percent(model.training.events / model.training.rows)
-        trained = "" if model.time else f", where {share} of the training rows had the outcome"
-        verdict.append(f"{sentence}{trained}.")
-        sections = [*risks(model, prediction.risk), *_markers(prediction), *sections]
-    answered = len(verdict)
-    verdict += [rule(model), _calibration_status(model), FIND_THEM]
+def of_model(prediction: Prediction, intake: Intake, known: Cohort | None) -> Document:
+    """`known` holds the rows that have an outcome."""
+    model, risk = prediction.model, prediction.risk
+    answer = [*_answer(model, risk, "withheld", Updating.of(model).in_training(model))]
+    shown = [*_risks(model, risk)]
     report = Document(
         title="Predictions at a new lab",
         subtitle=subtitle(model),
-        verdict=plain(verdict),
-        sections=sections,
+        verdict=[*answer, *plain([rule(model)]), _calibration_status(model), _FIND_THEM],
+        sections=[
+            *shown,
+            *(_markers(prediction) if shown else ()),
+            Section("Data", [Bullets(intake.account)]),
+        ],
         findings=prediction.findings,
         appendix=[Section("Methods", [model.description])],
-        tables={"predictions": rows},
+        tables={"predictions": _predictions(model, intake, risk, prediction.notes, known)},
     )
-    return led_by_verdict(report, FIND_THEM, sentences=answered)
+    return led_by_verdict(report, sentence(_FIND_THEM), sentences=len(answer))
 
 
-def _calibration_status(model: SavedModel) -> str:
+def of_formula(formula: Formula, intake: Intake, known: Cohort | None) -> Document:
+    """A formula knows no training data, so it can neither fill gaps nor object."""
+    cohort, names = intake.cohort, np.array(intake.cohort.names)
+    risk = formula.risk(cohort)
+    lost = np.isnan(risk)
+    notes = [
+        f"no value for {listed(names[gaps], 5)}" if unscored else ""
+        for unscored, gaps in zip(lost, np.isnan(cohort.markers), strict=True)
+    ]
+    answer, compare = [*_answer(formula, risk, "incomplete")], Claim("predict.account.compare")
+    terms = [(text, str(weight).replace("-", "−")) for text, weight in formula.terms.items()]
+    frame = pd.DataFrame(terms, columns=["Term", "Coefficient"])
+    report = Document(
+        title="Predictions from a formula",
+        subtitle=subtitle(formula),
+        verdict=[*answer, *plain([rule(formula)]), compare, _FIND_THEM],
+        sections=[
+            *_risks(formula, risk),
+            Section("The formula", [ShownTable("terms", "Its terms, as they were read", frame)]),
+            Section("Data", [Bullets(intake.account)]),
+        ],
+        findings=tuple(gap_findings(formula.name, cohort, lost, "given no risk")),
+        appendix=[Section("Methods", [formula.description])],
+        tables={"predictions": _predictions(formula, intake, risk, notes, known)},
+    )
+    return led_by_verdict(report, sentence(compare), sentences=len(answer))
+
+
+def _predictions(
+    model: Saved, intake: Intake, risk: Floats, notes: Sequence[str], known: Cohort | None
+) -> pd.DataFrame:
+    """A row for each row of the table."""
+    cohort, (low, high) = intake.cohort, model.saving.labels(model)
+    labels = pd.Series(np.where(called_positive(risk, threshold_of(model)), high, low))
+    rows = pd.DataFrame({"row": cohort.rows, "risk": risk, "label": labels.mask(np.isnan(risk))})
+    if len(cohort.site_names) > 1:
+        rows["site"] = np.array(cohort.site_names)[cohort.site]
+    if intake.ids is not None:
+        rows["id"] = intake.ids
+    if known is not None:
+        rows = rows.join(Updating.of(known).outcomes(known).set_axis(known.rows), on="row")
+    return rows.assign(note=notes)
+
+
+def _answer(model: Saved, risk: Floats, lacking: str, training: str = "") -> Iterator[Claim]:
+    """`lacking` names the sentence on the rows that have no risk."""
+    given = risk[~np.isnan(risk)]
+    yield Claim("predict.account.count", model=model.name, given=len(given), rows=len(risk))
+    if len(given) < len(risk):
+        yield Claim(f"predict.account.{lacking}", rows=len(risk) - len(given))
+    if len(given) >= _FEWEST_TO_SUMMARISE:
+        positive = called_positive(given, threshold_of(model))
+        yield Claim(
+            "predict.account.summary",
+            positive=int(positive.sum()),
+            share=positive.mean(),
+            label=HIGH_RISK if HIGH_RISK in model.saving.labels(model) else "positive",
+            mean=given.mean(),
+            training=training,
+        )
+
+
+def _calibration_status(model: SavedModel) -> Claim:
     if (how := model.adaptation) and not any(update.events for update in model.recalibrations):
-        samples = counted(how.samples, "bridging sample" if how.method == "bridge" else "control")
-        return f"The markers were mapped to the home lab's scale, by {samples} of one lab."
+        noun = "bridging sample" if how.method == "bridge" else "control"
+        return Claim("predict.account.mapped", samples=how.samples, noun=noun)
     if not model.recalibrations:
-        return (
-            "The model has not been recalibrated, so its risks may run too high or too low at "
-            "this lab. labshift recalibrate corrects that from a few labelled samples."
-        )
-    samples = counted(model.recalibrations[-1].samples, "local sample")
-    return f"The model was recalibrated on {samples}, and suits the lab that gave them."
+        return Claim("predict.account.not_recalibrated")
+    return Claim("predict.account.recalibrated", samples=model.recalibrations[-1].samples)
 
 
-def count(model: Saved, risk: Floats) -> str:
-    given = int((~np.isnan(risk)).sum())
-    some = f"{given:,} of " * (given < len(risk))
-    return f"Predicted {some}{counted(len(risk), 'row')} with {model.name}."
-
-
-def summary(model: Saved, risk: Floats) -> Iterator[str]:
-    """Without its full stop."""
-    if len(risk := risk[~np.isnan(risk)]) >= _FEWEST_TO_SUMMARISE:
-        positive = called_positive(risk, threshold_of(model))
-        label = HIGH_RISK if labels_of(model)[1] == HIGH_RISK else "positive"
-        yield (
-            f"{int(positive.sum()):,} ({percent(positive.mean())}) are labelled {label}. The mean "
-            f"risk is {percent(risk.mean())}"
-        )
-
-
-def risks(model: Saved, risk: Floats) -> Iterator[Section]:
+def _risks(model: Saved, risk: Floats) -> Iterator[Section]:
     if len(risk := risk[~np.isnan(risk)]) >= _FEWEST_TO_SUMMARISE:
         caption = "How many rows fall in each band of risk. The line is the decision threshold."
         yield Section("Risks", [Figure("risks", caption, partial(_draw_risks, model, risk))])
@@ -116,7 +150,8 @@ def _markers(prediction: Prediction) -> Iterator[Section]:
         columns = ["Marker", "Central 90% in training", "Median here", "Missing here"]
         as_read = model.transform in (None, AUTO)
         note = "" if as_read else f"Values are after the {model.transform} transform. "
-        note += "The medians are once mapped. " * bool(model.adaptation)
+        if model.adaptation:
+            note += "The medians are once mapped. "
         if len(model.weighted) > len(rows):
             note += f"These are the first {len(rows)} of {len(model.weighted):,} markers."
         caption = "The model's markers, here and in training"
@@ -129,6 +164,6 @@ def _draw_risks(model: Saved, risk: Floats) -> matplotlib.figure.Figure:
     colour = model_colours([model.name])[model.name]
     axes.hist(risk, bins=10, range=(0, 1), color=colour, edgecolor="white")
     axes.axvline(threshold_of(model), color=INK, linestyle="--", linewidth=1)
-    axes.set(xlim=(0, 1), xlabel=f"Predicted risk{by_when(model)}", ylabel="Rows")
+    axes.set(xlim=(0, 1), xlabel=f"Predicted risk{Nouns.of(model).by}", ylabel="Rows")
     axes.locator_params(axis="y", integer=True)
     return figure

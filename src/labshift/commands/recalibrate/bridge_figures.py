@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from labshift.commands.recalibrate.bridge import Bridging
 from labshift.core.arrays import Bools, Floats
+from labshift.predictors.bridging.agreement import Bridging
 from labshift.predictors.bridging.columns import logs
 from labshift.preprocessing.rescaling import along
 from labshift.reporting.figures.style import GREY, SERIES, legend_above, panels
@@ -76,7 +76,7 @@ def bland_altman(done: Bridging) -> Figure:
 
 def _values(done: Bridging, place: int) -> tuple[Floats, Floats, Bools]:
     column, screening = done.bridge.columns[place], done.bridge.screening
-    new, home = (done.scales.values(lab)[:, column] for lab in (done.pairs.new, done.pairs.home))
+    new, home = (done.scales.values(lab)[:, column] for lab in (done.new, done.home))
     return new, home, screening.good & ~screening.wild[:, place]
 
 

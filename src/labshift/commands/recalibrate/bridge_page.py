@@ -8,27 +8,43 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.recalibrate import bridge_figures as figures
-from labshift.commands.recalibrate.bridge import (
-    ENOUGH,
-    MOST_FOLDS,
-    SURELY,
-    UNUSABLE,
-    USABLE,
-    Bridging,
-)
-from labshift.commands.recalibrate.bridge_notes import findings
 from labshift.commands.recalibrate.lines import MOST_SHOWN, equation, lines_table
 from labshift.commands.saved import subtitle
 from labshift.core.claim import Claim
+from labshift.core.errors import counted, listed
+from labshift.core.finding import Finding
 from labshift.core.names import quoted
+from labshift.intake.pairing import Pairs
 from labshift.metrics.sample import called_positive
-from labshift.predictors.bridging.bridging import MAPPED, SAME
+from labshift.predictors.applicability.applying import judge
+from labshift.predictors.bridging.agreement import (
+    ENOUGH,
+    MATTERS,
+    MOST_FOLDS,
+    SURELY,
+    UNSURE,
+    UNUSABLE,
+    Bridging,
+)
+from labshift.predictors.bridging.bridging import (
+    CONSTANT,
+    LEAST_CORRELATION,
+    MAPPED,
+    SAME,
+    TOO_FEW,
+    UNRELATED,
+)
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
+from labshift.reporting.claims import say
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.words import number, percent, with_interval
 
+_NARROW = 0.5
+_IDS = "pairs.csv has their IDs."
 
-def document(done: Bridging, account: Sequence[str]) -> Document:
-    model, pairs, markers = done.model, _pairs(done), _markers(done)
+
+def document(done: Bridging, paired: Pairs, account: Sequence[str]) -> Document:
+    model, pairs, markers = done.model, _pairs(done, paired.ids), _markers(done)
     agreement = _agreement(done, pairs)
     caption = "The model's score for each sample, at both labs. On the dotted line they agree."
     return Document(
@@ -41,19 +57,19 @@ def document(done: Bridging, account: Sequence[str]) -> Document:
             Section("The markers", list(_marker_blocks(done, markers))),
             Section("Data", [Bullets(account)]),
         ],
-        findings=tuple(findings(done)),
+        findings=(*paired.findings, *_findings(done)),
         appendix=[Section("Methods", [_method(done), model.description])],
         tables={"bridge": markers, "agreement": agreement, "pairs": pairs},
     )
 
 
-def _pairs(done: Bridging) -> pd.DataFrame:
+def _pairs(done: Bridging, ids: Sequence[str]) -> pd.DataFrame:
     screening, risk = done.bridge.screening, done.original.risk_of
     notes = np.where(screening.outlying, "outlying", np.where(screening.good, "", "swapped"))
     return pd.DataFrame(
         {
-            "row": done.pairs.new.rows,
-            "id": done.pairs.ids,
+            "row": done.new.rows,
+            "id": ids,
             "home_risk": risk(done.at_home),
             "as_read_risk": risk(done.as_read),
             "mapped_risk": risk(done.left_out),
@@ -94,47 +110,25 @@ def _headline(agreement: pd.DataFrame) -> ShownTable:
 
 
 def _verdict(done: Bridging, agreement: pd.DataFrame) -> Iterator[Claim]:
-    claim = partial(Claim, agreement=agreement.iloc[-1], enough=ENOUGH)
-    agree = (
-        "once mapped, its risks agree with the home lab's by {agreement[estimate]:number} (95% CI "
-        "{agreement:span}) on {agreement[pairs]:counted left-out pair}, where {enough} is needed."
-    )
-    if done.verdict == USABLE:
-        yield claim("lab_usable", "Yes, the new lab can use the adapted model: " + agree)
-    elif done.verdict == UNUSABLE:
-        yield claim("lab_unusable", "No, the new lab cannot use the model: " + agree)
-        yield Claim("refused_there", "predict refuses the adapted model, but for --extrapolate.")
-    else:
-        yield claim(
-            "lab_unsure", "It is not yet clear that the new lab can use the model: " + agree
-        )
+    facts = {"agreement": agreement.iloc[-1], "enough": ENOUGH}
+    how = say("recalibrate.agreement", **facts)
+    yield Claim(f"recalibrate.lab_{done.verdict}", how=how, **facts)
+    if done.verdict == UNUSABLE:
+        yield Claim("recalibrate.refused_there")
+    elif done.verdict == UNSURE:
         if faulty := [*done.miscoded, *done.lost]:
-            text = "First find out why the labs disagree on {markers}."
-            yield Claim("markers_disagree", text, markers=quoted(faulty, 4))
+            yield Claim("recalibrate.markers_disagree", markers=quoted(faulty, 4))
         elif done.unchecked:
-            text = "The pairs say too little of {markers}, on which the model leans."
-            yield Claim("markers_unchecked", text, markers=quoted(done.unchecked, 4))
-        elif done.many_bad:
-            yield Claim("many_bad_tubes", "Too many tubes had to be set aside to trust the rest.")
+            yield Claim("recalibrate.markers_unchecked", markers=quoted(done.unchecked, 4))
         else:
-            yield Claim("more_pairs", "Measure more samples at both labs before using it.")
-    weighted = np.array(done.bridge.status)[done.weights > 0]
-    yield Claim(
-        "markers_mapped",
-        "{mapped:,} of the model's {markers:counted continuous marker} could be bridged."
-        + " Give predict the new lab's values as that lab reports them."
-        * (done.verdict != UNUSABLE),
-        mapped=int(np.isin(weighted, (MAPPED, SAME)).sum()),
-        markers=len(weighted),
-    )
-    if not np.isin(weighted, (MAPPED, SAME)).any() and len(done.lost) > 1:
-        yield Claim("check_ids", "Check that each ID names the same sample in both tables.")
-    if done.verdict != UNUSABLE:
-        yield Claim(
-            "measurement_only",
-            "A bridge corrects the measurements. If the lab sees other patients, recalibrate the "
-            "adapted model on labelled samples too.",
-        )
+            yield Claim("recalibrate.many_bad_tubes" if done.many_bad else "recalibrate.more_pairs")
+    weighted, usable = np.array(done.bridge.status)[done.weights > 0], done.verdict != UNUSABLE
+    mapped = int(np.isin(weighted, (MAPPED, SAME)).sum())
+    yield Claim("recalibrate.markers_mapped", mapped=mapped, markers=len(weighted), usable=usable)
+    if not mapped and len(done.lost) > 1:
+        yield Claim("recalibrate.check_ids")
+    if usable:
+        yield Claim("recalibrate.measurement_only")
 
 
 def _markers(done: Bridging) -> pd.DataFrame:
@@ -177,9 +171,9 @@ def _marker_blocks(done: Bridging, markers: pd.DataFrame) -> Iterator[Block]:
 
 
 def _method(done: Bridging) -> str:
-    folds = "each pair" if len(done.pairs.ids) <= MOST_FOLDS else f"each of {MOST_FOLDS} folds"
+    folds = "each pair" if len(done.new) <= MOST_FOLDS else f"each of {MOST_FOLDS} folds"
     return (
-        f"{len(done.pairs.ids):,} samples measured at both labs were paired by ID. Swapped and "
+        f"{len(done.new):,} samples measured at both labs were paired by ID. Swapped and "
         "outlying tubes were sought with a robust line; swaps were put right and the others set "
         "aside. Each continuous marker was "
         "mapped by Deming regression, in logs where those fitted better, taking each lab's error "
@@ -188,3 +182,105 @@ def _method(done: Bridging) -> str:
         "difference between the labs' scores over twice the score's variance in training, with a "
         f"chi-squared interval. A lab needs {ENOUGH:g}, with an interval above {SURELY:g}."
     )
+
+
+def _findings(done: Bridging) -> Iterator[Finding]:
+    yield from _outliers(done)
+    yield from _unbridged(done)
+    # Codes are not mapped, so the lab may still be refused for them.
+    remaining = judge(done.model, done.new.take(done.bridge.screening.good)).objections
+    yield from (finding for finding in remaining if finding.code == "miscoded_marker")
+    if done.miscoded:
+        yield Finding(
+            "codes_differ",
+            f"The labs give most samples different values of {quoted(done.miscoded, 4)}. "
+            "A bridge does not map categories or codes.",
+            "Code them as in training, in the bridge and in every later table.",
+            urgent=True,
+        )
+    if done.at_home.std(ddof=1) < _NARROW * done.spread:
+        yield Finding(
+            "narrow_bridge",
+            "These samples' risks vary less than half as much as patients' do, so the map is "
+            "untested for high and low values.",
+            "Add samples from both ends of the range.",
+            urgent=True,
+        )
+    if done.original.recalibrations:
+        yield Finding(
+            "recalibrated_at_home",
+            "The model had been recalibrated, and that update is taken to be the home lab's.",
+            "If it was made for the new lab, bridge the original model instead.",
+            urgent=True,
+        )
+
+
+def _outliers(done: Bridging) -> Iterator[Finding]:
+    screening, rows = done.bridge.screening, done.new.rows
+    if screening.swaps:
+        couples = listed((f"rows {rows[a]} and {rows[b]}" for a, b in screening.swaps), most=4)
+        yield Finding(
+            "swapped_tubes",
+            f"Tubes look swapped at one of the labs: {couples} of the new lab's table match each "
+            "other's home values better than their own. The map pairs them that way, and the "
+            "agreement leaves them out.",
+            f"Check their labels; {_IDS}",
+            urgent=True,
+        )
+    if len(odd := rows[screening.outlying]):
+        yield Finding(
+            "outlying_tubes",
+            f"Left out, as the labs differ far more than for the others: "
+            f"{counted(len(odd), 'sample')} (row {listed(odd)} of the new lab's table).",
+            f"Check the tubes, or measure them again; {_IDS}",
+            urgent=True,
+        )
+    pair, place = np.nonzero(screening.wild & (done.weights > 0))
+    if len(pair):
+        names, order = done.names, np.argsort(-done.weights[place], kind="stable")
+        cells = (f"{quoted([names[place[i]]])} in row {rows[pair[i]]}" for i in order)
+        yield Finding(
+            "outlying_values",
+            f"Far off the marker's line, and not used to fit it: {listed(cells, most=4)} of the "
+            "new lab's table. The agreement of risks still counts them.",
+            "Check for a slip in either table.",
+        )
+
+
+def _unbridged(done: Bridging) -> Iterator[Finding]:
+    bridge, names = done.bridge, done.names
+    status = np.array(bridge.status)
+    ignored = np.array([j in bridge.lines and not bridge.lines[j].slope for j in bridge.columns])
+    filled = "The adapted model treats that as missing."
+    as_read = "That is used as the lab reads it."
+    for code, which, why, remedy in (
+        (
+            "unrelated_markers",
+            status == UNRELATED,
+            f"the labs' values correlate by less than {LEAST_CORRELATION:g}. {filled}",
+            "Check that both labs measure the same thing.",
+        ),
+        (
+            "constant_markers",
+            (status == CONSTANT) & ignored,
+            f"the new lab gave every sample one value. {filled}",
+            "Check the assay's range, and the table.",
+        ),
+        (
+            "constant_markers",
+            (status == CONSTANT) & ~ignored,
+            f"the values are constant in the bridge, or nearly. {as_read}",
+            "Add samples that differ in it.",
+        ),
+        (
+            "unpaired_markers",
+            status == TOO_FEW,
+            f"under {FEWEST_PAIRS} samples have a value from both labs. {as_read}",
+            "Measure it in more of them.",
+        ),
+    ):
+        places = np.flatnonzero(which & (done.weights > 0))
+        if len(places):
+            named = quoted((names[j] for j in places[np.argsort(-done.weights[places])]), 5)
+            share = (done.weights[places] ** 2).sum() / (done.weights**2).sum()
+            yield Finding(code, f"{named} cannot be bridged: {why}", remedy, bool(share > MATTERS))

@@ -4,20 +4,34 @@ from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
-from labshift.commands.doubts import remembering
+import numpy as np
+
 from labshift.commands.keywords import RecalibrateKeywords
 from labshift.commands.next_step import at_new_lab, led_by_verdict, saved_model
-from labshift.commands.recalibrate import analysis, page
-from labshift.commands.recalibrate.adapting import adapt
+from labshift.commands.recalibrate import bridge_page, controls_page, page
 from labshift.commands.recalibrate.options import RecalibrateOptions
 from labshift.commands.run import Run
-from labshift.commands.saved import Model, ModelResult, opened, read_for
+from labshift.commands.saved import Model, ModelResult, opened, read_for, remembering
+from labshift.core.claim import Claim
+from labshift.core.errors import InputError
+from labshift.core.names import fold, quoted
+from labshift.intake.existing import gap_findings
+from labshift.intake.layout.samples import load_samples
+from labshift.intake.pairing import pair_up
+from labshift.intake.read import Intake, folded_names
 from labshift.intake.sources import Source
-from labshift.metrics.target import Target
+from labshift.predictors import recalibrating
+from labshift.predictors.bridging.agreement import bridged
+from labshift.predictors.bridging.matching import matched
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
+from labshift.predictors.bridging.scales import Scales
 from labshift.predictors.formula import Formula
-from labshift.predictors.horizons import horizon_of
+from labshift.predictors.predictor import Saved
+from labshift.predictors.saved_model import SavedModel
+from labshift.predictors.updating import Updating
 from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum
+from labshift.storage.formula_file import FILE_NAME
 
 
 @RecalibrateOptions.of_function
@@ -28,33 +42,103 @@ def recalibrate(model: Model, data: Source, **keywords: Unpack[RecalibrateKeywor
     `model` is as for `predict`, and `outcome` is the model's own by default.
     """
     options = RecalibrateOptions.of(keywords)
-    cut = options.threshold
-    risk, target = (None, cut) if isinstance(cut, Target) else (cut, None)
     with Run("recalibrate", options, model, data) as run:
-        saved = opened(model, options, risk)
-        if horizon_of(saved):
-            options.refuse(["prevalence"], "the model's risks come from the follow-up")
-            options.refuse(["controls_only"], "a time to an event has no known controls")
+        saved = opened(model, options, None if options.target else options.threshold)
+        for option, reason in Updating.of(saved).UNSUITED.items():
+            options.refuse([option], reason)
         if isinstance(saved, Formula):
-            options.refuse(["bridge", "controls_only"], "a formula has no home lab to map to")
-            reading, update = options, partial(analysis.recalibrate_formula, saved)
-        elif options.bridge is not None or options.controls_only:
-            adapted, document = adapt(run, saved, data, options)
-            return run.finish_as(partial(ModelResult, model=adapted), _led(document, options, 1))
-        else:
-            reading = replace(options, outcome=options.outcome or saved.outcome.column)
-            update = partial(analysis.recalibrate, saved)
-        intake = run.understood(read_for(data, reading, saved, labelled=True))
-        run.begin(options.recorded() | {"model": checksum(saved)})
-        done = update(intake.cohort, options.slope, options.prevalence, target)
-        if not isinstance(done.model, Formula):
-            done = replace(done, model=remembering(done.model, intake, options))
-        document = page.document(done, intake.account)
-        return run.finish_as(partial(ModelResult, model=done.model), _led(document, options, 2))
+            return _update_formula(run, saved, data, options)
+        if options.bridge is None and not options.controls_only:
+            return _update(run, saved, data, options)
+        if saved.adaptation:
+            raise InputError(
+                "This model already maps one lab's markers. Start from the model.json that fit "
+                "wrote."
+            )
+        if not saved.weighted:
+            raise InputError("This model weighs no marker, so it is the same at every lab.")
+        return (_from_controls if options.controls_only else _from_pairs)(run, saved, data, options)
 
 
-def _led(document: Document, options: RecalibrateOptions, sentences: int) -> Document:
+def _update(run: Run, model: SavedModel, data: Source, options: RecalibrateOptions) -> ModelResult:
+    reading = replace(options, outcome=options.outcome or model.outcome.column)
+    intake = run.understood(read_for(data, reading, model, labelled=True))
+    run.begin(options.recorded() | {"model": checksum(model)})
+    asked = options.slope, options.prevalence, options.target
+    done = recalibrating.recalibrate(model, intake.cohort, *asked)
+    updated = remembering(done.model, intake, options)
+    return _finished(run, updated, page.document(done, intake.account), options, sentences=2)
+
+
+def _update_formula(
+    run: Run, formula: Formula, data: Source, options: RecalibrateOptions
+) -> ModelResult:
+    options.refuse(["bridge", "controls_only"], "a formula has no home lab to map to")
+    intake = run.understood(read_for(data, options, formula, labelled=True))
+    run.begin(options.recorded() | {"model": checksum(formula)})
+    lost = np.isnan(formula.risk(intake.cohort))
+    gaps = tuple(gap_findings(formula.name, intake.cohort, lost, "left out"))
+    if lost.all():
+        raise InputError(f"{gaps[0].explanation} Give samples with all of its markers.")
+    asked = options.slope, options.prevalence, options.target
+    done = recalibrating.recalibrate_formula(formula, intake.cohort.take(~lost), *asked)
+    done = replace(done, findings=(*gaps, *done.findings))
+    file = Claim("recalibrate.account.formula", file=FILE_NAME)
+    return _finished(run, done.model, page.document(done, intake.account, file), options, 2)
+
+
+def _from_pairs(
+    run: Run, model: SavedModel, data: Source, options: RecalibrateOptions
+) -> ModelResult:
+    if not Scales.of_saved(model).mapped.any():
+        raise InputError(
+            "This model has no continuous marker for a bridge to map. Code its markers as in "
+            "training, and recalibrate on labelled samples."
+        )
+    new = _one_lab(run.understood(read_for(data, options, model, labelled=False)))
+    paired = replace(options, where=None)  # The new lab's rows say which pairs there are.
+    home = run.understood(read_for(options.bridge, paired, model, labelled=False))
+    if new.checksum == home.checksum:
+        raise InputError("Both tables are the same. Give the home lab's measurements to --bridge.")
+    pairs = pair_up(new, home, FEWEST_PAIRS)
+    run.begin(options.recorded() | {"model": checksum(model), "bridge": home.source})
+    done = bridged(model, pairs.new, pairs.home, pairs.ids)
+    document = bridge_page.document(done, pairs, [*new.account, *home.account])
+    return _finished(run, done.model, document, options)
+
+
+def _from_controls(
+    run: Run, model: SavedModel, data: Source, options: RecalibrateOptions
+) -> ModelResult:
+    # Cases among the controls would lower every risk, so an outcome column is always heeded.
+    outcome = options.outcome or model.outcome.column
+    loaded, _ = load_samples(data, options, {fold(outcome), *folded_names(model.names)})
+    labelled = options.outcome is not None or outcome in loaded.table.index
+    reading = replace(options, outcome=outcome)
+    local = _one_lab(run.understood(read_for(data, reading, model, labelled=labelled)))
+    run.begin(options.recorded() | {"model": checksum(model)})
+    done = matched(model, local.cohort, options.target)
+    return _finished(run, done.model, controls_page.document(done, local.account), options)
+
+
+def _one_lab(intake: Intake) -> Intake:
+    cohort = intake.cohort
+    if len(cohort.sites) > 1:
+        sites = quoted((cohort.site_names[code] for code in cohort.sites), 4)
+        raise InputError(
+            f"{intake.source} holds the sites {sites}, and a map serves one lab. Give only that "
+            "lab's rows."
+        )
+    return intake
+
+
+def _finished(
+    run: Run, model: Saved, document: Document, options: RecalibrateOptions, sentences: int = 1
+) -> ModelResult:
     if document.verdict[0].code in ("lab_unusable", "lab_unsure"):
-        return led_by_verdict(document, "Do not use the model there yet.")
-    words = at_new_lab("predict", saved_model(options.out), options)
-    return led_by_verdict(document, "Apply the new model to this lab's patients:", words, sentences)
+        document = led_by_verdict(document, "Do not use the model there yet.")
+    else:
+        advice = "Apply the new model to this lab's patients:"
+        words = at_new_lab("predict", saved_model(options.out), options)
+        document = led_by_verdict(document, advice, words, sentences)
+    return run.finish_as(partial(ModelResult, model=model), document)

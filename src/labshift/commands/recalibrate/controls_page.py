@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
-from labshift.commands.recalibrate.controls import Matching
 from labshift.commands.recalibrate.lines import MOST_SHOWN, equation, lines_table
-from labshift.commands.saved import rule
+from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import Claim, plain
 from labshift.metrics.sample import called_positive
+from labshift.predictors.bridging.matching import Matching, specificity_range
 from labshift.reporting.document import Bullets, Document, Section, ShownTable
-from labshift.stats.estimate import Z
 
 _METHOD = (
     "Each continuous marker of the new lab's controls was matched in mean and SD to the training "
@@ -35,7 +33,7 @@ def document(done: Matching, account: Sequence[str]) -> Document:
     table = ShownTable("map", "From the new lab's scale to that of training", frame, note)
     return Document(
         title="A model adapted to a new lab from its controls",
-        subtitle=f"{model.model}, predicting {model.outcome.column}",
+        subtitle=subtitle(model),
         verdict=list(_verdict(done, sum(line is not None for line in lines.values()))),
         headline=table if shown else None,
         sections=[Section("Data", [Bullets(account)])],
@@ -48,36 +46,14 @@ def document(done: Matching, account: Sequence[str]) -> Document:
 def _verdict(done: Matching, mapped: int) -> Iterator[Claim]:
     model, size = done.model, len(done.controls)
     yield Claim(
-        "controls_matched",
-        "Adapted {model} from {controls:counted control}, by mapping {mapped:counted marker} and "
-        "then the score. It labels {right:,} of them rightly.",
+        "recalibrate.controls_matched",
         model=model.model,
         controls=size,
         mapped=mapped,
         right=int((~called_positive(model.risk(done.controls), model.threshold)).sum()),
     )
-    yield Claim(
-        "controls_assumed_alike",
-        "This assumes that the two labs' controls are alike, and nothing here can test that. If "
-        "these are younger or healthier, as blood donors are, every risk will be too high. Nor do "
-        "controls show that the lab finds cases. Samples measured at both labs (--bridge) need no "
-        "such assumption.",
-    )
+    yield Claim("recalibrate.controls_assumed_alike")
     yield from plain([rule(model)])
     if done.target:
-        lower, upper = _reach(done.target.value, size)
-        yield Claim(
-            "specificity_set",
-            "That is set for a specificity of {target:percent}. With this many controls, expect "
-            "the lab's own to lie from {lower:percent} to {upper:percent}.",
-            target=done.target.value,
-            lower=lower,
-            upper=upper,
-        )
-
-
-def _reach(specificity: float, controls: int) -> tuple[float, float]:
-    """The 95% range that errors in a normal score's mean and SD leave."""
-    cut = float(ndtri(specificity))
-    error = Z * ((1 + cut**2 / 2) / controls) ** 0.5
-    return float(ndtr(cut - error)), float(ndtr(cut + error))
+        lower, upper = specificity_range(target := done.target.value, size)
+        yield Claim("recalibrate.specificity_set", target=target, lower=lower, upper=upper)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labshift.predictors.applicability.view import figure
-from labshift.predictors.bridging.parts import Line
+from labshift.predictors.applicability.inputs import figure
+from labshift.preprocessing.rescaling import Line
 
 MOST_SHOWN = 30
 

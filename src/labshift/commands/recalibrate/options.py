@@ -7,6 +7,7 @@ from labshift.core.errors import InputError
 from labshift.core.options import SHARE, TABLE, THRESHOLD, Running
 from labshift.core.reading import TIME, Applying
 from labshift.core.settings import YES_OR_NO, setting
+from labshift.metrics.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,10 @@ class RecalibrateOptions(Applying, Running):
         "'sensitivity>=0.9'",
         unset="the model's own risk or target, or else the lab's prevalence",
     )
+
+    @property
+    def target(self) -> Target | None:
+        return self.threshold if isinstance(self.threshold, Target) else None
 
     def check_together(self) -> None:
         super().check_together()

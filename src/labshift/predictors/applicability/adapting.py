@@ -4,13 +4,13 @@ import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
+from labshift.predictors.applicability.inputs import Column, ModelInputs, present
 from labshift.predictors.applicability.learning import limits, rounded, spread_of
-from labshift.predictors.applicability.mirrors import departure
 from labshift.predictors.applicability.profile import SHARES, MarkerProfile, Spread
 from labshift.predictors.applicability.rows import odd_rows
 from labshift.predictors.applicability.shifts import FEWEST_TO_JUDGE, other_width, shift_of
 from labshift.predictors.applicability.sites import are_proportions, is_recoded
-from labshift.predictors.applicability.view import Column, View, present
+from labshift.predictors.applicability.swapped_codes import departure
 from labshift.predictors.saved_model import CategoricalMarker, SavedModel
 
 _MANY_ODD = 0.25
@@ -21,14 +21,14 @@ def adapted(model: SavedModel, local: Cohort) -> SavedModel:
     """Markers that the lab reads differently are from now on expected as the lab reads them."""
     if (profile := model.profile) is None:
         return model
-    view = View(model, local.select(model.names))
-    columns, odd = list(view.columns(profile)), odd_rows(view, profile).by_marker
+    inputs = ModelInputs(model, local.select(model.names))
+    columns, odd = list(inputs.columns(profile)), odd_rows(inputs, profile).by_marker
     changes = {"mean_count": None} if are_proportions(columns) else {}
     moved = {
         column.name
         for column in columns
         if shift_of(column.values, column.known.spread)
-        or other_width(view, column)
+        or other_width(inputs, column)
         or (column.known.spread and np.mean(odd.get(column.name, 0)) >= _MANY_ODD)
     }
     markers, fills = {}, {}
@@ -50,7 +50,7 @@ def adapted(model: SavedModel, local: Cohort) -> SavedModel:
         if (share := departure(column)) and share.swapped:
             known = known.model_copy(update={"share": None})
         markers[column.name] = known.model_copy(update=changes)
-    log_odds = profile.log_odds and _widened(profile.log_odds, view.log_odds)
+    log_odds = profile.log_odds and _widened(profile.log_odds, inputs.log_odds)
     profile = profile.model_copy(update={"markers": markers, "log_odds": log_odds})
     # The update makes up for the lab's shift, so it would overcorrect what training filled in.
     refilled = [

@@ -1,20 +1,49 @@
-"""A saved model's risks in a table, with what the user should know of them."""
+"""A saved model's risks in a table, what stands against them, and what the user should know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.core.errors import counted, listed
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.predictors.applicability.mirrors import swapped_codes
-from labshift.predictors.applicability.view import View
+from labshift.predictors.applicability.gaps import MOST_UNKNOWN, filled_in, unknown_share
+from labshift.predictors.applicability.inputs import ModelInputs, places
+from labshift.predictors.applicability.rows import OddRows, odd_rows
+from labshift.predictors.applicability.sites import objections
+from labshift.predictors.applicability.swapped_codes import swapped_codes
 from labshift.predictors.saved_model import NumericMarker, SavedModel
 
 _FEWEST_TO_HARMONISE = 20
 _FEWEST_TO_JUDGE_A_LAB = 5
+_MOST_OBJECTIONS = 3
+
+_FAILED_BRIDGE = Finding(
+    "failed_bridge",
+    "This model's bridging samples showed that the lab does not give the home lab's risks.",
+    "Put right what that report names, and bridge the original model again.",
+    urgent=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """What stands against giving risks.
+
+    Attributes:
+        objections: Each reason why a whole site cannot be served.
+        odd: The rows that are unlike the training data.
+        sparse: The other rows of which too little was measured.
+        notes: For each row, why it is odd or sparse, or what was filled in; or empty text.
+    """
+
+    objections: tuple[Finding, ...]
+    odd: Bools
+    sparse: Bools
+    notes: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +64,73 @@ class Prediction:
     notes: list[str]
 
 
+def predict(model: SavedModel, cohort: Cohort, extrapolate: bool = False) -> Prediction:
+    """Refuse a site, or withhold a row's risk, where the training data cannot vouch for it."""
+    judgement = judge(model, cohort)
+    if judgement.objections and not extrapolate:
+        raise _refusal(judgement.objections)
+    odd, prediction = judgement.odd, applied(model, cohort)
+    risk = prediction.risk.copy() if extrapolate else np.full(len(cohort), np.nan)
+    if not odd.all():
+        if odd.any():  # A harmoniser must not learn a site's shift from the odd rows.
+            prediction = applied(model, cohort.take(~odd))
+        risk[~odd] = prediction.risk
+    if not extrapolate:
+        risk[judgement.sparse] = np.nan
+    findings = (
+        *judgement.objections,
+        *_odd_rows(cohort, odd | judgement.sparse, extrapolate),
+        *(() if odd.all() else prediction.findings),
+    )
+    return Prediction(model, cohort, risk, prediction.medians, findings, judgement.notes)
+
+
+def _refusal(against: Sequence[Finding]) -> InputError:
+    shown, rest = against[:_MOST_OBJECTIONS], len(against) - _MOST_OBJECTIONS
+    sentences = [finding.explanation for finding in shown]
+    if rest > 0:
+        sentences.append(f"There {'is' if rest == 1 else 'are'} {rest:,} more like these.")
+    sentences += dict.fromkeys(finding.remedy for finding in shown)
+    return InputError(" ".join([*sentences, "--extrapolate gives the risks regardless."]))
+
+
+def _odd_rows(cohort: Cohort, odd: Bools, extrapolate: bool) -> Iterator[Finding]:
+    if not odd.any():
+        return
+    rows = f"{counted(int(odd.sum()), 'row')} (row {listed(cohort.rows[odd], most=5)})"
+    if extrapolate:
+        doubt = f"The training data cannot vouch for the risk of {rows}."
+        yield Finding("rows_extrapolated", doubt, "The note column says why.", urgent=True)
+    else:
+        yield Finding(
+            "rows_withheld",
+            f"No risk is given for {rows}.",
+            "Correct or measure the values, give a code for unknown with --missing, or give "
+            "--extrapolate.",
+        )
+
+
+def judge(model: SavedModel, cohort: Cohort) -> Judgement:
+    """A model of format 1 has no profile, and so objects to no value."""
+    failed = (_FAILED_BRIDGE,) if model.adaptation and model.adaptation.failed else ()
+    inputs, profile = ModelInputs(model, cohort.select(model.names)), model.profile
+    odd = odd_rows(inputs, profile) if profile else OddRows(len(cohort))
+    unknown = unknown_share(inputs, profile) if profile else np.zeros(len(cohort))
+    flagged, sparse = odd.flagged(), unknown > MOST_UNKNOWN
+    notes = [
+        why or _about_gaps(names, share)
+        for why, names, share in zip(odd.notes(), filled_in(inputs), unknown.tolist(), strict=True)
+    ]
+    against = objections(inputs, profile, odd) if profile else ()
+    return Judgement((*failed, *against), flagged, sparse & ~flagged, notes)
+
+
+def _about_gaps(names: str, unknown: float) -> str:
+    if unknown > MOST_UNKNOWN:
+        return f"{unknown:.0%} of the score's variance is unknown without {names}"
+    return names and f"filled in: {names}"
+
+
 def applied(model: SavedModel, cohort: Cohort) -> Prediction:
     """Every row's risk, whatever the profile would say of it."""
     values, medians = model.transformed(cohort), {}
@@ -43,7 +139,7 @@ def applied(model: SavedModel, cohort: Cohort) -> Prediction:
             medians[marker.name] = float(np.nanmedian(column))
     findings = (
         *(
-            swapped_codes(View(model, cohort.select(model.names)), model.profile)
+            swapped_codes(ModelInputs(model, cohort.select(model.names)), model.profile)
             if model.profile
             else _without_profile(model, medians, len(cohort))
         ),
@@ -120,3 +216,22 @@ def _small_batches(model: SavedModel, cohort: Cohort) -> Iterator[Finding]:
             f"Give at least {_FEWEST_TO_HARMONISE} typical samples of the lab together.",
             urgent=True,
         )
+
+
+def reversals(cohort: Cohort, risk: Floats, level: float) -> Iterator[str]:
+    """Where the rows with the event have the lower risks, by a one-sided Mann-Whitney test.
+
+    With times, they are set against the censored rows, which is what swapped codes would swap.
+    """
+    everywhere, status = places(cohort), cohort.outcome.strata()
+    for where, rows in everywhere:
+        without, having = (risk[rows][status[rows] == code] for code in (0, 1))
+        if not (len(having) and len(without) and np.ptp(risk[rows])):
+            continue
+        test = scipy.stats.mannwhitneyu(having, without, alternative="less")
+        if test.pvalue < (level if len(rows) == len(cohort) else level / len(everywhere) ** 2):
+            yield (
+                f"{where}, the rows with the event have the lower risks (AUC "
+                f"{test.statistic / len(having) / len(without):.2f}), so the outcome's codes may "
+                "be reversed."
+            )

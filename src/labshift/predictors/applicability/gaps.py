@@ -10,8 +10,8 @@ import numpy as np
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.errors import listed
+from labshift.predictors.applicability.inputs import ModelInputs
 from labshift.predictors.applicability.profile import Contribution, MarkerProfile, Profile
-from labshift.predictors.applicability.view import View
 from labshift.predictors.saved_model import CategoricalMarker, NumericMarker
 from labshift.preprocessing.imputation.regression import ImputationModel
 from labshift.preprocessing.imputation.single import helper_values
@@ -20,56 +20,56 @@ MOST_UNKNOWN = 2 / 3
 _CENTRAL_80 = 2.563  # in SDs
 
 
-def contributions(view: View, gradients: Floats) -> dict[str, Contribution]:
+def contributions(inputs: ModelInputs, gradients: Floats) -> dict[str, Contribution]:
     """Learn them from the training rows. `gradients` are the score's, by the first layer."""
-    parts = _parts(view, gradients)
+    parts = _parts(inputs, gradients)
     score = parts.sum(axis=1)
     if not (total := score @ score) > 0:
         return {}
     variances, covariances = np.einsum("ij,ij->j", parts, parts) / total, score @ parts / total
-    place = view.cohort.position
+    place = inputs.cohort.position
     return {
         marker.name: Contribution(
             variance=float(f"{variances[place[marker.name]]:.3g}"),
             covariance=float(f"{covariances[place[marker.name]]:.3g}") + 0.0,
-            restored=_restored(view, marker),
+            restored=_restored(inputs, marker),
         )
-        for marker in view.model.weighted
+        for marker in inputs.model.weighted
     }
 
 
-def _parts(view: View, gradients: Floats) -> Floats:
+def _parts(inputs: ModelInputs, gradients: Floats) -> Floats:
     """What each marker adds to each row's score, less its mean."""
-    model, preparation = view.model, view.preparation
-    design, own = preparation.encoded(view.adjusted, False), preparation.sources >= 0
+    model, preparation = inputs.model, inputs.preparation
+    design, own = preparation.encoded(inputs.adjusted, False), preparation.sources >= 0
     by_column = (design - design.mean(axis=0)) * (gradients @ model.first_weights.T)
     parts = np.zeros((len(model.markers), len(design)))
     np.add.at(parts, preparation.sources[own], by_column.T[own])
     for name in model.expansion.markers:
-        place, held = view.cohort.position[name], view.values.copy()
+        place, held = inputs.cohort.position[name], inputs.values.copy()
         marker = model.markers[place]
         held[:, place] = (
             marker.fill if isinstance(marker, NumericMarker) else marker.coding.shares.argmax()
         )
-        moves = view.log_odds - view.score(replace(view.cohort, markers=held))
+        moves = inputs.log_odds - inputs.score(replace(inputs.cohort, markers=held))
         parts[place] = moves - moves.mean()
     return parts.T
 
 
-def _restored(view: View, marker: NumericMarker | CategoricalMarker) -> float:
+def _restored(inputs: ModelInputs, marker: NumericMarker | CategoricalMarker) -> float:
     if marker.guess is None or not marker.guess.helpers:
         return 0.0
-    place, filled = view.cohort.position[marker.name], view.filled
+    place, filled = inputs.cohort.position[marker.name], inputs.filled
     rows = np.flatnonzero(~filled.gaps[:, place])
-    true = filled.shares[place][rows] if place in filled.shares else view.values[rows, place, None]
-    errors = true - marker.guess.of(helper_values(marker.guess, view.adjusted, rows, filled.gaps))
+    true = filled.shares.get(place, inputs.values[:, [place]])[rows]
+    errors = true - marker.guess.of(helper_values(marker.guess, inputs.adjusted, rows, filled.gaps))
     return round(max(1 - float(errors.var(axis=0).sum() / true.var(axis=0).sum()), 0.0), 2)
 
 
-def unknown_share(view: View, profile: Profile) -> Floats:
-    """For each row, the variance of what filling gets wrong, over that of the score."""
-    markers = [marker for marker in view.model.weighted if marker.name in profile.markers]
-    place, gaps = view.cohort.position, view.filled.gaps
+def unknown_share(inputs: ModelInputs, profile: Profile) -> Floats:
+    """For each row, the variance of what imputation gets wrong, over that of the score."""
+    markers = [marker for marker in inputs.model.weighted if marker.name in profile.markers]
+    place, gaps = inputs.cohort.position, inputs.filled.gaps
     lost = gaps[:, [place[marker.name] for marker in markers]].astype(np.float64)
     if not lost.any():
         return np.zeros(len(gaps))
@@ -89,12 +89,14 @@ def unknown_share(view: View, profile: Profile) -> Floats:
     return ((lost @ along) ** 2 + scatter / max(1 - shares @ shares, 1e-9)).clip(0, 1)
 
 
-def _explained(guess: ImputationModel, patterns: Bools) -> Floats:
-    return (guess.weights(patterns) * guess.covariances).sum(axis=(1, 2))
+def _explained(imputation: ImputationModel, patterns: Bools) -> Floats:
+    return (imputation.weights(patterns) * imputation.covariances).sum(axis=(1, 2))
 
 
-def _explained_by_all(guess: ImputationModel) -> float:
-    return max(float(_explained(guess, np.ones((1, len(guess.helpers)), bool))[0]), 1e-300)
+def _explained_by_all(imputation: ImputationModel) -> float:
+    return max(
+        float(_explained(imputation, np.ones((1, len(imputation.helpers)), bool))[0]), 1e-300
+    )
 
 
 def _known(
@@ -110,9 +112,11 @@ def _known(
         Contribution(
             variance=share,
             covariance=share,
-            restored=min(_explained_by_all(guess) / sd**2, 1) if guess and guess.helpers else 0,
+            restored=min(_explained_by_all(imputation) / sd**2, 1)
+            if imputation and imputation.helpers
+            else 0,
         )
-        for guess, sd, share in zip(
+        for imputation, sd, share in zip(
             (marker.guess for marker in markers),
             sds.clip(1e-100),
             variances / (variances.sum() or 1),
@@ -127,10 +131,10 @@ def _sd(known: MarkerProfile) -> float:
     return float(np.ptp(known.codes or (0, 1))) / 2
 
 
-def filled_in(view: View) -> list[str]:
+def filled_in(inputs: ModelInputs) -> list[str]:
     """For each row, its missing markers that have a weight, in words; or empty text."""
-    names = np.array([marker.name for marker in view.model.weighted])
-    gaps = view.filled.gaps[:, [view.cohort.position[name] for name in names]]
+    names = np.array([marker.name for marker in inputs.model.weighted])
+    gaps = inputs.filled.gaps[:, [inputs.cohort.position[name] for name in names]]
     notes = [""] * len(gaps)
     for row in np.flatnonzero(gaps.any(axis=1)).tolist():
         notes[row] = listed(names[gaps[row]])

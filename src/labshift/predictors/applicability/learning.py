@@ -7,7 +7,7 @@ from scipy.special import expit
 from labshift.core.arrays import Floats, Ints, sorted_quantile
 from labshift.core.cohort import Cohort
 from labshift.predictors.applicability.gaps import contributions
-from labshift.predictors.applicability.mirrors import share_of
+from labshift.predictors.applicability.inputs import ModelInputs, present
 from labshift.predictors.applicability.profile import (
     FEWEST_TO_SUMMARISE,
     SHARES,
@@ -15,7 +15,7 @@ from labshift.predictors.applicability.profile import (
     Profile,
     Spread,
 )
-from labshift.predictors.applicability.view import View, present
+from labshift.predictors.applicability.swapped_codes import share_of
 from labshift.predictors.saved_model import CategoricalMarker, SavedModel
 from labshift.preprocessing.terms.expansion import sway
 from labshift.preprocessing.transform import often_zero
@@ -26,78 +26,78 @@ _LEAST_REACH = 3.0
 
 
 def with_profile(model: SavedModel, training: Cohort) -> SavedModel:
-    view = View(model, training.select(model.names))
-    cohort, weighted = view.cohort, {marker.name for marker in model.weighted}
-    sites = list(view.sites.values())
+    inputs = ModelInputs(model, training.select(model.names))
+    cohort, weighted = inputs.cohort, {marker.name for marker in model.weighted}
+    sites = list(inputs.sites.values())
     classes = [np.flatnonzero(cohort.events.event == label) for label in (0, 1)]
-    *spreads, log_odds = _spreads(np.column_stack([view.values, view.log_odds]), sites, classes)
-    gradients, markers = _gradients(view), {}
+    *spreads, log_odds = _spreads(np.column_stack([inputs.values, inputs.log_odds]), sites, classes)
+    gradients, markers = _gradients(inputs), {}
     # A marker's effects on competing causes must not cancel.
     moments = np.eye(gradients.shape[1])
     if model.later_layers:
         moments = gradients.T @ gradients / len(gradients)
-    informing, in_terms = set(model.informing), _term_pulls(view)
+    informing, in_terms = set(model.informing), _term_influences(inputs)
     for place, marker in enumerate(model.markers):
         if marker.name not in informing:
             continue
         if isinstance(marker, CategoricalMarker):
             weights = np.ptp([part.coefficient for part in marker.categories], axis=0)
-            pull = in_terms.get(marker.name, _pull(weights, np.diag(np.diag(moments))))
-            markers[marker.name] = MarkerProfile(pull=pull)
+            influence = in_terms.get(marker.name, _influence(weights, np.diag(np.diag(moments))))
+            markers[marker.name] = MarkerProfile(pull=influence)
             continue
-        pull = in_terms.get(marker.name, _pull(marker.coefficient, moments))
+        influence = in_terms.get(marker.name, _influence(marker.coefficient, moments))
         raw = present(cohort.markers[:, place])
-        is_share = marker.name in view.shares
+        is_share = marker.name in inputs.shares
         if not (is_share or model.floor_of(marker)) and (codes := _two_codes(raw)):
-            markers[marker.name] = MarkerProfile(pull=pull, codes=codes)
+            markers[marker.name] = MarkerProfile(pull=influence, codes=codes)
             continue
         as_read = not marker.transformed and marker.site_mean_and_sd is None
-        least, most = limits(present(view.values[:, place]), len(weighted), as_read=as_read)
+        least, most = limits(present(inputs.values[:, place]), len(weighted), as_read=as_read)
         markers[marker.name] = MarkerProfile(
-            pull=pull,
+            pull=influence,
             spread=spreads[place],
             least=least,
             most=most,
             mean_count=None if is_share else _mean_count(raw),
         )
-    parts = contributions(view, gradients)
-    for column in view.columns(Profile(markers=markers)):
+    parts = contributions(inputs, gradients)
+    for column in inputs.columns(Profile(markers=markers)):
         if column.name in weighted:
             more = {
                 "share": share_of(column, sites, classes),
                 "contribution": parts.get(column.name),
             }
             markers[column.name] = column.known.model_copy(update=more)
-    shares = cohort.markers[:, [name in view.shares for name in model.names]]
+    shares = cohort.markers[:, [name in inputs.shares for name in model.names]]
     profile = Profile(
         markers=markers,
         log_odds=log_odds if weighted else None,
-        empty_share=round(float(view.empty.mean()), 3),
-        zero_share=round(float(view.all_zeros.mean()), 3),
+        empty_share=round(float(inputs.empty.mean()), 3),
+        zero_share=round(float(inputs.all_zeros.mean()), 3),
         has_zeros=often_zero(shares),
     )
     return model.model_copy(update={"profile": profile})
 
 
-def _pull(weights: ArrayLike, moments: Floats) -> float:
+def _influence(weights: ArrayLike, moments: Floats) -> float:
     row = np.atleast_1d(weights)
     return rounded(np.sqrt(max(row @ moments @ row, 0.0)))
 
 
-def _term_pulls(view: View) -> dict[str, float]:
+def _term_influences(inputs: ModelInputs) -> dict[str, float]:
     """For the markers that terms name, the mean over the training rows."""
-    pulls = {}
-    for name in view.model.expansion.markers:
-        steps, moves = sway(view.score, view.adjusted, view.cohort.names.index(name))
-        steps = steps != 0 if name in view.cohort.levels else np.abs(steps)
-        pulls[name] = rounded(np.abs(moves).sum() / (steps.sum() or 1))
-    return pulls
+    influences = {}
+    for name in inputs.model.expansion.markers:
+        steps, moves = sway(inputs.score, inputs.adjusted, inputs.cohort.names.index(name))
+        steps = steps != 0 if name in inputs.cohort.levels else np.abs(steps)
+        influences[name] = rounded(np.abs(moves).sum() / (steps.sum() or 1))
+    return influences
 
 
-def _gradients(view: View) -> Floats:
+def _gradients(inputs: ModelInputs) -> Floats:
     """How each row's log odds move with the first layer's units."""
-    signal, steps = view.model.first_layer(view.cohort), []
-    for layer in view.model.later_layers:
+    signal, steps = inputs.model.first_layer(inputs.cohort), []
+    for layer in inputs.model.later_layers:
         active, weights = expit(signal), np.array(layer.weights)
         steps.append((active * (1 - active), weights))
         signal = active @ weights + layer.intercepts

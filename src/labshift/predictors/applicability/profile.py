@@ -38,7 +38,7 @@ class Contribution(Part):
     Attributes:
         variance: Of that part, over the score's.
         covariance: Of that part with the score, over the same. Those of all markers sum to 1.
-        restored: The share of the marker's variance that filling restores, with every helper.
+        restored: The share of the marker's variance that imputation restores at best.
     """
 
     variance: Annotated[float, Field(ge=0)]
@@ -50,7 +50,7 @@ class MarkerProfile(Part):
     """A marker with a weight. Numbers are on the model's scale, but for `codes` and `mean_count`.
 
     Attributes:
-        pull: The change in log odds per unit of the marker, or between its categories.
+        pull: Its influence: the change in log odds per unit, or between its categories.
         least: Below this, a value is not credible.
         most: Nor above this.
         codes: The only two values that it took.

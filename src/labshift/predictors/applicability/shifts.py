@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from labshift.core.arrays import Floats
+from labshift.predictors.applicability.inputs import Column, ModelInputs, figure, present
 from labshift.predictors.applicability.profile import SHARES, Spread
-from labshift.predictors.applicability.view import Column, View, figure, present
 
 FEWEST_TO_JUDGE = 5
 SLIP_EFFECT = 0.5  # the change in log odds that is refused if an evident slip is behind it
@@ -76,10 +76,10 @@ def cause(here: Floats, training: Floats, size: int) -> str | None:
     return "they look standardised" if centred and 1 < np.ptp(here) < 3.5 else None
 
 
-def other_width(view: View, column: Column) -> str | None:
+def other_width(inputs: ModelInputs, column: Column) -> str | None:
     """Harmonising hides other units, but centring leaves their spread, and ComBat part of it."""
     spread, seen = column.known.spread, present(column.transformed)
-    if view.model.harmonise is None or spread is None or len(seen) < 10:
+    if inputs.model.harmonise is None or spread is None or len(seen) < 10:
         return None
     before, usual = np.quantile(seen, SHARES), float(np.ptp(spread.quantiles))
     if not usual or not np.diff(before).all():  # Above a floor, the width is mostly chance.
@@ -87,7 +87,7 @@ def other_width(view: View, column: Column) -> str | None:
     ratio = float(np.ptp(before)) / usual
     factor, needed = max(ratio, 1 / ratio), 5 if len(seen) >= 20 else 10
     at_each_end = abs(np.ptp(np.quantile(present(column.values), SHARES)) - usual) / 2
-    if factor < needed or view.gain * column.known.pull * at_each_end < SLIP_EFFECT:
+    if factor < needed or inputs.model.gain * column.known.pull * at_each_end < SLIP_EFFECT:
         return None
     return f"about {figure(factor, 1)} times too {'wide' if ratio > 1 else 'narrow'}"
 

@@ -9,6 +9,7 @@ from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import RARE
 from labshift.metrics.sharing.ledger import FEWEST
+from labshift.predictors.applicability.inputs import Column, ModelInputs, figure, present
 from labshift.predictors.applicability.profile import FEWEST_TO_SUMMARISE, SHARES, Profile
 from labshift.predictors.applicability.rows import OddRows
 from labshift.predictors.applicability.shifts import (
@@ -19,7 +20,6 @@ from labshift.predictors.applicability.shifts import (
     other_width,
     shift_of,
 )
-from labshift.predictors.applicability.view import Column, View, figure, present
 from labshift.predictors.saved_model import CategoricalMarker, NumericMarker
 from labshift.preprocessing.transform import unlogged
 
@@ -35,18 +35,18 @@ _CONVERT = (
 )
 
 
-def objections(view: View, profile: Profile, odd: OddRows) -> list[Finding]:
+def objections(inputs: ModelInputs, profile: Profile, odd: OddRows) -> list[Finding]:
     """Why sites cannot be served. Small sites are also judged together."""
-    cohort, columns, flagged = view.cohort, view.in_use(profile), odd.flagged()
+    cohort, columns, flagged = inputs.cohort, inputs.in_use(profile), odd.flagged()
 
     def against(rows: Ints, where: str) -> list[Finding]:
         here = [column.take(rows) for column in columns]
         coding = [*_miscodings(here, cohort.levels, where), *_proportions(here, where)]
-        shifts = [*_other_widths(view, here, where)] or [*_shifts(view, here, where)]
+        shifts = [*_other_widths(inputs, here, where)] or [*_shifts(inputs, here, where)]
         shifts = shifts or [*_many_odd(odd, rows, where)]
-        return coding or shifts or [*_moved_risks(view, profile, rows[~flagged[rows]], where)]
+        return coding or shifts or [*_moved_risks(inputs, profile, rows[~flagged[rows]], where)]
 
-    sites = view.sites
+    sites = inputs.sites
     found = []
     for name, rows in sites.items():
         # The name of a site of a few patients would point to them.
@@ -135,39 +135,42 @@ def _proportions(columns: Sequence[Column], where: str) -> Iterator[Finding]:
         )
 
 
-def _shifts(view: View, columns: Sequence[Column], where: str) -> Iterator[Finding]:
+def _shifts(inputs: ModelInputs, columns: Sequence[Column], where: str) -> Iterator[Finding]:
     shifted = [
-        (view.gain * column.known.pull, column, shift)
+        (inputs.model.gain * column.known.pull, column, shift)
         for column in columns
         if (shift := shift_of(column.values, column.known.spread))
     ]
     shifted.sort(key=lambda item: -item[0] * item[2].distance)
     grave = [
         (column, shift)
-        for pull, column, shift in shifted
-        if pull * shift.excess >= _SHIFT_EFFECT
-        or (pull * shift.distance >= SLIP_EFFECT and (shift.apart or _cause(view, column, shift)))
+        for influence, column, shift in shifted
+        if influence * shift.excess >= _SHIFT_EFFECT
+        or (
+            influence * shift.distance >= SLIP_EFFECT
+            and (shift.apart or _cause(inputs, column, shift))
+        )
     ]
-    joint = np.sqrt(sum((pull * shift.excess) ** 2 for pull, _, shift in shifted))
+    joint = np.sqrt(sum((influence * shift.excess) ** 2 for influence, _, shift in shifted))
     if not grave and joint >= _SHIFT_EFFECT:
         grave = [(column, shift) for _, column, shift in shifted]
     if grave:
-        clauses = "; ".join(_described(view, *item) for item in grave[:_MOST_NAMED])
-        rest = len(grave) - _MOST_NAMED
-        more = f" {counted(rest, 'more marker is', 'more markers are')} as far out." * (rest > 0)
-        yield Finding("shifted_marker", f"{where}, {clauses}.{more}", _CONVERT, urgent=True)
+        clauses = "; ".join(_described(inputs, *item) for item in grave[:_MOST_NAMED])
+        if (rest := len(grave) - _MOST_NAMED) > 0:
+            clauses += f". {counted(rest, 'more marker is', 'more markers are')} as far out"
+        yield Finding("shifted_marker", f"{where}, {clauses}.", _CONVERT, urgent=True)
 
 
-def _in_units(view: View, column: Column, shift: Shift) -> tuple[Floats, Floats, str]:
+def _in_units(inputs: ModelInputs, column: Column, shift: Shift) -> tuple[Floats, Floats, str]:
     """The quantiles here and in training, in the user's units unless the words say otherwise."""
     marker, spread = column.marker, column.known.spread
     assert isinstance(marker, NumericMarker) and spread is not None
     here, training = shift.quantiles, np.array(spread.quantiles)
     if marker.site_mean_and_sd:
         return here, training, " once harmonised"
-    if marker.name in view.shares:
-        return here, training, f" after the {view.model.transform} transform"
-    if floor := view.model.floor_of(marker):
+    if marker.name in inputs.shares:
+        return here, training, f" after the {inputs.model.transform} transform"
+    if floor := inputs.model.floor_of(marker):
         return np.quantile(present(column.raw), SHARES), unlogged(training, floor), ""
     if marker.transformed:
         undo = np.exp if marker.zero_as else np.expm1
@@ -175,13 +178,13 @@ def _in_units(view: View, column: Column, shift: Shift) -> tuple[Floats, Floats,
     return here, training, ""
 
 
-def _cause(view: View, column: Column, shift: Shift) -> str | None:
-    here, training, other_scale = _in_units(view, column, shift)
+def _cause(inputs: ModelInputs, column: Column, shift: Shift) -> str | None:
+    here, training, other_scale = _in_units(inputs, column, shift)
     return None if other_scale else cause(here, training, len(present(column.raw)))
 
 
-def _other_widths(view: View, columns: Sequence[Column], where: str) -> Iterator[Finding]:
-    clauses = [f"'{c.name}' is {words}" for c in columns if (words := other_width(view, c))]
+def _other_widths(inputs: ModelInputs, columns: Sequence[Column], where: str) -> Iterator[Finding]:
+    clauses = [f"'{c.name}' is {words}" for c in columns if (words := other_width(inputs, c))]
     if clauses:
         yield Finding(
             "shifted_marker",
@@ -192,10 +195,10 @@ def _other_widths(view: View, columns: Sequence[Column], where: str) -> Iterator
         )
 
 
-def _described(view: View, column: Column, shift: Shift) -> str:
-    here, training, scale = _in_units(view, column, shift)
-    scale = scale or " once mapped" * bool(getattr(column.marker, "line", None))
-    slip = _cause(view, column, shift)
+def _described(inputs: ModelInputs, column: Column, shift: Shift) -> str:
+    here, training, scale = _in_units(inputs, column, shift)
+    scale = scale or column.once_mapped
+    slip = _cause(inputs, column, shift)
     if len(present(column.raw)) >= FEWEST_TO_SUMMARISE:
         values = f"lies mostly from {figure(here[0])} to {figure(here[-1])}"
     else:  # The ends of so few values would be patients' own.
@@ -223,14 +226,16 @@ def _many_odd(odd: OddRows, rows: Ints, where: str) -> Iterator[Finding]:
         )
 
 
-def _moved_risks(view: View, profile: Profile, rows: Ints, where: str) -> Iterator[Finding]:
+def _moved_risks(
+    inputs: ModelInputs, profile: Profile, rows: Ints, where: str
+) -> Iterator[Finding]:
     """Many small shifts can add up, though no marker stands out."""
-    shift = shift_of(view.log_odds[rows], profile.log_odds)
-    if shift and profile.log_odds and view.gain * shift.excess >= _SHIFT_EFFECT:
+    shift = shift_of(inputs.log_odds[rows], profile.log_odds)
+    if shift and profile.log_odds and inputs.model.gain * shift.excess >= _SHIFT_EFFECT:
         way = np.sign(shift.quantiles[2] - profile.log_odds.quantiles[2])
         moves = {
             column.name: column.known.pull * abs(np.median(seen) - column.known.spread.quantiles[2])
-            for column in view.in_use(profile)
+            for column in inputs.in_use(profile)
             if column.known.spread and len(seen := present(column.values[rows]))
         }
         names = [f"'{name}'" for name in sorted(moves, key=lambda name: -moves[name])]

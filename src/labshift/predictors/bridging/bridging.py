@@ -8,9 +8,9 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.predictors.bridging.columns import above_floor, counts, logs, means, ratio, sds
 from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS, Screening, paired, screened
-from labshift.predictors.bridging.parts import Line
 from labshift.predictors.bridging.scales import Scales
 from labshift.predictors.bridging.shrinking import shrunk
+from labshift.preprocessing.rescaling import Line
 
 MAPPED, SAME, TOO_FEW, CONSTANT, UNRELATED = (
     "mapped",
@@ -86,7 +86,7 @@ def bridge(scales: Scales, new: Cohort, home: Cohort, fewest: int = FEWEST_PAIRS
     intercept, slope = _shrunk(fit, (status == MAPPED) & (forms[:, 0] == forms[:, 1]))
     # Ignored, a marker is filled in. One that is constant at home may yet be sound, and is let be.
     ignored = (status == UNRELATED) | ((status == CONSTANT) & varied & (fit.new_sd == 0))
-    ignored |= (status == TOO_FEW) & scales.only_helps(columns)
+    ignored |= (status == TOO_FEW) & scales.is_auxiliary(columns)
     lines = {int(column): Line(intercept=0, slope=0) for column in columns[ignored]}
     for place in np.flatnonzero(status == MAPPED):
         column, form = int(columns[place]), (bool(forms[place, 0]), bool(forms[place, 1]))

@@ -17,9 +17,10 @@ from labshift.predictors.bridging.columns import (
     ratio,
     sds,
 )
-from labshift.predictors.bridging.parts import KnownControls, Line, Moments
+from labshift.predictors.bridging.parts import ControlMoments, KnownControls
 from labshift.predictors.bridging.scales import Scales
 from labshift.predictors.bridging.shrinking import shrunk
+from labshift.preprocessing.rescaling import Line
 
 FEWEST_CONTROLS = 10
 SCORE_SPREAD_SD = 0.25
@@ -30,7 +31,7 @@ _MAD_TO_SD = 1.4826
 _CLEARLY_LOG_NORMAL = 3.0  # in log likelihood
 
 
-def marker_moments(scales: Scales, controls: Cohort) -> dict[str, Moments]:
+def marker_moments(scales: Scales, controls: Cohort) -> dict[str, ControlMoments]:
     """In logs where the model takes them, or where that makes the controls clearly more normal."""
     columns = np.flatnonzero(scales.mapped)
     values = scales.values(controls)[:, columns]
@@ -44,7 +45,7 @@ def marker_moments(scales: Scales, controls: Cohort) -> dict[str, Moments]:
     }
 
 
-def moments(values: Floats, site: Ints) -> list[Moments | None]:
+def moments(values: Floats, site: Ints) -> list[ControlMoments | None]:
     """None for a column that is constant within sites, or has too few values to hide them."""
     within, count, freedom = np.empty_like(values), counts(values), counts(values)
     for code in np.unique(site):
@@ -55,7 +56,7 @@ def moments(values: Floats, site: Ints) -> list[Moments | None]:
     sd[above_floor(values) < _FEWEST_TO_HIDE] = 0
     kurtosis = np.maximum(ratio(means(within**4), means(within**2) ** 2), 1)
     return [
-        Moments(count=n, mean=mean, sd=spread, kurtosis=float(f"{tails:.3g}"))
+        ControlMoments(count=n, mean=mean, sd=spread, kurtosis=float(f"{tails:.3g}"))
         if n >= FEWEST_CONTROLS and spread > 0
         else None
         for n, mean, spread, tails in zip(count, means(values), sd, kurtosis, strict=True)
@@ -63,7 +64,7 @@ def moments(values: Floats, site: Ints) -> list[Moments | None]:
 
 
 def control_lines(
-    scales: Scales, known: Mapping[str, Moments], local: Cohort, robustly: bool = False
+    scales: Scales, known: Mapping[str, ControlMoments], local: Cohort, robustly: bool = False
 ) -> dict[int, Line]:
     """Match each marker's mean and SD. A marker with too few values, or one value, gets no line.
 
@@ -87,7 +88,7 @@ def control_lines(
     offset = (mean - centre) / sd
     moved = shrunk(offset, alike * (ratio(alike, count) + 1 / size)) - offset
     intercept = mean + moved * sd - slope * centre
-    unmeasured = (count < FEWEST_CONTROLS // 2) & scales.only_helps(np.array(columns, np.int64))
+    unmeasured = (count < FEWEST_CONTROLS // 2) & scales.is_auxiliary(np.array(columns, np.int64))
     return {column: Line(intercept=0, slope=0) for column in compress(columns, unmeasured)} | {
         column: scales.line(column, intercept[j], slope[j], (bool(log_new[j]), bool(log_home[j])))
         for j, column in enumerate(columns)

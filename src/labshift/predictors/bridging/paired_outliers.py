@@ -1,4 +1,4 @@
-"""Look over paired samples with a line that a few bad tubes cannot bend."""
+"""Look over paired samples with a line that a few bad samples cannot bend."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Screening:
 
     Attributes:
         logs: For each marker, whether it is straightest in the new lab's logs, and in the home's.
-        swaps: Two pairs each, whose tubes match each other's better than their own.
+        swaps: Two pairs each, whose samples match each other's better than their own.
         outlying: The other pairs that disagree over the markers as a whole.
         wild: Pairs by markers: single values far off the line, in pairs that are otherwise good.
     """

@@ -8,10 +8,10 @@ import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.predictors.bridging.parts import Line
+from labshift.predictors.bridging.parts import Adaptation
 from labshift.predictors.saved_model import SavedModel
 from labshift.preprocessing.preparation import STEPS, Preparation
-from labshift.preprocessing.rescaling import Rescaling, ShareRescaling
+from labshift.preprocessing.rescaling import Line, Rescaling, ShareRescaling
 from labshift.preprocessing.transform import OF_SHARES, Transform
 from labshift.training.trained import Trained
 
@@ -24,7 +24,7 @@ class Scales:
         mapped: The markers that get a line.
         shares: Those that are compared after the transform. The others are compared as read.
         floors: For a marker whose logarithm the model takes, what stands in for zero; or NaN.
-        helping: Those that only fill gaps. If too few values can map one, it is better not used.
+        auxiliary: Those that only fill gaps. If too few values can map one, it is better not used.
     """
 
     names: tuple[str, ...]
@@ -32,7 +32,7 @@ class Scales:
     mapped: Bools
     shares: Bools
     floors: Floats
-    helping: Bools | bool = False
+    auxiliary: Bools | bool = False
 
     @classmethod
     def of_saved(cls, model: SavedModel) -> Self:
@@ -51,15 +51,15 @@ class Scales:
     @classmethod
     def of_trained(cls, trained: Trained) -> Self:
         preparation, effects = trained.preparation, trained.effects()
-        used = preparation.filling.varies if effects is None else effects != 0
-        informing = used | preparation.filling.helpers_of(used)
+        used = preparation.imputer.varies if effects is None else effects != 0
+        informing = used | preparation.imputer.helpers_of(used)
         return cls._of(preparation, preparation.continuous, informing, used)
 
     @classmethod
     def _of(cls, preparation: Preparation, continuous: Bools, used: Bools, weighted: Bools) -> Self:
-        mapped, helping = continuous & preparation.needs(used), ~preparation.needs(weighted)
+        mapped, auxiliary = continuous & preparation.needs(used), ~preparation.needs(weighted)
         floors = np.full(len(mapped), np.nan)
-        plain = cls(preparation.names, None, mapped, np.zeros_like(mapped), floors, helping)
+        plain = cls(preparation.names, None, mapped, np.zeros_like(mapped), floors, auxiliary)
         transform = next((step for step in preparation.steps if isinstance(step, Transform)), None)
         if transform is None:
             return plain
@@ -72,8 +72,8 @@ class Scales:
     def logged(self) -> Bools:
         return ~np.isnan(self.floors)
 
-    def only_helps(self, columns: Ints) -> Bools:
-        return (self.mapped & self.helping)[columns]
+    def is_auxiliary(self, columns: Ints) -> Bools:
+        return (self.mapped & self.auxiliary)[columns]
 
     def values(self, cohort: Cohort) -> Floats:
         """Every marker, on the scale on which it is compared."""
@@ -95,3 +95,12 @@ def rescaled(trained: Trained, scales: Scales, lines: Mapping[int, Line]) -> Tra
     ]
     steps = sorted([*trained.preparation.steps, *added], key=lambda step: STEPS.index(type(step)))
     return replace(trained, preparation=replace(trained.preparation, steps=tuple(steps)))
+
+
+def with_lines(model: SavedModel, lines: Mapping[int, Line], how: Adaptation) -> SavedModel:
+    """The same for a saved model."""
+    markers = [
+        marker.model_copy(update={"line": lines[column]}) if column in lines else marker
+        for column, marker in enumerate(model.markers)
+    ]
+    return model.model_copy(update={"markers": markers, "adaptation": how})

@@ -1,34 +1,31 @@
-"""Update a saved model from a new lab's labelled samples."""
+"""Update a saved model or a formula from a new lab's labelled samples."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 import scipy
 from scipy.special import logit
 
-from labshift.commands.saved import Saved
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.intake.existing import gap_findings
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample, called_positive
-from labshift.metrics.target import Target, threshold_target
+from labshift.metrics.scoring import censoring_by, sample_of
+from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
-from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
-from labshift.outcomes.survival.metrics.sample import TimedSample, censoring_by, sample_of
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.predictors.applicability.adapting import adapted
-from labshift.predictors.applicability.applying import applied
-from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.applying import applied, judge
 from labshift.predictors.formula import Formula
 from labshift.predictors.saved_model import AT_PREVALENCE, CARRIED, SavedModel, Update
 from labshift.stats.estimate import Estimate
 
 _FEWEST_OF_A_CLASS_FOR_SLOPE = 25
 _FEWEST_FOR_A_THRESHOLD = 10
-_FEWEST_EVENTS = 10
+
+Model = TypeVar("Model", Formula, SavedModel)
 
 
 @dataclass(frozen=True)
@@ -47,14 +44,14 @@ class KeptTarget:
 
 
 @dataclass(frozen=True, eq=False)
-class Updating:
+class Recalibrated(Generic[Model]):
     """`change` is the update as it was saved, including any move to `prevalence`.
 
     `before` holds the local samples with the risks that they had.
     """
 
     before: Sample
-    model: Saved
+    model: Model
     change: Recalibration
     prevalence: float | None
     kept: KeptTarget | None
@@ -67,7 +64,7 @@ def recalibrate(
     slope: bool,
     prevalence: float | None,
     target: Target | None = None,
-) -> Updating:
+) -> Recalibrated[SavedModel]:
     """No shift is refused: the updated model expects it. `target` replaces the model's own."""
     local = adapted(model, cohort)
     # A value that is impossible even at this lab would bend the update for everyone else.
@@ -75,7 +72,9 @@ def recalibrate(
     usable = cohort.take(~odd) if odd.mean() < 0.5 else cohort
     before = applied(model, usable)
     censoring = censoring_by(usable, [risk := local.risk(usable)])
-    change = _change(sample_of(usable, risk, censoring=censoring), slope, prevalence)
+    sample = sample_of(usable, risk, censoring=censoring)
+    doubts = model.saving.check_update(sample)
+    change = _change(sample, slope, prevalence)
     events = int(usable.events.at()[0].sum())
     update = Update(
         intercept=change.intercept, slope=change.slope, samples=len(usable), events=events
@@ -91,22 +90,19 @@ def recalibrate(
         *_differences(model, local, cohort),
         *_left_out(cohort, usable),
         *before.findings,
+        *doubts,
         *_thin_samples(usable, slope),
     )
     sample = sample_of(usable, before.risk, censoring=censoring)
-    return Updating(sample, updated, change, prevalence, kept, findings)
+    return Recalibrated(sample, updated, change, prevalence, kept, findings)
 
 
 def recalibrate_formula(
-    formula: Formula, cohort: Cohort, slope: bool, prevalence: float | None, target: Target | None
-) -> Updating:
+    formula: Formula, usable: Cohort, slope: bool, prevalence: float | None, target: Target | None
+) -> Recalibrated[Formula]:
     """The update goes into the coefficients, so the result is an equation that can be printed."""
-    lost = np.isnan(risk := formula.risk(cohort))
-    gaps = tuple(gap_findings(formula.name, cohort, lost, "left out"))
-    if lost.all():
-        raise InputError(f"{gaps[0].explanation} Give samples with all of its markers.")
-    usable = cohort.take(~lost)
-    before = sample_of(usable, risk[~lost])
+    before = sample_of(usable, formula.risk(usable))
+    doubts = formula.saving.check_update(before)
     change = _change(before, slope, prevalence)
     updated, threshold, kept = formula.recalibrated(change), formula.threshold, None
     if target:
@@ -115,24 +111,15 @@ def recalibrate_formula(
     elif threshold is None and before.has_both_classes:
         threshold = prevalence or before.prevalence
     updated = updated.model_copy(update={"threshold": threshold})
-    findings = (*gaps, *_thin_samples(usable, slope))
-    return Updating(before, updated, change, prevalence, kept, findings)
+    findings = (*doubts, *_thin_samples(usable, slope))
+    return Recalibrated(before, updated, change, prevalence, kept, findings)
 
 
 def _change(sample: Sample, slope: bool, prevalence: float | None) -> Recalibration:
-    if isinstance(sample, TimedSample) and not sample.has_both_classes:
-        raise InputError(
-            f"An update needs samples with the event by {sample.horizon:g}, and samples that are "
-            "known to be without it. Add samples, or give another --horizon."
-        )
     if (slope or prevalence is not None) and not sample.has_both_classes:
         option = "--slope" if slope else "--prevalence"
         raise InputError(f"{option} needs samples of both classes, and these are all of one.")
-    change = (
-        fit_hazard_recalibration(sample, slope)
-        if isinstance(sample, TimedSample)
-        else fit_recalibration(sample, slope)
-    )
+    change = fit_recalibration(sample, slope)
     if change.slope <= 0:
         raise InputError(
             f"In these samples a higher risk means fewer events (slope {change.slope:.2f}), and "
@@ -166,14 +153,13 @@ def _with_target(
     A few samples place a threshold less well than training did, so they choose it only on
     request, or where they show that this lab is off the target.
     """
-    target = asked or (model.threshold_target and threshold_target(model.threshold_target))
-    if not isinstance(target, Target):
+    if (target := asked or model.target) is None:
         return model, None
     threshold, sample = model.threshold, sample_of(cohort, model.risk(cohort))
     if 0 < threshold < 1:
         threshold = float(change.apply(np.array([threshold]))[0])
     threshold, kept = _reaching(target, sample, threshold, bool(asked))
-    return model.model_copy(update={"threshold": threshold, "threshold_target": str(target)}), kept
+    return model.deciding_at(threshold, str(target)), kept
 
 
 def _reaching(
@@ -228,13 +214,6 @@ def _left_out(cohort: Cohort, usable: Cohort) -> Iterator[Finding]:
 def _thin_samples(cohort: Cohort, slope: bool) -> Iterator[Finding]:
     case, weight = cohort.events.at()
     rarer = int(np.bincount(case[weight > 0], minlength=2).min())
-    if isinstance(cohort.outcome, TimeToEvent) and case.sum() < _FEWEST_EVENTS:
-        yield Finding(
-            "few_events",
-            f"With {counted(int(case.sum()), 'event')} by the horizon, the update is poorly known.",
-            "Add samples, or follow them for longer.",
-            urgent=True,
-        )
     if rarer == 0:
         yield Finding(
             "one_class",
@@ -246,7 +225,7 @@ def _thin_samples(cohort: Cohort, slope: bool) -> Iterator[Finding]:
         yield Finding(
             "few_for_slope",
             f"With {counted(rarer, 'sample')} in the rarer class, the slope is poorly known.",
-            "Updating the intercept alone, without --slope, is safer.",
+            "Recalibrated the intercept alone, without --slope, is safer.",
         )
     if len(cohort.sites) > 1:
         yield Finding(

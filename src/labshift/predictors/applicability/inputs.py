@@ -33,14 +33,19 @@ class Column:
         return self.marker.name
 
     @property
+    def once_mapped(self) -> str:
+        """To follow a value that is not as the lab read it."""
+        return " once mapped" if getattr(self.marker, "line", None) else ""
+
+    @property
     def miscoded(self) -> Bools:
         """The rows whose value is neither of a two-valued marker's codes."""
         if self.known.codes is None:
             return np.zeros(len(self.raw), bool)
         return ~np.isnan(self.raw) & ~np.isin(self.raw, self.known.codes)
 
-    def pulling(self, more: float, rows: Bools | bool) -> "Column":
-        """With more pull, and missing outside these rows."""
+    def with_influence(self, more: float, rows: Bools | bool) -> "Column":
+        """With more influence, and missing outside these rows."""
         known = self.known.model_copy(update={"pull": self.known.pull + more})
         stages = self.raw, self.transformed, self.values
         return Column(self.marker, known, *(np.where(rows, stage, np.nan) for stage in stages))
@@ -51,7 +56,7 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ModelInputs:
     """`cohort` has the model's markers, in the model's order."""
 
     model: SavedModel
@@ -83,7 +88,7 @@ class View:
 
     @cached_property
     def filled(self) -> Filled:
-        return self.preparation.filling.apply(self.adjusted)
+        return self.preparation.imputer.apply(self.adjusted)
 
     def score(self, adjusted: Cohort) -> Floats:
         """The log odds, for markers that are already on the model's scale."""
@@ -110,11 +115,6 @@ class View:
         return self.model.shares
 
     @cached_property
-    def gain(self) -> float:
-        """What the recalibrations multiply any change in log odds by."""
-        return float(np.prod([update.slope for update in self.model.recalibrations]))
-
-    @cached_property
     def empty(self) -> Bools:
         """The rows with none of the markers that have a weight or stand in for one."""
         names = self.model.informing
@@ -138,32 +138,34 @@ class View:
                 yield Column(marker, known, *(stage[:, place] for stage in stages))
 
     def in_use(self, profile: Profile) -> list[Column]:
-        """Each marker with its pull in this table, where it may also fill gaps in others.
+        """Each marker with its influence in this table, where it may also fill gaps in others.
 
         A marker that does nothing else is seen only in the rows where it does that.
         """
         columns = {column.name: column for column in self.columns(profile)}
         weighted = {marker.name for marker in self.model.weighted}
-        pulls: dict[str, float] = defaultdict(float)
-        helping: dict[str, Bools] = defaultdict(lambda: np.zeros(len(self.cohort), bool))
+        influences: dict[str, float] = defaultdict(float)
+        auxiliary: dict[str, Bools] = defaultdict(lambda: np.zeros(len(self.cohort), bool))
         for column in columns.values():
             if (beyond := self.beyond_usual(column)) and beyond[0].any():
-                pulls[column.name] += beyond[1].sum() / beyond[0].sum() - column.known.pull
-            guess, gaps = column.marker.guess, np.isnan(column.values)
-            if guess is None or not guess.helpers or not gaps.any():
+                influences[column.name] += beyond[1].sum() / beyond[0].sum() - column.known.pull
+            imputation, gaps = column.marker.guess, np.isnan(column.values)
+            if imputation is None or not imputation.helpers or not gaps.any():
                 continue
             share = max(gaps[rows].mean() for rows in self.sites.values())
-            there = [len(present(columns[part.name].values[gaps])) > 0 for part in guess.helpers]
+            there = [
+                len(present(columns[part.name].values[gaps])) > 0 for part in imputation.helpers
+            ]
             for part, weights in zip(
-                guess.helpers, guess.weights(np.array([there]))[0], strict=True
+                imputation.helpers, imputation.weights(np.array([there]))[0], strict=True
             ):
-                pull = column.known.pull * np.abs(weights).max() / part.sd
-                pulls[part.name] += pull * (share if part.name in weighted else 1)
-                helping[part.name] |= gaps
+                influence = column.known.pull * np.abs(weights).max() / part.sd
+                influences[part.name] += influence * (share if part.name in weighted else 1)
+                auxiliary[part.name] |= gaps
         return [
-            column.pulling(pulls[name], True if name in weighted else helping[name])
+            column.with_influence(influences[name], True if name in weighted else auxiliary[name])
             for name, column in columns.items()
-            if name in weighted or pulls[name]
+            if name in weighted or influences[name]
         ]
 
 

@@ -9,9 +9,9 @@ from scipy.special import bdtr
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
+from labshift.predictors.applicability.inputs import Column, ModelInputs, places, present
 from labshift.predictors.applicability.profile import Profile, Share
 from labshift.predictors.applicability.shifts import FEWEST_TO_JUDGE, LEAST_SHARE, LEVEL
-from labshift.predictors.applicability.view import Column, View, places, present
 from labshift.predictors.saved_model import CategoricalMarker
 
 _FEWEST_AT_A_SITE = 10
@@ -79,13 +79,13 @@ def departure(column: Column) -> Departure | None:
     return Departure(column.name, words, swapped, real)
 
 
-def swapped_codes(view: View, profile: Profile) -> Iterator[Finding]:
+def swapped_codes(inputs: ModelInputs, profile: Profile) -> Iterator[Finding]:
     """Where other shares have moved as far without mirroring, the patients may just differ."""
-    columns = [column for column in view.columns(profile) if column.known.share]
+    columns = [column for column in inputs.columns(profile) if column.known.share]
     told: set[str] = set()
-    for where, rows in places(view.cohort) if columns else ():
+    for where, rows in places(inputs.cohort) if columns else ():
         far = [found for column in columns if (found := departure(column.take(rows)))]
-        whole = len(rows) == len(view.cohort)
+        whole = len(rows) == len(inputs.cohort)
         if mirrored := [one for one in far if one.swapped and not (whole and one.name in told)]:
             told.update(one.name for one in mirrored)
             yield Finding(

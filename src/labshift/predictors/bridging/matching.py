@@ -4,24 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, ndtr, ndtri
 
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
-from labshift.metrics.target import Target, threshold_target
-from labshift.predictors.applicability.judging import judge
-from labshift.predictors.bridging.controls import FEWEST_CONTROLS
-from labshift.predictors.bridging.parts import KnownControls
-from labshift.predictors.bridging.saving import from_controls, threshold_of_controls
-from labshift.predictors.saved_model import AT_PREVALENCE, SavedModel
+from labshift.metrics.target import Target
+from labshift.predictors.applicability.applying import judge
+from labshift.predictors.bridging.controls import FEWEST_CONTROLS, control_lines, score_update
+from labshift.predictors.bridging.parts import Adaptation, KnownControls
+from labshift.predictors.bridging.scales import Scales, with_lines
+from labshift.predictors.saved_model import SavedModel, Update
+from labshift.stats.estimate import Z
 
 
 @dataclass(frozen=True, eq=False)
 class Matching:
     """`controls` are those that were used, and `target` is a specificity that set the threshold."""
 
-    original: SavedModel
     model: SavedModel
     known: KnownControls
     controls: Cohort
@@ -41,16 +42,38 @@ def matched(model: SavedModel, local: Cohort, asked: Target | None) -> Matching:
     odd = judge(from_controls(model, known, given, robustly=True), given).odd
     controls = _enough(given.take(~odd), " with credible values")
     adapted = from_controls(model, known, controls)
-    target = asked or _own_specificity(model)
-    if target:
-        aim = {"threshold": threshold_of_controls(known, target), "threshold_target": str(target)}
-        adapted = adapted.model_copy(update=aim)
+    own = model.target if model.target and model.target.metric == "specificity" else None
+    if target := asked or own:
+        adapted = adapted.deciding_at(threshold_of_controls(known, target), str(target))
     findings = (
         *_left_out(local.rows[cases], given.rows[odd]),
         *_unmapped(adapted, known),
         *(f for f in judge(adapted, controls).objections if f.code == "miscoded_marker"),
     )
-    return Matching(model, adapted, known, controls, target, findings)
+    return Matching(adapted, known, controls, target, findings)
+
+
+def from_controls(
+    model: SavedModel, known: KnownControls, local: Cohort, robustly: bool = False
+) -> SavedModel:
+    """Map the markers, and then the score. The threshold is left as it is."""
+    lines = control_lines(Scales.of_saved(model), known.markers, local, robustly)
+    mapped = with_lines(model, lines, Adaptation(method="controls", samples=len(local)))
+    intercept, slope = score_update(known, mapped.first_log_odds(local))
+    update = Update(intercept=intercept, slope=slope, samples=len(local), events=0)
+    return mapped.model_copy(update={"recalibrations": [update]})
+
+
+def threshold_of_controls(known: KnownControls, specificity: Target) -> float:
+    """Training's own threshold allows for differences between labs, which the map removes."""
+    return float(expit(known.log_odds.mean + ndtri(specificity.value) * known.log_odds.sd))
+
+
+def specificity_range(specificity: float, controls: int) -> tuple[float, float]:
+    """The 95% range that errors in a normal score's mean and SD leave."""
+    cut = float(ndtri(specificity))
+    error = Z * ((1 + cut**2 / 2) / controls) ** 0.5
+    return float(ndtr(cut - error)), float(ndtr(cut + error))
 
 
 def _known(model: SavedModel) -> KnownControls:
@@ -80,13 +103,6 @@ def _enough(controls: Cohort, which: str) -> Cohort:
             f"needs {FEWEST_CONTROLS} or more; 20 to 40 are usual."
         )
     return controls
-
-
-def _own_specificity(model: SavedModel) -> Target | None:
-    if model.threshold_target in (None, AT_PREVALENCE):
-        return None
-    target = threshold_target(model.threshold_target)
-    return target if isinstance(target, Target) and target.metric == "specificity" else None
 
 
 def _left_out(cases: np.ndarray, odd: np.ndarray) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Adapt a saved model from samples that both labs measured, and test it on left-out pairs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,14 +10,12 @@ from scipy.special import chdtri, ndtri
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.intake.pairing import Pairs
-from labshift.predictors.applicability.judging import judge
+from labshift.predictors.applicability.applying import judge
 from labshift.predictors.applicability.profile import SHARES
 from labshift.predictors.bridging.bridging import CONSTANT, TOO_FEW, Bridge, bridge
 from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 from labshift.predictors.bridging.parts import Adaptation
-from labshift.predictors.bridging.saving import with_lines
-from labshift.predictors.bridging.scales import Scales
+from labshift.predictors.bridging.scales import Scales, with_lines
 from labshift.predictors.saved_model import SavedModel
 
 ENOUGH, SURELY = 0.8, 0.7
@@ -55,12 +54,14 @@ class Bridging:
     """The scores are log odds before any recalibration, one for each pair.
 
     Attributes:
+        new: The samples at the new lab, in the same order as at `home`.
         as_read: At the new lab, with no map; NaN if the model cannot take its values.
         left_out: At the new lab, through a map that was made without the pair.
     """
 
     original: SavedModel
-    pairs: Pairs
+    new: Cohort
+    home: Cohort
     scales: Scales
     bridge: Bridge
     at_home: Floats
@@ -98,8 +99,8 @@ class Bridging:
         profiles, found = model.profile.markers if model.profile else {}, []
         for marker in (model.markers[column] for column in self.bridge.columns):
             known = profiles.get(marker.name)
-            pull = known.pull if known else float(np.linalg.norm(marker.weights))
-            found.append(pull * np.ptp(marker.usual_range) * (marker.name in weighted))
+            influence = known.pull if known else float(np.linalg.norm(marker.weights))
+            found.append(influence * np.ptp(marker.usual_range) * (marker.name in weighted))
         return np.array(found)
 
     @property
@@ -131,7 +132,7 @@ class Bridging:
         """Categories and codes, which no line maps, where the labs differ for most samples."""
         unmapped = {marker.name for marker in self.original.weighted} - set(self.names)
         names = tuple(name for name in self.original.names if name in unmapped)
-        new, home = (lab.select(names).markers for lab in (self.pairs.new, self.pairs.home))
+        new, home = (lab.select(names).markers for lab in (self.new, self.home))
         gaps = np.abs(new - home)[self.bridge.screening.good]
         differ = (gaps > 0).sum(axis=0) > np.maximum((gaps == 0).sum(axis=0), 2)
         return [name for name, is_so in zip(names, differ, strict=True) if is_so]
@@ -147,19 +148,18 @@ class Bridging:
         return with_lines(self.original, self.bridge.lines, how)
 
 
-def bridged(model: SavedModel, pairs: Pairs) -> Bridging:
-    scales, new = Scales.of_saved(model), pairs.new
-    _refuse_strange_home(model, pairs)
-    made = bridge(scales, new, pairs.home)
+def bridged(model: SavedModel, new: Cohort, home: Cohort, ids: Sequence[str]) -> Bridging:
+    scales = Scales.of_saved(model)
+    _refuse_strange_home(model, new, home)
+    made = bridge(scales, new, home)
     if set(made.status) == {TOO_FEW}:
         raise InputError(
             f"No marker has {FEWEST_PAIRS} sound pairs of values, once empty cells and "
             "outlying tubes are set aside. Check the IDs, or measure more samples at both labs."
         )
-    at_home = model.first_log_odds(_one_site(pairs.home))
-    done = Bridging(
-        model, pairs, scales, made, at_home, _as_read(model, new), _left_out(model, scales, pairs)
-    )
+    at_home = model.first_log_odds(_one_site(home))
+    left_out = _left_out(model, scales, new, home, ids)
+    done = Bridging(model, new, home, scales, made, at_home, _as_read(model, new), left_out)
     if not done.spread:
         raise InputError(
             "The model gives all these samples one risk at the home lab, so they cannot show "
@@ -172,12 +172,12 @@ def _one_site(cohort: Cohort) -> Cohort:
     return replace(cohort, site=np.zeros_like(cohort.site))
 
 
-def _refuse_strange_home(model: SavedModel, pairs: Pairs) -> None:
+def _refuse_strange_home(model: SavedModel, new: Cohort, home: Cohort) -> None:
     """A map onto a lab that the model cannot serve would agree well, and give wrong risks."""
-    if not (objections := judge(model, _one_site(pairs.home)).objections):
+    if not (objections := judge(model, _one_site(home)).objections):
         return
     remedy = "The home lab must read the markers as the model's training data did."
-    if _is_served(model, pairs.new):
+    if _is_served(model, new):
         remedy += " The tables may be the wrong way round: --bridge takes the home lab's."
     raise InputError(
         f"The home lab's table does not suit the model. {objections[0].explanation} {remedy}"
@@ -195,9 +195,10 @@ def _as_read(model: SavedModel, new: Cohort) -> Floats:
         return np.full(len(new), np.nan)
 
 
-def _left_out(model: SavedModel, scales: Scales, pairs: Pairs) -> Floats:
-    new, home = pairs.new, pairs.home
-    fold: Ints = np.argsort(np.argsort(pairs.ids)) % MOST_FOLDS  # The rows' order must not matter.
+def _left_out(
+    model: SavedModel, scales: Scales, new: Cohort, home: Cohort, ids: Sequence[str]
+) -> Floats:
+    fold: Ints = np.argsort(np.argsort(ids)) % MOST_FOLDS  # The rows' order must not matter.
     scores, how = np.empty(len(new)), Adaptation(method="bridge", samples=len(new))
     for held in (fold == number for number in np.unique(fold)):
         lines = bridge(scales, new.take(~held), home.take(~held), FEWEST_PAIRS - 1).lines
