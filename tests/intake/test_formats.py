@@ -208,7 +208,7 @@ import resource, sys, time
 import pyreadstat, rdata
 from labshift import InputError
 from labshift.core.reading import Reading
-from labshift.intake import read_cohort
+from labshift.intake.read import read_cohort
 
 with open("/proc/self/statm") as sizes:
     cap = int(sizes.read().split()[0]) * resource.getpagesize() + 300_000_000
@@ -239,7 +239,8 @@ def test_what_unpacks_past_the_limit_is_refused_under_a_memory_cap(formats, writ
 
 def test_a_csv_loads_no_other_formats_library(labs, write):
     code = (
-        "import sys; from labshift.core.reading import Reading; from labshift.intake import *;"
+        "import sys; from labshift.core.reading import Reading; "
+        "from labshift.intake.read import read_cohort;"
         "read_cohort(sys.argv[1], Reading(outcome='disease'));"
         "print({'pyreadstat', 'rdata', 'h5py', 'python_calamine', 'xarray'} & set(sys.modules))"
     )

@@ -10,7 +10,7 @@ from intake.forms import read
 
 from labshift import InputError
 from labshift.intake.cells.kinds import numbering
-from labshift.intake.formats.dates import as_dates
+from labshift.intake.formats.statistical import as_dates
 
 DAY = (pd.Timestamp("2016-04-01") - pd.Timestamp("1960")).days
 SPSS_DAY = (np.datetime64("2016-04-01") - np.datetime64("1582-10-14")).astype(int) * 86_400

@@ -7,6 +7,7 @@ import numpy as np
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.intake.roles.markers import Markers
+from labshift.predictors.about import About
 
 
 def _some(names: Sequence[str]) -> str:
@@ -47,3 +48,10 @@ def describe_markers(cohort: Cohort, markers: Markers) -> Iterator[str]:
         )
     for reason, names in markers.left_out.items():
         yield f"Left out of the markers: {listed(names)} ({reason})."
+
+
+def describe_predictors(predictors: Sequence[About]) -> Iterator[str]:
+    for value, title in ("risk", "Predicted risks"), ("score", "Scores"):
+        if names := [one.name for one in predictors if one.value == value and not one.has_markers]:
+            yield f"{title}: {listed(names)}."
+    yield from (one.description for one in predictors if one.has_markers)

@@ -1,6 +1,5 @@
 """Two labs' measurements of the same samples, paired by ID and never by position."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.core.names import fold, quoted
+from labshift.core.names import quoted
+from labshift.intake.layout.samples import rows_by_id
 from labshift.intake.read import Intake
 
 
@@ -23,9 +23,9 @@ class Pairs:
 
 
 def pair_up(new: Intake, home: Intake, fewest: int) -> Pairs:
-    here, there = _rows_by_id(new), _rows_by_id(home)
-    shared = [key for key in here if key in there]
     new_ids, home_ids = new.ids or (), home.ids or ()
+    here, there = rows_by_id(new_ids, new.source), rows_by_id(home_ids, home.source)
+    shared = [key for key in here if key in there]
     if not shared:
         raise InputError(
             f"No sample ID in {new.source} ({quoted(new_ids, 3)}) is in {home.source} "
@@ -42,19 +42,6 @@ def pair_up(new: Intake, home: Intake, fewest: int) -> Pairs:
     findings = (*_unmatched(new, ours, "new", "home"), *_unmatched(home, theirs, "home", "new"))
     ids = tuple(new_ids[row] for row in ours)
     return Pairs(new.cohort.take(ours), home.cohort.take(theirs), ids, findings)
-
-
-def _rows_by_id(lab: Intake) -> dict[str, int]:
-    """A row without an ID matches nothing."""
-    ids = lab.ids or ()
-    keys = [fold(text or "") for text in ids]
-    times = Counter(filter(None, keys))
-    if repeated := dict.fromkeys(i for i, key in zip(ids, keys, strict=True) if times[key] > 1):
-        raise InputError(
-            f"{lab.source} repeats the sample ID {quoted(repeated, 4)}. Give each sample one row, "
-            "with the mean of any replicates, or name the right column with --sample-id."
-        )
-    return {key: row for row, key in enumerate(keys) if key}
 
 
 def _unmatched(lab: Intake, used: np.ndarray, which: str, other: str) -> list[Finding]:

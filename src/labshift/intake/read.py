@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from labshift.core.cohort import Cohort
 from labshift.core.comparing import Comparing
-from labshift.core.errors import InputError, listed
+from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
@@ -217,7 +217,8 @@ def intake_of(
     scored: Sequence[Scored] = (),
 ) -> Intake:
     patients = settle_patients(rows, markers, cohort, wanted.inferred)
-    if reader := OutcomeReader.of(cohort) if "outcome" in rows.role else None:
+    reader = OutcomeReader.of(cohort) if "outcome" in rows.role else None
+    if reader:
         reader.refuse_repeats(patients, rows, markers.table)
     unmerged = patients.cohort
     if not (rows.second or markers.borrowed):
@@ -233,16 +234,13 @@ def intake_of(
     sentences += patients.account
     if arms:
         sentences.append(account.describe_arms(cohort, name["treatment"], arms))
-    if any(one.predictor.model for one in scored) or not markers.borrowed:
+    if any(one.about.has_markers for one in scored) or not markers.borrowed:
         sentences += account.describe_markers(cohort, markers)
-    for kind, title in ("risk", "Predicted risks"), ("score", "Scores"):
-        if columns := [one.name for one in scored if one.predictor.about.kind == kind]:
-            sentences.append(f"{title}: {listed(columns)}.")
-    sentences += (one.predictor.about.description for one in scored if one.predictor.model)
+    sentences += account.describe_predictors([one.about for one in scored])
     sentences += dict.fromkeys(rows.notes)
     if subgroups := wanted.subgroups(rows, markers, cohort):
         sentences.append(subgroups.account)
-    risks = {one.name for one in scored if one.predictor.about.kind == "risk"}
+    risks = {one.name for one in scored if one.about.gives_risks and not one.about.has_markers}
     others = tuple(marker for marker in cohort.names if marker not in risks)
     sentinels = find_sentinel_values(cohort.select(others) if risks else cohort)
     if reader:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
 
+from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import fold, quoted
@@ -29,8 +30,9 @@ def load_samples(
     plainly = replace(reading, markers_in_rows=False, sheet=None, long=None)
     sheet = load(reading.sample_sheet, plainly, wanted)
     key = 0 if reading.sample_id is None else sheet.table.index.find(reading.sample_id)
-    described = _ids(sheet, key)
-    numbered = [str(number) for number in range(len(described) + 1)]
+    theirs = sheet.table.text(key).to_pylist()
+    described = rows_by_id(theirs, sheet.name)
+    numbered = [str(number) for number in range(len(theirs) + 1)]
     if reading.sample_id is None and set(described) in (set(numbered[:-1]), set(numbered[1:])):
         raise InputError(
             f"The first column of {sheet.name} only numbers its rows. "
@@ -40,30 +42,22 @@ def load_samples(
     header = set(described) if reading.markers_in_rows else {fold(id_name)}
     data = load(source, reading, header, wanted)
     column = _id_column(data.table, id_name, reading, strict=False)
-    measured = _ids(data, column)
+    ours = data.table.text(column).to_pylist()
+    measured = rows_by_id(ours, data.name)
     shared = [sample for sample in measured if sample in described]
     if not shared:
-        ours, theirs = data.table.text(column).to_pylist(), sheet.table.text(key).to_pylist()
+        turn = "; and give --markers-in-rows if the samples are columns"
         raise InputError(
             f"No sample ID in {data.name} ({quoted(ours, 3)}) is in the column '{id_name}' of "
             f"{sheet.name} ({quoted(theirs, 3)}). Spell them alike, or name the column of IDs with "
-            "--sample-id"
-            + (
-                "."
-                if data.table.turned
-                else "; and give --markers-in-rows if the samples are columns."
-            )
+            f"--sample-id{'' if data.table.turned else turn}."
         )
-    left = data.table.take(np.array([measured[sample] for sample in shared]))
-    right = sheet.table.take(np.array([described[sample] for sample in shared]))
+    here, there = (np.array([rows[sample] for sample in shared]) for rows in (measured, described))
     checksum = hashlib.sha256((data.checksum + sheet.checksum).encode()).hexdigest()
-    findings = [
-        *_unmatched(data, [measured[s] for s in measured if s not in described], sheet.name),
-        *_unmatched(sheet, [described[s] for s in described if s not in measured], data.name),
-    ]
+    findings = _unmatched(data, here, sheet.name) + _unmatched(sheet, there, data.name)
     takes = data.takes | (sheet.takes - {"sheet"})
-    table = _side_by_side(left, column, right, key)
-    unmatched = len(measured) - len(shared)
+    table = _side_by_side(data.table.take(here), column, sheet.table.take(there), key)
+    unmatched = len(ours) - len(shared)
     return replace(data, table=table, checksum=checksum, takes=takes, unmatched=unmatched), findings
 
 
@@ -73,25 +67,24 @@ def _id_column(table: Table, name: str | None, reading: Reading, *, strict: bool
     return table.index.find(name)
 
 
-def _ids(loaded: Loaded, column: int) -> dict[str, int]:
+def rows_by_id(ids: Sequence[str], source: str) -> dict[str, int]:
     """Each sample's row, by its folded ID. A row without an ID matches nothing."""
-    ids = loaded.table.text(column).to_pylist()
-    keys = [fold(text) or f"{loaded.checksum} {row}" for row, text in enumerate(ids)]
-    counts = Counter(keys)
-    repeated = dict.fromkeys(text for text, key in zip(ids, keys, strict=True) if counts[key] > 1)
-    if repeated:
+    keys = [fold(text or "") for text in ids]
+    times = Counter(filter(None, keys))
+    if repeated := dict.fromkeys(i for i, key in zip(ids, keys, strict=True) if times[key] > 1):
         raise InputError(
-            f"{loaded.name} repeats the sample ID {quoted(repeated, 4)}. Give each sample its own "
-            "ID, or name the right column with --sample-id."
+            f"{source} repeats the sample ID {quoted(repeated, 4)}. Give each sample its own ID "
+            "and one row, with the mean of any replicates, or name the right column with "
+            "--sample-id."
         )
-    return {key: row for row, key in enumerate(keys)}
+    return {key: row for row, key in enumerate(keys) if key}
 
 
-def _unmatched(loaded: Loaded, rows: list[int], other: str) -> list[Finding]:
-    if not rows:
+def _unmatched(loaded: Loaded, used: Ints, other: str) -> list[Finding]:
+    if not len(rows := np.delete(loaded.table.rows, used)):
         return []
     # By position, since findings go into reports, which hold nothing that identifies a patient.
-    places = listed(loaded.table.rows[rows], most=20)
+    places = listed(rows, most=20)
     return [
         Finding(
             "unmatched_samples",

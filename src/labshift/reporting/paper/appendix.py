@@ -1,17 +1,31 @@
 """End a report with the text for a paper: methods, results, a checklist and the references."""
 
-from collections.abc import Collection, Iterator, Sequence
+import csv
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib.resources import files
+
+import pandas as pd
 
 from labshift.core.errors import listed
 from labshift.core.version import __version__
 from labshift.reporting.document import Document, Figure, Section, ShownTable
-from labshift.reporting.paper.checklist import checklist
 from labshift.reporting.paper.data import Data
 from labshift.reporting.paper.references import GUIDELINES, Bibliography
 from labshift.reporting.words import UNDEFINED
 
 TOP = "The top"
+_ELSEWHERE = {
+    "coefficients": "Write this. labshift fit gives the model",
+    "ratios": "Write this. labshift fit --model cox gives them",
+    "testing": "Write this. labshift validate tests the model",
+    "performance|forecast": "Write this. labshift validate gives it",
+    "subgrouping": "Write this, or say that there was none. See validate --by",
+    **dict.fromkeys(
+        ("pooling", "pooled_1|between_sites", "updating", "losses_1|refitting_1|remedies"),
+        "Write this, or say that there was none",
+    ),
+}
 
 
 def with_paper(
@@ -60,7 +74,7 @@ def _checklist(
             places["comparing"] = places["characteristics"]
     if len(data.flows) > 1 and "characteristics" in places:
         places["comparing"] = places["characteristics"]
-    table = checklist(guidelines, places, trained="training" in topics)
+    table = _items(guidelines, places, trained="training" in topics)
     answered = int((table.frame["Where it is here"] != UNDEFINED).sum())
     named = listed(f"{name} {sources.cite(GUIDELINES[name])}" for name in guidelines)
     opening = (
@@ -69,6 +83,32 @@ def _checklist(
         "how patients were recruited and measured, so you must write them."
     )
     return Section("Reporting checklist", [opening, table])
+
+
+def _items(guidelines: Sequence[str], places: Mapping[str, str], trained: bool) -> ShownTable:
+    """`places` gives the part of the report that holds each table, figure and topic.
+
+    In `checklist.csv`, `answered_by` names some of those. An item points to the first that the
+    report really has, and is otherwise left to the authors.
+    """
+    text = files("labshift.reporting.paper").joinpath("checklist.csv").read_text("utf-8")
+    rows = []
+    for item in csv.DictReader(text.splitlines()):
+        if not any(numbers := [item[guideline] for guideline in guidelines]):
+            continue
+        where = next((places[key] for key in item["answered_by"].split("|") if key in places), "")
+        for_markers = "REMARK" in guidelines and item["REMARK"]  # Asked of any marker study.
+        if item["needs"] == "trained" and not trained and not for_markers:
+            where, to_add = "", "Does not apply: no model was trained"
+        elif where or not item["answered_by"]:
+            to_add = item["to_add"] or ("Nothing" if where else "Write this")
+        else:
+            to_add = _ELSEWHERE.get(item["answered_by"], "Write this")
+        rows.append([*(n or UNDEFINED for n in numbers), item["topic"], where or UNDEFINED, to_add])
+    columns = [*guidelines, "What to report", "Where it is here", "What you must add"]
+    note = "The wording is ours, and shorter than the guidelines'. Submit the journal's own form."
+    frame = pd.DataFrame(rows, columns=columns)
+    return ShownTable("checklist", "Item by item", frame, note, folded=True)
 
 
 def _places(document: Document) -> Iterator[tuple[str, str]]:
