@@ -12,6 +12,8 @@ from scipy.special import expit
 
 import labshift
 from labshift.core.cohort import Cohort
+from labshift.core.reading import Reading
+from labshift.intake.read import read_cohort
 from labshift.intake.roles.small_sites import merged
 from labshift.outcomes.binary.outcome import binary_cohort
 
@@ -115,7 +117,7 @@ def test_the_methods_say_what_was_merged():
 
 def test_a_harmonised_model_gives_a_small_sites_patients_the_risks_of_predict():
     model = labshift.fit(study(a=90, b=90), model="ridge", harmonise="centre", **BINARY, **QUICK)
-    cohort = labshift.intake.read_cohort(TABLE, labshift.core.reading.Reading(site="lab", **BINARY))
+    cohort = read_cohort(TABLE, Reading(site="lab", **BINARY))
     risks = labshift.predict(model, TABLE, extrapolate=True, **QUICK).predictions["risk"]
     assert model.model.risk(cohort.cohort.select(model.model.names)) == pytest.approx(risks)
 

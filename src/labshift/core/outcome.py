@@ -19,6 +19,8 @@ class Outcome(ABC):
     """
 
     FILE: ClassVar[str] = "outcome"
+    UNSUITED: ClassVar[dict[str, str]] = {}
+    """The options that cannot apply to this family, each with the reason."""
     family: ClassVar[str]
 
     @classmethod

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from labshift.core.capability import implementation
 from labshift.core.options import ANY, CODES, LABELS, TABLE, Names, Options, choice
+from labshift.core.outcome import Outcome
 from labshift.core.settings import YES_OR_NO, between, setting
 
 TIME = replace(between(1e-9, 1e9), words="a time above 0")
@@ -114,10 +116,14 @@ class Reading(Options):
         if self.patient is None:
             self.refuse(["clustered"], "no --patient names the column of patients")
 
+    def refuse_unsuited(self) -> None:
+        for option, reason in implementation(Outcome, self.family).UNSUITED.items():
+            self.refuse([option], reason)
+
     def check_times(self) -> None:
         if self.time is None:
-            timed = ["horizon", "competing", "same_time_unit", "clustered"]
-            self.refuse(timed, "no --time names the column of times")
+            needing = ["horizon", "competing", "same_time_unit", "clustered"]
+            self.refuse(needing, "no --time names the column of times")
         if self.sample_id is None:
             self.refuse(["long"], "no --sample-id names the column of samples")
         if self.markers_in_rows:

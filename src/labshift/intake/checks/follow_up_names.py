@@ -106,14 +106,14 @@ def _is_follow_up(name: str) -> bool:
         return True
     if not (words := _words(name)):
         return False
-    timed, stated = _has(words, _TIME), _has(words, _STATE)
+    has_duration, stated = _has(words, _TIME), _has(words, _STATE)
     if _has(words, _AFTERWARDS):
         return "vital" not in words or stated
     if _has(words, _ENDPOINT):
-        return timed or stated or is_bare_endpoint(name)
+        return has_duration or stated or is_bare_endpoint(name)
     if "free" in words:
-        return _has(words, _EVENT) or ("disease" in words and (timed or stated))
-    return _has(words, _EVENT) and (timed or (stated and len(words) > 1))
+        return _has(words, _EVENT) or ("disease" in words and (has_duration or stated))
+    return _has(words, _EVENT) and (has_duration or (stated and len(words) > 1))
 
 
 def is_bare_endpoint(name: str) -> bool:

@@ -22,6 +22,7 @@ class TimeToEvent(Events):
     """
 
     family: ClassVar[str] = "survival"
+    UNSUITED: ClassVar = {"prevalence": "with --time, the follow-up gives the risk"}
 
     time: Floats
     competing: Bools
