@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 from labshift.core.capability import implementation
 from labshift.core.options import ANY, CODES, LABELS, TABLE, Names, Options, choice
-from labshift.core.outcome import Outcome
 from labshift.core.settings import YES_OR_NO, between, setting
 
 TIME = replace(between(1e-9, 1e9), words="a time above 0")
@@ -117,6 +116,8 @@ class Reading(Options):
             self.refuse(["clustered"], "no --patient names the column of patients")
 
     def refuse_unsuited(self) -> None:
+        from labshift.core.outcome import Outcome  # It needs NumPy, which --help does not.
+
         for option, reason in implementation(Outcome, self.family).UNSUITED.items():
             self.refuse([option], reason)
 

@@ -26,7 +26,7 @@ from labshift.intake.roles.rows import Rows
 from labshift.intake.sources import Source
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
-from labshift.predictors.predictor import Predictor, Scored
+from labshift.predictors.predictor import Given, Scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Wanted:
     """
 
     columns: Comparing | None = None
-    existing: Sequence[Predictor] = ()
+    existing: Sequence[Given] = ()
     by: str | None = None
     markers: bool = True
     elsewhere: bool = False
