@@ -18,15 +18,15 @@ from joblib import Parallel, delayed
 from scipy.special import expit, logit, ndtri
 
 import labshift
-from labshift.commands.benefit.analysis import Analysis
-from labshift.commands.benefit.options import BenefitOptions
-from labshift.commands.benefit.site_verdict import clear_losses
-from labshift.commands.benefit.verdict import negligible_gain
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
+from labshift.evaluation.treatment.analysis import Analysis, Settings
+from labshift.evaluation.treatment.design import randomised_part
+from labshift.evaluation.treatment.measures import Policy
+from labshift.evaluation.treatment.ranking import clear_losses, negligible_gain
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.training.choosing import recipes
@@ -263,8 +263,9 @@ def coverage(case: Case, analysis: Analysis) -> dict[str, float]:
 
 def analysed(case: Case, cohort: Cohort, seed: int) -> tuple[Analysis, pd.DataFrame]:
     models = recipes("lasso", Training(), cohort) if case.markers > 1 else ()
-    options = BenefitOptions(least_benefit=case.least_benefit, bootstrap=case.bootstrap, seed=seed)
-    analysis = Analysis(cohort, options, Workers())
+    settings = Settings(Policy(least_benefit=case.least_benefit), seed, case.bootstrap)
+    cohort, trial, _ = randomised_part(cohort, event_is_bad=True)
+    analysis = Analysis(cohort, trial, settings, Workers())
     return analysis, analysis.rank(models).set_index("rule")
 
 

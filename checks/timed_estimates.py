@@ -17,9 +17,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from labshift.commands.benefit.design import randomised_part
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
+from labshift.evaluation.treatment.design import randomised_part
 from labshift.evaluation.treatment.gain import average_effect
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.sample import Sample

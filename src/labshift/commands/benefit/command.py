@@ -3,19 +3,24 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-from labshift.commands.benefit.analysis import benefit as study
-from labshift.commands.benefit.many_markers import uses_ranks
+from labshift.commands.benefit import notes
 from labshift.commands.benefit.options import BenefitOptions
 from labshift.commands.benefit.page import document
+from labshift.commands.benefit.view import Benefit
 from labshift.commands.keywords import BenefitKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.estimators.cox import HazardModel
+from labshift.core.options import split_names
+from labshift.engine.workers import Workers
+from labshift.evaluation.treatment.analysis import Analysis, Settings
+from labshift.evaluation.treatment.design import Treatment, randomised_part
+from labshift.evaluation.treatment.gain import average_effect
+from labshift.evaluation.treatment.many_markers import uses_ranks
+from labshift.evaluation.treatment.measures import Policy
 from labshift.intake.read import read_cohort
 from labshift.intake.sources import Source
-from labshift.outcomes.binary.outcome import Binary
 from labshift.training.choosing import recipes
 from labshift.training.recipe import Recipe
 from labshift.training.registry import named_models
@@ -52,22 +57,30 @@ def benefit(data: Source, **keywords: Unpack[BenefitKeywords]) -> Result:
             compare=compared or (cohort.names if len(cohort.names) == 2 else ()),
             clinical=intake.resolve(options.clinical),
         )
-        cohort = _binary_if_complete(cohort, options)
+        unnamed = options.models is None or _is_none(options.models)
+        estimators = () if unnamed else named_models(options.models).values()
+        cohort = Treatment.of(cohort).simplest(cohort, estimators)
         chosen = _recipes(options, cohort)
         intake = run.preparing(intake, chosen)
         run.begin(options.recorded() | {"models": chosen})
-        return run.finish(document(study(chosen, cohort, options, run.workers), intake))
+        return run.finish(document(_analysed(chosen, cohort, options, run.workers), intake))
 
 
-def _binary_if_complete(cohort: Cohort, options: BenefitOptions) -> Cohort:
-    """With nobody censored before the horizon, only a model that asks for times needs them."""
-    case, weight = cohort.events.at()
-    named = (
-        {} if options.models is None or _is_none(options.models) else named_models(options.models)
-    )
-    if not weight.all() or any(isinstance(model, HazardModel) for model in named.values()):
-        return cohort
-    return replace(cohort, outcome=Binary(case))
+def _analysed(
+    recipes: tuple[Recipe, ...], whole: Cohort, options: BenefitOptions, workers: Workers
+) -> Benefit:
+    cohort, trial, findings = randomised_part(whole, options.event_is_bad)
+    findings += notes.check_baseline(cohort, trial, options)
+    policy = Policy(options.treat_all, options.least_benefit)
+    clinical = split_names(options.clinical)
+    resampling = options.seed, options.bootstrap, options.folds
+    settings = Settings(policy, *resampling, options.event_is_bad, options.transform, clinical)
+    analysis = Analysis(cohort, trial, settings, workers)
+    tables = analysis.tables(recipes, options.compare or ())
+    findings += [*analysis.findings, *notes.about(tables, trial)]
+    findings += Treatment.of(cohort).findings(trial)
+    left_out, effect = len(whole) - len(trial), average_effect(trial)
+    return Benefit(options, recipes, trial, cohort.sites, left_out, effect, tables, tuple(findings))
 
 
 def _is_none(models: Any) -> bool:

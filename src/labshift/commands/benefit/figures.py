@@ -1,13 +1,18 @@
-"""Figures of one marker at a time: risk by arm, benefit, and calibration."""
+"""Each marker's risks, benefit and calibration, and the gains by rule and by site."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from labshift.commands.benefit.view import View
-from labshift.reporting.figures.style import GREY, INK, SERIES, legend_above, panels
-from labshift.reporting.words import shortened
+from labshift.commands.benefit.view import POLICIES, TrialView
+from labshift.reporting.figures.forest import Panel, Series, forest
+from labshift.reporting.figures.style import GREY, INK, SERIES, label_panels, legend_above, panels
+from labshift.reporting.words import shortened, site_name
+
+MOST_SITES = 40
 
 _LOOKS = {
     "untreated": (SERIES[1], "--", "s"),
@@ -18,7 +23,7 @@ _TICKS = [5, 25, 50, 75, 95]
 _MOST_LEVELS = 12
 
 
-def risk_and_benefit(view: View, markers: list[str]) -> Figure:
+def risk_and_benefit(view: TrialView, markers: list[str]) -> Figure:
     figure, axes = panels(2 * len(markers), 2, height=2.3 if len(markers) > 1 else 3.0)
     for marker, risk, benefit in zip(markers, axes[::2], axes[1::2], strict=True):
         rows = view.table("curves", marker=marker)
@@ -50,7 +55,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, curve: str, scale: int, shift: float =
         axes.plot(places, middle, symbol, color=colour, label=label)
 
 
-def _mark_axis(axes: Axes, view: View, marker: str, rows: pd.DataFrame) -> None:
+def _mark_axis(axes: Axes, view: TrialView, marker: str, rows: pd.DataFrame) -> None:
     if rows["level"].notna().all():
         names = [shortened(level, 12) for level in rows["level"]]
         crowded = len(names) * max(map(len, names)) > 36
@@ -64,7 +69,7 @@ def _mark_axis(axes: Axes, view: View, marker: str, rows: pd.DataFrame) -> None:
         axes.axvline(percentile, color=GREY, linestyle=":", label="decision changes")
 
 
-def calibration(view: View, markers: list[str]) -> Figure:
+def calibration(view: TrialView, markers: list[str]) -> Figure:
     figure, axes = panels(len(markers), 3, height=2.7)
     for marker, ax in zip(markers, axes, strict=True):
         rows = view.table("calibration", marker=marker)
@@ -76,4 +81,53 @@ def calibration(view: View, markers: list[str]) -> Figure:
         ax.axline((100 * rows["expected"].mean(),) * 2, slope=1, color=GREY, linewidth=0.9)
         ax.set(title=shortened(marker, 28), xlabel="Fitted, %", ylabel="Observed, %")
     legend_above(figure)
+    return figure
+
+
+def rules(view: TrialView, shown: pd.DataFrame) -> Figure:
+    limits = {
+        policy: shown[[f"over_{policy}{end}" for end in ("", "_lower", "_upper")]].to_numpy(float)
+        for policy in POLICIES
+    }
+    return _forest(view, [view.label(rule) for rule in shown.itertuples()], limits, 0)
+
+
+def sites(view: TrialView, rule: str, named: Sequence[str]) -> Figure:
+    limits = {}
+    for policy in POLICIES:
+        rows = view.table("sites", rule=rule, over=policy)
+        rows = rows.sort_values("n", ascending=False, kind="stable")
+        shown = (np.arange(len(rows)) < MOST_SITES) | rows["site"].isin(named)
+        rows = rows[shown & rows["lower"].notna()]
+        pooled = view.table("pooled", rule=rule, over=policy).iloc[0]
+        limits[policy] = np.vstack(
+            [
+                rows[["estimate", "lower", "upper"]],
+                [pooled["estimate"], pooled["lower"], pooled["upper"]],
+                [np.nan, pooled["pi_lower"], pooled["pi_upper"]],
+            ]
+        )
+    labels = [f"{site_name(row.site, 24)} ({row.n:,})" for row in rows.itertuples()]
+    marked = np.flatnonzero(rows["site"].isin(named)).tolist()
+    return _forest(view, [*labels, "Pooled", "A new site"], limits, 2, marked)
+
+
+def _forest(
+    view: TrialView,
+    labels: list[str],
+    limits: dict[str, np.ndarray],
+    summaries: int,
+    named: Sequence[int] = (),
+) -> Figure:
+    panels = [
+        Panel(
+            f"Over {POLICIES[policy]}",
+            [Series(*1000 * ends.T, colour=SERIES[0])],  # type: ignore[misc]
+            reference=0,
+            digits=0,
+        )
+        for policy, ends in limits.items()
+    ]
+    figure = forest(labels, panels, summaries, named)
+    label_panels(figure, view.unit.capitalize())
     return figure

@@ -1,59 +1,27 @@
 """The methods appendix, written from the settings of the run."""
 
-from labshift.commands.benefit.design import REPEATS
-from labshift.commands.benefit.many_markers import uses_ranks
-from labshift.commands.benefit.verdict import negligible_gain
-from labshift.commands.benefit.view import View
-from labshift.evaluation.treatment.censoring import OWN_CURVE
+from collections.abc import Iterator
+
+from labshift.commands.benefit.view import TrialView
+from labshift.evaluation.treatment.design import REPEATS, Treatment
+from labshift.evaluation.treatment.many_markers import uses_ranks
+from labshift.evaluation.treatment.ranking import negligible_gain
 from labshift.evaluation.treatment.rule import BEND_LEVEL
 from labshift.evaluation.treatment.rules import fits_arms_jointly
-from labshift.outcomes.survival.follow_up_page import BY_PERIOD
 from labshift.preprocessing.transform import OF_SHARES, TRANSFORMS
 from labshift.reporting.words import number
-from labshift.stats.ipcw import LEVEL
 from labshift.training.recipe import describe_preparation
 
 
-def methods(view: View) -> list[str]:
-    paragraphs = [_single_markers(view), _rules(view), _models(view), _held_out(view), _sites(view)]
-    return [paragraph for paragraph in (_censoring(view), *paragraphs) if paragraph]
+def methods(view: TrialView) -> list[str]:
+    cohort, result = view.intake.cohort, view.result
+    outcome = " ".join(Treatment.of(cohort).methods(cohort, result.trial, result.options))
+    models = " ".join(_models(view))
+    paragraphs = _single_markers(view), _rules(view), models, _held_out(view), _sites(view)
+    return [paragraph for paragraph in (outcome, *paragraphs) if paragraph]
 
 
-def _censoring(view: View) -> str:
-    options, trial = view.result.options, view.result.trial
-    if options.horizon is None:
-        return ""
-    text = f"The outcome was the event by {options.horizon:g} in '{options.time}'."
-    text += " A competing event counted as no event." * (options.competing is not None)
-    if trial.censoring is None:
-        return f"{text} Nobody was censored before then."
-    text += " Rows whose outcome was known were weighted by the inverse of their chance of not "
-    text += "being censored, estimated within each arm"
-    if len(trial.sizes) > 1:
-        text += f", at each site with {OWN_CURVE} rows in each arm and at any others together"
-    tried = "each marker (a number by the normal scores of its ranks)"
-    if len(view.intake.cohort.names) > 1:
-        tried += " and a leave-one-out prognostic index of them all"
-    sentences = [
-        f"{text}.",
-        f"Score tests at the {LEVEL:.0%} level, with Bonferroni's correction, tried {tried} as a "
-        "predictor of censoring.",
-    ]
-    if cox := view.arms_weighted(by_cox=True):
-        sentences.append(
-            f"In {cox} the chance came from a Cox model on those that entered in turn, which "
-            f"assumes that censoring there depends on risk only through them. {BY_PERIOD}"
-        )
-    if plain := view.arms_weighted(by_cox=False):
-        sentences.append(
-            f"In {plain} none passed and the chance was Kaplan-Meier's, which assumes that "
-            "censoring there is unrelated to risk."
-        )
-    known = "Variances and the bootstrap took the weights as known."
-    return " ".join([*sentences, known])
-
-
-def _single_markers(view: View) -> str:
+def _single_markers(view: TrialView) -> str:
     options, plain = view.result.options, view.result.trial.has_likelihood
     transform = f"{TRANSFORMS[options.transform]}. " if options.transform in TRANSFORMS else ""
     if options.transform in OF_SHARES:
@@ -70,7 +38,7 @@ def _single_markers(view: View) -> str:
     )
 
 
-def _rules(view: View) -> str:
+def _rules(view: TrialView) -> str:
     if not (view.table("markers")["type"] == "continuous").any():
         return ""
     return (
@@ -84,28 +52,24 @@ def _rules(view: View) -> str:
     )
 
 
-def _models(view: View) -> str:
-    recipes = view.result.recipes
-    sentences = [
-        recipe.describe_model()
-        + " Numeric markers were replaced by the normal scores of their ranks in the trial."
-        * uses_ranks(recipe)
-        + (
-            " Its inputs were the markers, the arm and their products; a regression left the arm "
+def _models(view: TrialView) -> Iterator[str]:
+    for recipe in view.result.recipes:
+        yield recipe.describe_model()
+        if uses_ranks(recipe):
+            yield "Numeric markers were replaced by the normal scores of their ranks in the trial."
+        yield (
+            "Its inputs were the markers, the arm and their products; a regression left the arm "
             "unpenalised."
             if fits_arms_jointly(recipe)
-            else " It was fitted to each arm separately."
+            else "It was fitted to each arm separately."
         )
-        for recipe in recipes
-    ]
-    return " ".join([*sentences, *describe_preparation(recipes)]) if recipes else ""
+    if view.result.recipes:
+        yield from describe_preparation(view.result.recipes)
 
 
-def _held_out(view: View) -> str:
-    options = view.result.options
-    cost = f" Each treatment cost {options.least_benefit:g} of an event." * bool(
-        options.least_benefit
-    )
+def _held_out(view: TrialView) -> str:
+    options, least = view.result.options, view.result.options.least_benefit
+    cost = f" Each treatment cost {least:g} of an event." if least else ""
     return (
         f"Each rule's gain over treating everyone and over treating no one was estimated by "
         f"{options.folds}-fold cross-fitting, repeated {REPEATS} times for single markers, with "
@@ -122,7 +86,7 @@ def _held_out(view: View) -> str:
     )
 
 
-def _sites(view: View) -> str:
+def _sites(view: TrialView) -> str:
     if len(view.result.trial.sizes) == 1:
         return ""
     return (

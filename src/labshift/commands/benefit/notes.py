@@ -1,18 +1,43 @@
-"""What the reader should know about the markers and sites, found from the result's tables."""
+"""What the reader should know about the markers and sites."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from labshift.commands.benefit.design import DETAILED_MARKERS, MOST_CATEGORIES, MOST_SITE_FOLDS
-from labshift.core.errors import counted, listed
+from labshift.core.cohort import Cohort
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
+from labshift.core.names import quoted, split_typed
+from labshift.core.reading import Reading
+from labshift.evaluation.treatment.design import DETAILED_MARKERS, MOST_CATEGORIES, MOST_SITE_FOLDS
+from labshift.evaluation.treatment.diagnostics import unbalanced
 from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
-from labshift.outcomes.survival.times import FEW_FOLLOWED
+
+
+def check_baseline(cohort: Cohort, trial: Trial, reading: Reading) -> list[Finding]:
+    """Refuse a marker that betrays the arm, unless it was asked for by name."""
+    if not (names := unbalanced(cohort, trial)):
+        return []
+    explanation = (
+        f"The arms differ in {quoted(names, most=5)} far more than randomisation allows, so a gain "
+        "could be false."
+    )
+    strata = (
+        "If the share treated differs between centres or strata, name their column with --site."
+    )
+    if reading.markers is not None:
+        remedy = f"Take anything measured after randomisation out of --markers. {strata}"
+        return [Finding("arms_differ", explanation, remedy, urgent=True)]
+    excluded = shlex.quote(",".join([*split_typed(reading.exclude, lambda _: False), *names]))
+    raise InputError(
+        f"{explanation} Leave out anything measured after randomisation, with --exclude "
+        f"{excluded}. {strata} To go on regardless, list the --markers."
+    )
 
 
 def about(tables: Mapping[str, pd.DataFrame], trial: Trial) -> list[Finding]:
-    return [*_markers(tables["markers"]), *_rules(tables), *_sites(trial), *_censoring(trial)]
+    return [*_markers(tables["markers"]), *_rules(tables), *_sites(trial)]
 
 
 def _names(names: Iterable[str]) -> str:
@@ -78,16 +103,6 @@ def _rules(tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
             "theta and the other measures may be off. The rule, its gain and the verdict come "
             "from ranks, and do not rest on that line.",
             "For the measures of a skewed marker, try --transform log.",
-        )
-
-
-def _censoring(trial: Trial) -> Iterator[Finding]:
-    if (largest := trial.stands_for.max()) > 1 / FEW_FOLLOWED:
-        yield Finding(
-            "few_followed",
-            "In at least one arm at one site, most rows are censored before the horizon, so a row "
-            f"that is not stands for as many as {largest:.0f}.",
-            "An earlier --horizon gives steadier figures.",
         )
 
 

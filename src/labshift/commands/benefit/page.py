@@ -4,15 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from labshift.commands.benefit import figures as curves
-from labshift.commands.benefit import forests, tables
-from labshift.commands.benefit.analysis import Benefit
+from labshift.commands.benefit import figures, tables
 from labshift.commands.benefit.methods import methods
 from labshift.commands.benefit.verdict import verdict
-from labshift.commands.benefit.view import View
+from labshift.commands.benefit.view import Benefit, TrialView
 from labshift.core.claim import Claim, sites_named
 from labshift.core.errors import counted
 from labshift.core.options import split_names
+from labshift.evaluation.treatment.design import Treatment
 from labshift.intake.read import Intake
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Brief, Document, Figure, Section
@@ -29,7 +28,7 @@ _NOT_RESULTS = ("basis",)
 
 
 def document(result: Benefit, intake: Intake) -> Document:
-    view = View(result, intake)
+    view = TrialView(result, intake)
     claims, data = verdict(view), _data(view)
     parts: dict[str, list[Block]] = {
         "Every rule": _rules(view),
@@ -72,7 +71,7 @@ def _as_a_result(text: str) -> str:
     return capitalised(text.removeprefix("Yes: ").removeprefix("No: "))
 
 
-def _data(view: View) -> Data:
+def _data(view: TrialView) -> Data:
     result, cohort = view.result, view.intake.cohort
     kept = cohort.take(np.isin(cohort.site, result.sites)) if result.left_out else cohort
     intake = only(view.intake, kept, (("a site whose arms cannot be compared", result.left_out),))
@@ -80,7 +79,7 @@ def _data(view: View) -> Data:
     return Data.read([intake], result.options, split_names(result.options.clinical), leading)
 
 
-def _brief(view: View, claims: list[Claim]) -> Brief:
+def _brief(view: TrialView, claims: list[Claim]) -> Brief:
     codes = {claim.code for claim in claims}
     unworded_rule = "beats_both" in codes and "marker_rule" not in codes
     sized = ("gains", "net_gains") if unworded_rule else ("inconclusive",)
@@ -88,12 +87,12 @@ def _brief(view: View, claims: list[Claim]) -> Brief:
     advice = "Do not choose treatment by these markers on this evidence."
     if "beats_both" in codes:
         advice = "Confirm the rule in another trial before treating by it."
-    if "harm_at_site" in codes:
-        advice += " Find out first why it did harm at that site." * ("beats_both" in codes)
+        if "harm_at_site" in codes:
+            advice += " Find out first why it did harm at that site."
     return Brief(answer, advice, figure="gains" if len(view.judged) > 1 else "curves")
 
 
-def _rules(view: View) -> list[Block]:
+def _rules(view: TrialView) -> list[Block]:
     if len(view.judged) < 2:
         return []
     caption = (
@@ -101,28 +100,29 @@ def _rules(view: View) -> list[Block]:
         "A useful rule lies to the right of zero in both panels. A useless one can lie far to "
         "the right in one, just by avoiding the worse policy."
     )
-    draw = partial(forests.rules, view, tables.leading_rules(view, _DRAWN_RULES))
+    draw = partial(figures.rules, view, tables.leading_rules(view, _DRAWN_RULES))
     more = len(view.judged) > _HEADLINE_RULES
     rest = [tables.gains(view, "all_gains", tables.MOST_RULES)] if more else []
     return [Figure("gains", caption, draw), *rest]
 
 
-def _markers(view: View) -> list[Block]:
+def _markers(view: TrialView) -> list[Block]:
     if not view.described:
         return []
     drawn = view.described[:_DRAWN_MARKERS]
-    which = (
-        f" These are the best {len(drawn)} markers; curves.csv has the rest, and --markers picks "
-        "which to draw."
-    ) * (len(drawn) < len(view.described))
     caption = (
         "Left: the chance of the event in each arm. Right: the benefit of treatment, which is "
         "the gap between them. A marker is useful only if the benefit crosses the black line, "
-        f"below which the rule does not treat. Curves are fitted to the marker's ranks. Bands and "
-        f"bars are 95% intervals.{which}"
+        "below which the rule does not treat. Curves are fitted to the marker's ranks. Bands and "
+        "bars are 95% intervals."
     )
+    if len(drawn) < len(view.described):
+        caption += (
+            f" These are the best {len(drawn)} markers; curves.csv has the rest, and --markers "
+            "picks which to draw."
+        )
     blocks: list[Block] = [
-        Figure("curves", caption, partial(curves.risk_and_benefit, view, drawn)),
+        Figure("curves", caption, partial(figures.risk_and_benefit, view, drawn)),
         tables.markers(view),
         tables.measures(view, view.described[0]),
     ]
@@ -134,11 +134,11 @@ def _markers(view: View) -> list[Block]:
             "95% intervals. Points far from the line mean that the logistic model behind theta and "
             "the other measures fits poorly. The rule and its curves do not use that model."
         )
-        blocks.append(Figure("calibration", caption, partial(curves.calibration, view, grouped)))
+        blocks.append(Figure("calibration", caption, partial(figures.calibration, view, grouped)))
     return blocks
 
 
-def _models(view: View) -> list[Block]:
+def _models(view: TrialView) -> list[Block]:
     if view.table("predictions").empty:
         return []
     text = (
@@ -150,7 +150,7 @@ def _models(view: View) -> list[Block]:
     return [text, tables.modifiers(view)]
 
 
-def _sites(view: View, named: list[str]) -> list[Block]:
+def _sites(view: TrialView, named: list[str]) -> list[Block]:
     leading = tables.leading_rules(view, _HEADLINE_RULES)
     rules = leading[leading["rule"].isin(view.table("pooled")["rule"])]
     if rules.empty:
@@ -160,20 +160,17 @@ def _sites(view: View, named: list[str]) -> list[Block]:
         f"The gain of {view.label(best)} at each site, from a rule fitted to the other sites, "
         "with 95% intervals. The last rows are the pooled gain and the range to expect at a new "
         "site. A gain is exactly zero where the rule changes nobody's treatment. Sites too small "
-        f"for an interval, or beyond the {forests.MOST_SITES} largest, are only in sites.csv."
+        f"for an interval, or beyond the {figures.MOST_SITES} largest, are only in sites.csv."
     )
-    draw = partial(forests.sites, view, best.rule, named)
-    return [Figure("sites", caption + NAMED_ROWS * bool(named), draw), tables.pooled(view)]
+    draw = partial(figures.sites, view, best.rule, named)
+    return [Figure("sites", caption + NAMED_ROWS if named else caption, draw), tables.pooled(view)]
 
 
-def _event_rates(view: View) -> str:
+def _event_rates(view: TrialView) -> str:
     rates = view.result.trial.rates
     untreated, treated = rates if view.result.options.event_is_bad else 1 - rates
-    horizon = view.result.options.horizon
-    opening = "The event occurred in"
-    if horizon is not None:
-        opening = f"Allowing for censoring, the event occurred by {horizon:g} in"
+    opening = Treatment.of(view.intake.cohort).occurred(view.result.options)
     return (
-        f"{opening} {percent(treated, 1)} of the treated and "
+        f"{opening} in {percent(treated, 1)} of the treated and "
         f"{percent(untreated, 1)} of the untreated."
     )

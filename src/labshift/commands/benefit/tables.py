@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from labshift.commands.benefit.view import POLICIES, View, p_value
+from labshift.commands.benefit.view import POLICIES, TrialView
 from labshift.reporting.document import ShownTable
-from labshift.reporting.words import UNDEFINED, number, percent, shortened, with_interval
+from labshift.reporting.words import UNDEFINED, number, p_value, percent, shortened, with_interval
 
 MOST_RULES = 60
 
@@ -21,12 +21,12 @@ _MEANINGS = {
 }
 
 
-def leading_rules(view: View, most: int) -> pd.DataFrame:
+def leading_rules(view: TrialView, most: int) -> pd.DataFrame:
     """The best rules, and every rule from many markers."""
     return view.judged[(view.judged.index < most) | (view.judged["kind"] == "model")]
 
 
-def gains(view: View, name: str, most: int) -> ShownTable:
+def gains(view: TrialView, name: str, most: int) -> ShownTable:
     def cells(rule: Any) -> dict[str, str]:
         over = {
             f"Over {words}": view.per_thousand(
@@ -47,7 +47,7 @@ def gains(view: View, name: str, most: int) -> ShownTable:
     return ShownTable(name, caption, frame, note, folded=name != "gains")
 
 
-def markers(view: View) -> ShownTable:
+def markers(view: TrialView) -> ShownTable:
     def cells(marker: str) -> dict[str, str]:
         about = view.table("markers", marker=marker).iloc[0]
         doubt = [
@@ -93,7 +93,7 @@ def _defined(cell: str) -> str:
     return "undefined" if cell == UNDEFINED else cell
 
 
-def measures(view: View, marker: str) -> ShownTable:
+def measures(view: TrialView, marker: str) -> ShownTable:
     frame = _by_estimator(view.table("summary", marker=marker))
     meanings = "; ".join(f"{name} is {_MEANINGS[name]}" for name in frame["Measure"])
     return ShownTable(
@@ -110,7 +110,7 @@ def measures(view: View, marker: str) -> ShownTable:
     )
 
 
-def all_measures(view: View) -> ShownTable:
+def all_measures(view: TrialView) -> ShownTable:
     rows = []
     for marker in view.described:
         for estimator, measures in view.table("summary", marker=marker).groupby(
@@ -127,7 +127,7 @@ def all_measures(view: View) -> ShownTable:
     return ShownTable("all_measures", caption, pd.DataFrame(rows), note, folded=True)
 
 
-def comparison(view: View) -> ShownTable:
+def comparison(view: TrialView) -> ShownTable:
     rows = view.table("comparison")
     first = rows.iloc[0]
     return ShownTable(
@@ -140,7 +140,7 @@ def comparison(view: View) -> ShownTable:
     )
 
 
-def modifiers(view: View) -> ShownTable:
+def modifiers(view: TrialView) -> ShownTable:
     rows = view.table("modifiers").groupby("rule", sort=False).head(10)
     ratios = rows.filter(like="_ratio").dropna(axis=1, how="all")
     kinds = {column.split("_")[1]: ratios[column] for column in ratios.columns}
@@ -164,7 +164,7 @@ def modifiers(view: View) -> ShownTable:
     return ShownTable("modifiers", "The terms that most change each model's advice", frame, note)
 
 
-def pooled(view: View) -> ShownTable:
+def pooled(view: TrialView) -> ShownTable:
     rows = []
     for rule in leading_rules(view, 6).itertuples():
         for row in view.table("pooled", rule=rule.rule).itertuples():

@@ -9,29 +9,46 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labshift.commands.benefit.analysis import Benefit
-from labshift.core.arrays import Floats
+from labshift.commands.benefit.options import BenefitOptions
+from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import listed
+from labshift.core.finding import Finding
+from labshift.evaluation.treatment.trial import Trial
 from labshift.intake.read import Intake
 from labshift.reporting.metrics import matching
 from labshift.reporting.words import UNDEFINED, number, shortened, with_interval
+from labshift.stats.estimate import Estimate
+from labshift.training.recipe import Recipe
 
 POLICIES = {"all": "treating everyone", "none": "treating no one"}
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Benefit:
+    """What a trial says of its markers.
+
+    Attributes:
+        trial: The rows that were analysed.
+        sites: The codes of their sites.
+        left_out: The rows at sites that lack an arm, or its follow-up.
+        effect: The fall in the bad outcome's risk from treating everyone.
+        tables: `gains`, with the best rule first, and the tables that it is explained by.
+    """
+
+    options: BenefitOptions
+    recipes: tuple[Recipe, ...]
+    trial: Trial
+    sites: Ints
+    left_out: int
+    effect: Estimate
+    tables: dict[str, pd.DataFrame]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TrialView:
     result: Benefit
     intake: Intake
-
-    def arms_weighted(self, by_cox: bool) -> str:
-        """The arms whose censoring weights are, or are not, a Cox model's. Empty if neither."""
-        censoring = self.result.trial.censoring
-        flags = enumerate(censoring.cox_weighted if censoring else ())
-        arms = [
-            ("the untreated arm", "the treated arm")[arm] for arm, cox in flags if cox == by_cox
-        ]
-        return "both arms" if len(arms) == 2 else "".join(arms)
 
     def table(self, name: str, **equal: object) -> pd.DataFrame:
         """The rows of one of the result's tables that have these values."""
@@ -71,7 +88,7 @@ class View:
     def unit(self) -> str:
         """What a gain is counted in."""
         events = "events prevented" if self.result.options.event_is_bad else "good events added"
-        return f"{'net ' * bool(self.result.options.least_benefit)}{events} per 1,000 patients"
+        return f"{'net ' if self.result.options.least_benefit else ''}{events} per 1,000 patients"
 
     def per_thousand(self, value: float, lower: float = math.nan, upper: float = math.nan) -> str:
         """With a decimal only in a trial that is large enough to mean it."""
@@ -122,7 +139,3 @@ def _ranges(cutoffs: list[float], treats_lowest: bool) -> str:
         for low, high in pairwise(edges)
     ]
     return " or ".join(ranges[0 if treats_lowest else 1 :: 2])
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else number(p, 3 if p < 0.1 else 2)

@@ -7,15 +7,17 @@ from scipy.sparse import coo_array
 from scipy.special import chdtrc
 
 from labshift.core.arrays import Bools, Floats
+from labshift.core.cohort import Cohort
 from labshift.estimators.kernels.batched_logistic import fit_weightings
 from labshift.evaluation.treatment.marker import Marker, logistic, smallest_gain
-from labshift.evaluation.treatment.ranks import at_rows, distinct, rows_below
+from labshift.evaluation.treatment.ranks import at_rows, blocks_of, distinct, rows_below
 from labshift.evaluation.treatment.trial import Trial, by_patient
 from labshift.stats.estimate import Estimate, design_effect, kish_size, wilson
 from labshift.stats.logistic import pseudo_inverse
 
 _MOST_GROUPS = 10
 _SMALLEST_GROUP = 20
+_BEYOND_CHANCE = 1e-6
 
 
 def balance_p(trial: Trial, values: Floats, categorical: bool) -> Floats:
@@ -33,6 +35,37 @@ def balance_p(trial: Trial, values: Floats, categorical: bool) -> Floats:
     statistics = sums.sum(axis=-1) ** 2 / np.maximum((sums**2).sum(axis=-1), 1e-300)
     p_value = np.minimum(1.0, statistics.shape[-1] * chdtrc(1, statistics.max(axis=-1)))
     return np.where(position.any(axis=-1), p_value, 1.0)
+
+
+def unbalanced(cohort: Cohort, trial: Trial) -> list[str]:
+    """The markers that differ between the arms, as only those measured after randomisation can."""
+    p_values = _least_p(cohort, trial)
+    beyond = np.flatnonzero(p_values * len(p_values) < _BEYOND_CHANCE)
+    return [cohort.names[column] for column in beyond]
+
+
+def _least_p(cohort: Cohort, trial: Trial) -> Floats:
+    """A treatment may move a marker's level or its spread, or decide whether it is measured."""
+    p_values, markers = np.ones((3, len(cohort.names))), cohort.markers.T
+    gaps = np.isnan(markers)
+    plain = cohort.numeric & ~gaps.any(axis=1)
+    for block in blocks_of(np.flatnonzero(plain), len(trial)):
+        p_values[:2, block] = _level_and_spread(trial, markers[block])
+    for block in blocks_of(np.flatnonzero(gaps.any(axis=1)), len(trial)):
+        p_values[2, block] = balance_p(trial, gaps[block].astype(float), False)
+    for column in np.flatnonzero(~plain & ~gaps.all(axis=1)):
+        known = np.flatnonzero(~gaps[column])
+        if cohort.names[column] in cohort.levels:
+            p_values[0, column] = balance_p(trial.take(known), markers[column, known], True)
+        else:
+            p_values[:2, column] = _level_and_spread(trial.take(known), markers[column, known])
+    return p_values.min(axis=0)
+
+
+def _level_and_spread(trial: Trial, values: Floats) -> tuple[Floats, Floats]:
+    """The spread is the distance from the median, as in the test of Fligner and Killeen."""
+    distances = np.abs(values - np.median(values, axis=-1, keepdims=True))
+    return balance_p(trial, values, False), balance_p(trial, distances, False)
 
 
 def interaction_p(marker: Marker) -> Floats:

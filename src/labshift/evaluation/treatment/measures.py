@@ -1,17 +1,26 @@
 """The summary measures of a treatment-selection marker, and their bootstrap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from labshift.core.arrays import Floats
-from labshift.evaluation.treatment.marker import MarkerFit, over_values
+from labshift.engine.seeds import stream
+from labshift.engine.workers import Workers
+from labshift.evaluation.treatment.marker import Marker, MarkerFit, over_values
+from labshift.evaluation.treatment.rule import for_rule
 from labshift.evaluation.treatment.rules import treats
+from labshift.evaluation.treatment.trial import Trial
 
 Measures = dict[tuple[str, str], Floats]
 """One value for each weighting, and any panel's markers, by estimator and measure."""
 
 _NEVER_NEGATIVE = ("p_neg", "variance", "total_gain")
+_CELLS_A_BATCH = 200_000  # Rows times samples: enough to vectorise, and little enough for a cache.
+_FEWEST_A_BATCH = 8  # The solver fits so many side by side.
+
+_Batch = tuple[Measures, Measures, Floats | None]
 
 
 @dataclass(frozen=True)
@@ -114,3 +123,60 @@ class Resampled:
 def within_range(measure: str, values: tuple[float, ...]) -> tuple[float, ...]:
     """Corrected values, kept to what the measure can be."""
     return tuple(np.clip(values, 0 if measure in _NEVER_NEGATIVE else -1, 1).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """One marker's measures, and the lines of a continuous marker's rule, in every sample."""
+
+    measures: dict[tuple[str, str], Resampled]
+    lines: Floats | None
+
+
+def bootstrap(
+    trial: Trial,
+    markers: Sequence[Marker],
+    policy: Policy,
+    samples: int,
+    seed: int,
+    workers: Workers,
+) -> list[Bootstrap]:
+    size = max(_CELLS_A_BATCH // len(trial), _FEWEST_A_BATCH)
+    rules = [for_rule(marker) for marker in markers]
+
+    def refit(marker: Marker, rule: Marker, counts: Floats, balanced: Floats) -> _Batch:
+        if marker.trial is not trial:
+            balanced = marker.trial.balanced(counts[marker.rows])
+        fit, lines = marker.fit(balanced), None if rule.categorical else rule.fit(balanced).lines
+        return measures(fit, fit, policy), measures(fit, marker.apparent, policy), lines
+
+    def batch(start: int) -> list[_Batch]:
+        rng = stream(seed, "bootstrap", start)
+        counts = trial.resampled(min(size, samples - start), rng)
+        balanced = trial.balanced(counts)
+        return [refit(*pair, counts, balanced) for pair in zip(markers, rules, strict=True)]
+
+    if not markers:
+        return []
+    batches = workers.map(batch, range(0, samples, size), "Bootstrapping the markers")
+    return [
+        _joined(measures(marker.apparent, marker.apparent, policy), refits)
+        for marker, refits in zip(markers, zip(*batches, strict=True), strict=True)
+    ]
+
+
+def _joined(apparent: Measures, batches: Sequence[_Batch]) -> Bootstrap:
+    in_sample, original, lines = zip(*batches, strict=True)
+    resampled = {
+        key: Resampled(
+            float(values[0]),
+            np.concatenate([batch[key] for batch in in_sample]),
+            np.concatenate([batch[key] for batch in original]),
+        )
+        for key, values in apparent.items()
+    }
+    # The share that is negative flatters no rule, so it has no optimism to take off.
+    for key, one in resampled.items():
+        if key[1] == "p_neg":
+            resampled[key] = Resampled(one.apparent, one.own, one.own)
+    return Bootstrap(resampled, None if lines[0] is None else np.concatenate(lines, axis=2))

@@ -8,8 +8,7 @@ from scipy.special import expit
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.estimators.base import BinaryClassifier, LinearClassifier
-from labshift.estimators.cox import HazardModel
+from labshift.estimators.base import LinearClassifier, OwnEstimator
 from labshift.preprocessing.preparation import Preparation
 from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained, train
@@ -46,7 +45,7 @@ class Rule:
 
 def fits_arms_jointly(recipe: Recipe) -> bool:
     """Another library's pipeline may pick its columns by name, and would drop the treatment."""
-    return isinstance(recipe.estimator, BinaryClassifier | HazardModel)
+    return isinstance(recipe.estimator, OwnEstimator)
 
 
 def fit_rule(recipe: Recipe, training: Cohort, seed: int) -> Rule:

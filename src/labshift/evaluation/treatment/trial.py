@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.evaluation.treatment.censoring import Censoring
 
 LARGE_ARM = 10
 
@@ -36,6 +35,28 @@ def with_both_arms(group: Ints, arm: Ints) -> Bools:
     """Which rows are in a group, such as a site, that holds treated and untreated patients."""
     treated = np.bincount(group, arm)
     return ((treated > 0) & (treated < np.bincount(group)))[group]
+
+
+@dataclass(frozen=True, eq=False)
+class Censoring:
+    """Weights that undo censoring before the horizon, with one entry a row.
+
+    Attributes:
+        weight: How many rows it stands for, which is 0 if it was censored before the horizon.
+        typical: By arm and outcome, the mean weight that a patient at the row's site would get.
+        cox_weighted: For each arm, whether the markers predict its censoring.
+    """
+
+    weight: Floats
+    typical: Floats
+    cox_weighted: tuple[bool, ...] = (False, False)
+
+    def take(self, rows: Ints) -> "Censoring":
+        return Censoring(self.weight[rows], self.typical[rows], self.cox_weighted)
+
+    def inflation(self, arm: int, risk: Floats | float) -> Floats:
+        """How many times larger a weighted residual's variance is than the binomial one."""
+        return risk * self.typical[:, arm, 0] + (1 - risk) * self.typical[:, arm, 1]
 
 
 @dataclass(frozen=True, eq=False)

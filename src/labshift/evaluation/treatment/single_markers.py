@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labshift.commands.benefit.bootstrap import Bootstrap
-from labshift.commands.benefit.gains import Row
 from labshift.core.arrays import Floats
 from labshift.evaluation.treatment import curves, diagnostics
 from labshift.evaluation.treatment.ceiling import range_ceiling
 from labshift.evaluation.treatment.gain import Advice, Scores
 from labshift.evaluation.treatment.marker import Marker
-from labshift.evaluation.treatment.measures import Policy, within_range
+from labshift.evaluation.treatment.measures import Bootstrap, Policy, within_range
+from labshift.evaluation.treatment.ranking import Row
 from labshift.evaluation.treatment.rules import treats
 
 ARMS = ("untreated", "treated")
@@ -23,7 +22,7 @@ _PERCENTILES = np.arange(1, 100, 2)
 
 
 def reported_measures(policy: Policy) -> list[tuple[str, str]]:
-    decision = ["theta", "p_neg", "b_neg", "b_pos", *["net_gain"] * bool(policy.least_benefit)]
+    decision = ["theta", "p_neg", "b_neg", "b_pos", *(["net_gain"] if policy.least_benefit else [])]
     model = [("model", name) for name in (*decision, "variance", "total_gain")]
     return model + [("empirical", name) for name in decision]
 

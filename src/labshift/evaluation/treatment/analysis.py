@@ -1,38 +1,35 @@
 """Judge every marker, and every rule from many markers, as a guide to treatment."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from labshift.commands.benefit import design, gains, notes, single_markers
-from labshift.commands.benefit.balance import check_baseline
-from labshift.commands.benefit.bootstrap import bootstrap
-from labshift.commands.benefit.design import DETAILED_MARKERS, MOST_SITE_FOLDS
-from labshift.commands.benefit.gains import Row
-from labshift.commands.benefit.judging import Judge
-from labshift.commands.benefit.many_markers import cross_fit, on_normal_scores, uses_ranks
-from labshift.commands.benefit.marker_rules import draws_among, marker_advice
-from labshift.commands.benefit.options import BenefitOptions
-from labshift.core.arrays import Ints
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
-from labshift.core.options import split_names
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds, site_splits
+from labshift.evaluation.treatment import ranking, single_markers
 from labshift.evaluation.treatment.ceiling import range_ceiling
-from labshift.evaluation.treatment.gain import Advice, Scores, average_effect
+from labshift.evaluation.treatment.design import (
+    DETAILED_MARKERS,
+    MOST_SITE_FOLDS,
+    Treatment,
+    patient_splits,
+)
+from labshift.evaluation.treatment.gain import Advice, Scores
+from labshift.evaluation.treatment.judging import Judge, draws_among, marker_advice
+from labshift.evaluation.treatment.many_markers import cross_fit, on_normal_scores, uses_ranks
 from labshift.evaluation.treatment.marker import Marker
-from labshift.evaluation.treatment.measures import Policy
+from labshift.evaluation.treatment.measures import Bootstrap, Policy, bootstrap
+from labshift.evaluation.treatment.ranking import Row
 from labshift.evaluation.treatment.rule import for_rule
 from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.pooled import Pooled
 from labshift.preprocessing.transform import OF_SHARES, transformed
-from labshift.stats.estimate import Estimate
 from labshift.training.recipe import Recipe
 
 _MEASURE = ["estimator", "measure", "apparent", *single_markers.LIMITS]
@@ -43,76 +40,37 @@ _COLUMNS = {
     "calibration": ["marker", "arm", "n", "expected", "observed", "lower", "upper", "p_value"],
     "comparison": ["marker", "reference", "n", *_MEASURE],
     "pooled": ["rule", "over", *(field.name for field in fields(Pooled))],
-    "sites": gains.SITE_COLUMNS,
-    "modifiers": ["rule", "term", "folds", "log_odds_ratio"],
+    "sites": ranking.SITE_COLUMNS,
+    "modifiers": ["rule", "term", "folds"],
     "predictions": ["rule", "row", "untreated", "treated", "treat"],
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Benefit:
-    """What a trial says of its markers.
+@dataclass(frozen=True)
+class Settings:
+    """`clinical` names the markers that the `transform` leaves alone."""
 
-    Attributes:
-        trial: The rows that were analysed.
-        sites: The codes of their sites.
-        left_out: The rows at sites that lack an arm, or its follow-up.
-        effect: The fall in the bad outcome's risk from treating everyone.
-        tables: `gains`, with the best rule first, and the tables that it is explained by.
-    """
-
-    options: BenefitOptions
-    recipes: tuple[Recipe, ...]
-    trial: Trial
-    sites: Ints
-    left_out: int
-    effect: Estimate
-    tables: dict[str, pd.DataFrame]
-    findings: tuple[Finding, ...]
-
-
-def benefit(
-    recipes: tuple[Recipe, ...], cohort: Cohort, options: BenefitOptions, workers: Workers
-) -> Benefit:
-    study = Analysis(cohort, options, workers)
-    ranking = study.rank(recipes)
-    judged = ranking[ranking["gain"].notna() & (ranking["kind"] == "marker")]
-    study.describe(list(judged["rule"][:DETAILED_MARKERS]))
-    limit = ranking["rule"].map(study.ceilings).astype(float)
-    ranking["ceiling"] = np.maximum(limit, ranking["gain_upper"])
-    if options.compare:
-        study.compare(*options.compare)
-    tables = {"gains": ranking} | study.tables()
-    findings = (*study.findings, *notes.about(tables, study.trial))
-    left_out = len(cohort) - len(study.trial)
-    return Benefit(
-        options,
-        recipes,
-        study.trial,
-        study.cohort.sites,
-        left_out,
-        average_effect(study.trial),
-        tables,
-        findings,
-    )
+    policy: Policy
+    seed: int
+    bootstrap: int
+    folds: int = 5
+    event_is_bad: bool = True
+    transform: str | None = None
+    clinical: tuple[str, ...] = ()
 
 
 class Analysis:
     """Gathers the rows of every table. `rank` alone settles whether a gain is claimed."""
 
-    def __init__(self, cohort: Cohort, options: BenefitOptions, workers: Workers) -> None:
-        self.cohort, self.trial, self.findings = design.randomised_part(
-            cohort, options.event_is_bad
-        )
-        self.findings += check_baseline(self.cohort, self.trial, options)
-        self.options, self.workers = options, workers
-        self.policy = Policy(options.treat_all, options.least_benefit)
-        clinical = split_names(options.clinical)
-        self.values = transformed(self.cohort, options.transform, clinical).markers
+    def __init__(self, cohort: Cohort, trial: Trial, settings: Settings, workers: Workers) -> None:
+        """The cohort and the trial are those of `randomised_part`."""
+        self.cohort, self.trial, self.settings, self.workers = cohort, trial, settings, workers
+        self.policy, self.findings = settings.policy, list[Finding]()
+        self.values = transformed(cohort, settings.transform, settings.clinical).markers
         self.column = cohort.position
-        draws = design.patient_splits(self.trial, options.folds, options.seed)
+        draws = patient_splits(self.trial, settings.folds, settings.seed)
         self.folds = [Folds.of(splits) for splits in draws]
-        self.site_folds = Folds.of(site_splits(self.cohort, options.seed, MOST_SITE_FOLDS))
+        self.site_folds = Folds.of(site_splits(self.cohort, settings.seed, MOST_SITE_FOLDS))
         self.rows: dict[str, list[Row]] = defaultdict(list)
         self.measures: dict[str, list[Row]] = {}
         self.ceilings: dict[str, float] = {}
@@ -123,13 +81,24 @@ class Analysis:
     def add(self, table: str, rows: Iterable[Row], **labels: object) -> None:
         self.rows[table] += [labels | row for row in rows]
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        columns = dict(_COLUMNS)
-        if isinstance(self.cohort.outcome, TimeToEvent):
-            columns["modifiers"] = [*columns["modifiers"], "log_hazard_ratio"]
+    def tables(self, recipes: Iterable[Recipe], pair: Sequence[str]) -> dict[str, pd.DataFrame]:
+        """`gains`, with the best rule first, and the tables that it is explained by."""
+        gains = self.rank(recipes)
+        judged = gains[gains["gain"].notna() & (gains["kind"] == "marker")]
+        self.describe(list(judged["rule"][:DETAILED_MARKERS]))
+        limit = gains["rule"].map(self.ceilings).astype(float)
+        gains["ceiling"] = np.maximum(limit, gains["gain_upper"])
+        if pair:
+            self.compare(*pair)
+        ratios = [f"log_{scale}_ratio" for scale in Treatment.of(self.cohort).SCALES]
+        columns = _COLUMNS | {"modifiers": _COLUMNS["modifiers"] + ratios}
         markers = self.judged.about.assign(marker=self.cohort.names)
         markers["treats"] = markers["marker"].map(self.treats).astype(float)
-        tables = {"summary": self._summary(), "markers": markers.reindex(columns=_ABOUT)}
+        tables = {
+            "gains": gains,
+            "summary": self._summary(),
+            "markers": markers.reindex(columns=_ABOUT),
+        }
         return tables | {
             name: pd.DataFrame(self.rows[name], columns=key) for name, key in columns.items()
         }
@@ -160,24 +129,26 @@ class Analysis:
         for recipe in recipes:
             self._judge_model(recipe)
         markers = self.judged.gains.assign(rule=self.cohort.names, kind="marker")
-        return gains.ranked(pd.concat([markers, pd.DataFrame(self.rows.pop("gains", []))]))
+        return ranking.ranked(pd.concat([markers, pd.DataFrame(self.rows.pop("gains", []))]))
 
     def _judge_model(self, recipe: Recipe) -> None:
         name = f"{recipe.name} (model)" if recipe.name in self.column else recipe.name
         cohort = self.cohort
         if uses_ranks(recipe):
             recipe, cohort = replace(recipe, transform=None), on_normal_scores(cohort, self.values)
-        fitted_without = partial(cross_fit, recipe, cohort, self.options, self.workers)
+        turned = not np.array_equal(cohort.events.at()[0], self.trial.bad)
+        least, seed = self.policy.least_benefit, self.settings.seed
+        fitted_without = partial(cross_fit, recipe, cohort, turned, least, seed, self.workers)
         fit = fitted_without(self.folds[0], "patients")
         self.findings += fit.findings
         if fit.advice is None:
             self.add("gains", [{}], rule=name, kind="model")
             return
-        gain = gains.gain_row(self.trial, fit.advice, self.options.least_benefit)
+        gain = ranking.gain_row(self.trial, fit.advice, least)
         self.add("gains", [gain], rule=name, kind="model")
-        scores = Scores.of(self.trial, fit.advice, self.options.least_benefit)
+        scores = Scores.of(self.trial, fit.advice, least)
         self.ceilings[name] = range_ceiling(scores, fit.advice.untreated - fit.advice.treated)
-        self.measures[name] = gains.held_out_measures(self.trial, fit.advice, self.policy)
+        self.measures[name] = ranking.held_out_measures(self.trial, fit.advice, self.policy)
         self.add("modifiers", fit.modifiers.to_dict("records"), rule=name)
         self.add("predictions", self._predictions(fit.advice), rule=name)
         if len(self.trial.sizes) > 1:
@@ -188,29 +159,32 @@ class Analysis:
 
     def _predictions(self, advice: Advice) -> list[Row]:
         risks = np.stack([advice.untreated, advice.treated])
-        untreated, treated = risks if self.options.event_is_bad else 1 - risks
+        untreated, treated = risks if self.settings.event_is_bad else 1 - risks
         columns = {"row": self.cohort.rows, "untreated": untreated, "treated": treated}
         return pd.DataFrame(columns | {"treat": advice.treat.astype(int)}).to_dict("records")
 
     def _add_sites(self, name: str, trial: Trial, advice: Advice) -> None:
         names = [self.cohort.site_names[code] for code in self.cohort.sites]
-        pooled, sites = gains.site_rows(trial, advice, self.options.least_benefit, names)
+        pooled, sites = ranking.site_rows(trial, advice, self.policy.least_benefit, names)
         self.add("pooled", pooled, rule=name)
         self.add("sites", sites, rule=name)
+
+    def _bootstrap(self, markers: list[Marker]) -> list[Bootstrap]:
+        samples, seed = self.settings.bootstrap, self.settings.seed
+        return bootstrap(self.trial, markers, self.policy, samples, seed, self.workers)
 
     def describe(self, names: list[str]) -> None:
         """Bootstrap these markers, state their rules, and leave out each site."""
         markers = [self.marker(name) for name in names]
-        all_draws = bootstrap(self.trial, markers, self.options, self.workers)
-        least = self.options.least_benefit
+        least = self.policy.least_benefit
         # Logs keep a marker's order, so its cut-offs can stay in its own units.
-        values = self.values if self.options.transform in OF_SHARES else self.cohort.markers
-        for name, marker, draws in zip(names, markers, all_draws, strict=True):
+        values = self.values if self.settings.transform in OF_SHARES else self.cohort.markers
+        for name, marker, draws in zip(names, markers, self._bootstrap(markers), strict=True):
             rule, column, levels = for_rule(marker), self.column[name], self.cohort.levels.get(name)
             self.measures[name] = single_markers.corrected_rows(draws, self.policy)
             self.ceilings[name] = single_markers.ceiling(rule, draws, least)
             described = single_markers.Described(
-                marker, rule, values[marker.rows, column], draws, levels, self.options.event_is_bad
+                marker, rule, values[marker.rows, column], draws, levels, self.settings.event_is_bad
             )
             self.treats[name] = described.share_treated(least)
             self.add("curves", described.curve_rows(least), marker=name)
@@ -230,6 +204,6 @@ class Analysis:
             )
             self.findings.append(Finding("not_compared", explanation))
             return
-        one, other = bootstrap(self.trial, pair, self.options, self.workers)
+        one, other = self._bootstrap(pair)
         rows = single_markers.difference_rows(one, other, self.policy)
         self.add("comparison", rows, marker=first, reference=second, n=len(pair[0].rows))

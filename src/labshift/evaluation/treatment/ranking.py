@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from labshift.core.arrays import Floats
 from labshift.evaluation.treatment.gain import Advice, Scores, pool_gains
@@ -110,3 +111,15 @@ def site_rows(
             for code, estimate in sites.items()
         ]
     return pooled_rows, rows
+
+
+def clear_losses(sites: pd.DataFrame) -> pd.DataFrame:
+    """Those of a rule's gains that are below zero, allowing for the number that were looked at."""
+    looks = max(sites["se"].count(), 1)
+    return sites[sites["estimate"] < ndtri(0.025 / looks) * sites["se"]]
+
+
+def negligible_gain(trial: Trial) -> float:
+    """10 per 1,000, or less where the outcome is so rare or so common that this would matter."""
+    rate = float(trial.stands_for @ trial.bad / trial.stands_for.sum())
+    return min(0.01, min(rate, 1 - rate) / 20)

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labshift.commands.benefit.options import BenefitOptions
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
-from labshift.estimators.cox import HazardModel
 from labshift.evaluation.notes import fit_findings
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Folds, Split
@@ -48,18 +46,23 @@ def on_normal_scores(cohort: Cohort, values: Floats) -> Cohort:
 def cross_fit(
     recipe: Recipe,
     cohort: Cohort,
-    options: BenefitOptions,
+    turned: bool,
+    least_benefit: float,
+    seed: int,
     workers: Workers,
     folds: Folds,
     left_out: str,
 ) -> CrossFit:
-    """Fit once without each fold. `left_out` says what the folds hold: patients or sites."""
+    """Fit once without each fold. `left_out` says what the folds hold: patients or sites.
+
+    If the cohort's event is the good outcome, what the model learns is `turned` round.
+    """
 
     def fit(split: Split, training: Cohort, seed: int) -> tuple[FitRecord, Any]:
         rule = fit_rule(recipe, training, seed)
         findings = tuple(finding for model in rule.models for finding in model.findings)
         advice = rule.risks(cohort, True), rule.modifiers
-        if recipe.timed and not options.event_is_bad:  # Times cannot be turned round beforehand.
+        if turned:
             advice = 1 - advice[0], {term: -ratio for term, ratio in advice[1].items()}
         sparse = tuple(name for model in rule.models for name in model.one_outcome)
         return FitRecord(
@@ -67,22 +70,19 @@ def cross_fit(
         ), advice
 
     name = f"{recipe.name} without some {left_out}"
-    work = partial(fit_split, fit, cohort, options.seed)
+    work = partial(fit_split, fit, cohort, seed)
     fits, answers = zip(*workers.map(work, folds.splits, f"Fitting {name}"), strict=True)
     findings = list(fit_findings(name, fits, "That rule was not judged."))
     if any(fit.failure for fit in fits):
-        return CrossFit(None, _modifiers([]), findings)
+        return CrossFit(None, pd.DataFrame(), findings)
     risks, modifiers = zip(*answers, strict=True)
     rows = np.arange(len(cohort))
-    advice = Advice.of(np.stack(risks, axis=2), rows, folds.number, options.least_benefit)
-    table = _modifiers(modifiers)
-    if isinstance(recipe.estimator, HazardModel):
-        table = table.rename(columns={"log_odds_ratio": "log_hazard_ratio"})
-    return CrossFit(advice, table, findings)
+    advice = Advice.of(np.stack(risks, axis=2), rows, folds.number, least_benefit)
+    return CrossFit(advice, _modifiers(modifiers, f"log_{recipe.learner.scale}_ratio"), findings)
 
 
-def _modifiers(rules: Sequence[dict[str, float]]) -> pd.DataFrame:
+def _modifiers(rules: Sequence[dict[str, float]], ratio: str) -> pd.DataFrame:
     terms = pd.DataFrame(rules, dtype=float)
-    table = pd.DataFrame({"folds": terms.count(), "log_odds_ratio": terms.sum() / len(rules)})
-    table = table.sort_values("log_odds_ratio", key=abs, ascending=False, kind="stable")
+    table = pd.DataFrame({"folds": terms.count(), ratio: terms.sum() / len(rules)})
+    table = table.sort_values(ratio, key=abs, ascending=False, kind="stable")
     return table.rename_axis("term").reset_index()

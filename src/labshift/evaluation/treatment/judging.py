@@ -8,20 +8,51 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from labshift.commands.benefit import gains
-from labshift.commands.benefit.design import MOST_CATEGORIES
-from labshift.commands.benefit.gains import Row
-from labshift.commands.benefit.marker_rules import Draws, draws_among, marker_advice
-from labshift.commands.benefit.single_markers import reported_measures
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds
 from labshift.evaluation.treatment import diagnostics
+from labshift.evaluation.treatment.design import MOST_CATEGORIES
+from labshift.evaluation.treatment.gain import Advice
 from labshift.evaluation.treatment.marker import Marker
 from labshift.evaluation.treatment.measures import Policy, measures
+from labshift.evaluation.treatment.ranking import Row, gain_row
 from labshift.evaluation.treatment.ranks import blocks_of
 from labshift.evaluation.treatment.rule import for_rule
+from labshift.evaluation.treatment.single_markers import reported_measures
 from labshift.evaluation.treatment.trial import Trial
+
+_MOST_ROWS_TOGETHER = 2_000  # With more, all the draws at once would outgrow the cache.
+
+
+class Draws(NamedTuple):
+    """Draws of folds side by side: each fold's balanced training rows, and each row's folds."""
+
+    counts: Floats
+    folds: Ints
+
+
+def draws_among(trial: Trial, rows: Ints, draws: Sequence[Folds]) -> list[Draws]:
+    """Draws of folds of the whole trial, for the part of it that is in these rows."""
+    batches = [draws] if len(rows) <= _MOST_ROWS_TOGETHER else [[folds] for folds in draws]
+    return [_side_by_side(trial, rows, batch) for batch in batches]
+
+
+def _side_by_side(trial: Trial, rows: Ints, draws: Sequence[Folds]) -> Draws:
+    numbers, training = zip(*(folds.among(rows) for folds in draws), strict=True)
+    starts = np.cumsum([0, *(masks.shape[1] for masks in training[:-1])])
+    counts = trial.balanced(np.hstack(training).astype(np.float64))
+    return Draws(counts, np.stack(numbers) + starts[:, None])
+
+
+def marker_advice(marker: Marker, batches: Sequence[Draws], least_benefit: float) -> Advice:
+    """The advice of one marker's rule, averaged over draws of folds of its own rows."""
+    return Advice.mean(
+        [
+            Advice.of(marker.fit(counts).risks, marker.position, folds, least_benefit)
+            for counts, folds in batches
+        ]
+    )
 
 
 class Judged(NamedTuple):
@@ -74,7 +105,7 @@ class Judge:
         apparent = {" ".join(key): found[key][..., 0] for key in reported_measures(self.policy)}
         least = self.policy.least_benefit
         advice = marker_advice(for_rule(marker), self._draws(marker), least)
-        return [about, gains.gain_row(marker.trial, advice, least), apparent]
+        return [about, gain_row(marker.trial, advice, least), apparent]
 
     def _can_judge(self, marker: Marker) -> bool:
         too_many = marker.categorical and len(marker.values) > MOST_CATEGORIES
