@@ -18,8 +18,8 @@ from labshift.engine.seeds import stream
 from labshift.evaluation.risks import Procedure, cross_validated, fitted
 from labshift.evaluation.schemes import Evaluated
 from labshift.evaluation.splits import Split
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import value_of
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.outcomes.binary.outcome import binary_cohort
@@ -70,7 +70,7 @@ def replicate(setting: Setting, seed: int) -> dict[str, float]:
     population = Sample(everyone.events.event, model.risk(everyone))
 
     def truth(threshold: float) -> float:
-        return METRICS[target.metric].value(replace(population, threshold=threshold))
+        return value_of(target.metric, replace(population, threshold=threshold))
 
     here = Sample(local.events.event, model.risk(local), patient=local.patient)
     afresh = threshold_for(target, here)

@@ -23,8 +23,8 @@ from labshift.core.options import ASSUMED_TAU2
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure, cross_validated
 from labshift.intake.read import read_cohort
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of
 from labshift.models import Lasso
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.preprocessing.transform import transformed
@@ -92,7 +92,7 @@ def real(path: Path, studies: int) -> None:
         draws = forecast(home, ASSUMED_TAU2, 0.5, 1_000, 0)["auc"]
         everyone = Sample(cohort.events.event, train(LASSO, home, 0).risk(cohort))
         seen = [
-            METRICS["auc"].of(site) for at, site in everyone.by(cohort.site).items() if at != code
+            estimate_of("auc", site) for at, site in everyone.by(cohort.site).items() if at != code
         ]
         for auc in seen:
             ends = np.quantile(rng.normal(draws, auc.se), [0.025, 0.975])

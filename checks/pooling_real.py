@@ -169,7 +169,7 @@ def main() -> int:
     labs = [Labs.of(pair.model for pair in each) for each in pairs]
     best = {}
     print("Prior                    used  likeliest")
-    for name in [name for name in SPREADS if name not in ("gain", "uno_c difference")]:
+    for name in [name for name in SPREADS if name != "gain"]:
         judges = list(map(partial(log_evidence, name), labs, pairs))
         logs = np.array([[judge(scaled(name, f)) for f in FACTORS] for judge in judges])
         likeliest = SPREADS[name].scale * FACTORS[logs.sum(axis=0).argmax()]

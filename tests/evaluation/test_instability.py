@@ -8,8 +8,8 @@ from made_up import labs, overall, rows, validated
 
 from labshift.evaluation.instability import MOST_ADDED, widened
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
-from labshift.metrics.discrimination import auc_estimate
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of
 from labshift.metrics.summary import summarise
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.stats.estimate import wilson
@@ -50,7 +50,7 @@ def test_one_site_has_the_same_wide_interval_in_every_table():
     site = rows(result.sites, scheme="internal_within", metric="auc").iloc[0]
     assert internal.lower == pytest.approx(within.lower) == site.lower
     made = rows(result.predictions, scheme="internal")
-    plain = auc_estimate(Sample(made.outcome.to_numpy(), made.risk.to_numpy()))
+    plain = estimate_of("auc", Sample(made.outcome.to_numpy(), made.risk.to_numpy()))
     assert 1.1 < site.se / plain.se <= (1 + MOST_ADDED) ** 0.5
 
 

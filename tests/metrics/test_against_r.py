@@ -7,6 +7,7 @@ import pytest
 
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of
 from labshift.metrics.summary import summarise
 from labshift.pooling.classical import classical, reml
 
@@ -25,7 +26,7 @@ def test_site_metrics_match_r(reference):
     for row in pd.read_csv(reference / "risks_sites.csv").itertuples():
         site = risks[risks.site == row.site]
         sample = Sample(site.outcome.to_numpy(), site.risk.to_numpy())
-        ours = METRICS[row.metric].of(sample)
+        ours = estimate_of(row.metric, sample)
         assert ours.estimate == pytest.approx(row.estimate, abs=1e-6)
         assert metric_values(sample)[row.metric] == ours.estimate
         assert pd.isna(row.se) or ours.se == pytest.approx(row.se, abs=1e-4)

@@ -9,8 +9,9 @@ from scipy.stats import binomtest
 from labshift.evaluation.results.net_benefit import benefit_difference
 from labshift.metrics.curves import calibration_curve
 from labshift.metrics.net_benefit import benefit_estimates
-from labshift.metrics.risk_groups import equal_groups, share_of_cases, spread
+from labshift.metrics.risk_groups import equal_groups, spread
 from labshift.metrics.sample import Sample
+from labshift.outcomes.binary.scoring import share_of_cases
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair
 

@@ -14,6 +14,7 @@ from labshift.metrics import curves
 from labshift.metrics.catalogue import BINARY_METRICS, METRICS, metric_values
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample, safe_logit
+from labshift.metrics.scoring import estimate_of, value_of
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import predictive_value, threshold_for
 
@@ -26,7 +27,7 @@ rows = st.lists(
 
 def metric_estimates(*arrays, **keywords):
     sample = Sample(*arrays, **keywords)
-    return {name: metric.of(sample) for name, metric in BINARY_METRICS.items()}
+    return {name: estimate_of(name, sample) for name in BINARY_METRICS}
 
 
 def calibrated(size, seed=0):
@@ -109,7 +110,7 @@ def test_copies_of_a_patient_add_no_precision():
 def test_a_threshold_just_reaches_its_target(seed, metric, goal):
     outcome, risk = calibrated(60, seed)
     threshold = threshold_for(Target(metric, ">=", goal), Sample(outcome, risk))
-    reached = METRICS[metric].value(Sample(outcome, risk, threshold))
+    reached = value_of(metric, Sample(outcome, risk, threshold))
     assert goal <= reached <= goal + 1 / (outcome == (metric == "sensitivity")).sum() + 1e-12
 
 

@@ -11,6 +11,7 @@ from scipy.special import expit, logit, logsumexp
 
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import value_of
 from labshift.pooling.labs import Labs
 
 MEASURES = ("calibration_intercept", "calibration_slope", "oe_ratio")
@@ -53,7 +54,7 @@ def test_the_slope_is_near_that_of_the_exact_conditional_likelihood():
     one = Sample(np.isin(range(12), cases).astype(int), expit(logits))
     pooled = pool_sites("calibration_slope", [one] * 100)
     assert pooled.estimate == pytest.approx(exact, abs=0.02)
-    assert METRICS["calibration_slope"].value(one) > exact + 0.03
+    assert value_of("calibration_slope", one) > exact + 0.03
 
 
 def test_a_site_of_controls_by_design_is_left_out_of_the_intercept():
@@ -85,7 +86,7 @@ def test_swapping_the_classes_mirrors_the_intercept_and_keeps_the_slope(seed, si
 def test_sites_with_no_event_never_make_the_risks_look_too_low(metric):
     one = flat_site(3, 100, risk=0.02)
     pooled = pool_sites(metric, [one, *[flat_site(0, 10, risk=0.01)] * 5])
-    assert pooled.estimate < METRICS[metric].value(one)
+    assert pooled.estimate < value_of(metric, one)
     assert pooled.lower < METRICS[metric].ideal < pooled.upper
 
 

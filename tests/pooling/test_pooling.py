@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit, ndtri
 
-from labshift.metrics.catalogue import BINARY_METRICS, METRICS
+from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import value_of
 from labshift.pooling.classical import reml
 from labshift.pooling.labs import Labs
 from labshift.pooling.overlap import Overlap
@@ -68,7 +69,7 @@ def test_a_tiny_separated_site_barely_moves_the_pooled_slope():
 def test_identical_sites_pool_to_their_own_value(metric):
     one = site(np.random.default_rng(0), 200)
     pooled = pool_sites(metric, [one] * 4)
-    assert pooled.estimate == pytest.approx(METRICS[metric].value(one), abs=0.01)
+    assert pooled.estimate == pytest.approx(value_of(metric, one), abs=0.01)
     assert pooled.pi_lower < pooled.lower < pooled.estimate < pooled.upper < pooled.pi_upper
 
 

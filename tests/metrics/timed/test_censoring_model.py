@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import labshift
-from labshift.estimators.sklearn_adapter.weights import training_weights
 from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.survival.learning import training_weights
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.follow_up import FollowUp
 from labshift.stats.ipcw import censoring_scores

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of, sample_of, value_of
 from labshift.metrics.summary import summarise
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.outcomes.survival.metrics.sample import sample_of
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import Pair, paired_difference
@@ -58,7 +58,7 @@ def test_each_sites_measures_match_r(reference, kind):
             by_horizon = r.wolbers_c, r.wolbers_c_se
         assert (value, np.linalg.norm(pull)) == pytest.approx(by_horizon, abs=1e-6)
         for name, figures in wanted.items():
-            found = METRICS[name].of(sample)[: len(figures)]
+            found = estimate_of(name, sample)[: len(figures)]
             assert found == pytest.approx(figures, abs=1e-6), (r.site, name)
 
 
@@ -79,10 +79,10 @@ def test_the_weighted_measures_match_r(reference, kind):
             "calibration_slope": r.slope,
         }
         assert metric_values(sample, wanted) == pytest.approx(wanted, abs=1e-6), r.site
-        errors = [METRICS[name].of(sample).se for name in ("auc", "brier")]
+        errors = [estimate_of(name, sample).se for name in ("auc", "brier")]
         assert errors == pytest.approx([r.auc_se, r.brier_se], abs=1e-4 if cox else 1e-6)
         if cox:
-            assert METRICS["uno_c"].value(sample) == pytest.approx(r.uno_c, abs=1e-3)
+            assert value_of("uno_c", sample) == pytest.approx(r.uno_c, abs=1e-3)
 
 
 @given(ROWS, st.booleans())
@@ -126,8 +126,8 @@ def test_any_rows_give_finite_or_undefined_estimates_inside_their_intervals(rows
     time, event, risk = map(np.array, zip(*rows, strict=True))
     sample = timed(time, event, risk, censoring=dependence * risk)
     summarise(sample)
-    for name, metric in METRICS.items():
-        found = metric.of(sample)
+    for name in METRICS:
+        found = estimate_of(name, sample)
         assert not np.isinf(found).any(), name
         assert not found.lower > found.estimate + 1e-9, name
         assert not found.upper < found.estimate - 1e-9, name
@@ -163,7 +163,7 @@ def test_the_errors_of_the_scaled_brier_score_and_of_a_gap_in_c_are_their_spread
     gaps = [paired_difference("uno_c", [pair]) for pair in pairs]
     first, second = map(METRICS["uno_c"].value, pairs[0])
     assert gaps[0].estimate == pytest.approx(first - second)
-    for found in gaps, [METRICS["scaled_brier"].of(pair.model) for pair in pairs]:
+    for found in gaps, [estimate_of("scaled_brier", pair.model) for pair in pairs]:
         values, errors = np.transpose([(each.estimate, each.se) for each in found])
         assert errors.mean() == pytest.approx(values.std(), rel=0.15)
 
@@ -172,4 +172,4 @@ def test_harrells_c_is_pooled_over_sites_whose_events_all_follow_the_horizon():
     site = simulated(np.random.default_rng(0), 200).model
     late = timed(site.time + 5, site.event, site.risk)
     pooled = Labs.of([site, late], ["c_index"]).pooled("c_index")
-    assert pooled.estimate == pytest.approx(METRICS["c_index"].value(site), abs=0.01)
+    assert pooled.estimate == pytest.approx(value_of("c_index", site), abs=0.01)

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.curves import RISK_GRID
 from labshift.metrics.curves import net_benefit as decision_curve
 from labshift.metrics.discrimination import rank_estimate
 from labshift.metrics.likelihoods import STEPS
+from labshift.metrics.net_benefit import benefit_estimates
+from labshift.metrics.scoring import estimate_of, estimator_of
 from labshift.metrics.summary import summarise
 from labshift.outcomes.survival.metrics.incidence import Incidence
-from labshift.outcomes.survival.metrics.net_benefit import net_benefit
 from labshift.outcomes.survival.metrics.proportional import slope_drift
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.labs import Labs
@@ -49,9 +49,9 @@ def test_risk_and_net_benefit_match_r(reference, kind):
         incidence = Incidence(site)
         risk = incidence.estimate(np.ones(len(site), bool))
         assert risk[:2] == pytest.approx((expected.observed, expected.observed_se), abs=1e-8)
-        benefit, gain = net_benefit(incidence, 0.2)
-        assert benefit.estimate == pytest.approx(expected.net_benefit_20, abs=1e-8)
-        assert benefit.estimate - gain.estimate == pytest.approx(expected.net_benefit_all_20)
+        benefit, gain = benefits(site, np.array([0.2]))[:, 0, 0]
+        assert benefit == pytest.approx(expected.net_benefit_20, abs=1e-8)
+        assert benefit - gain == pytest.approx(expected.net_benefit_all_20)
         assert decision_curve(site)[RISK_GRID == 0.4] == pytest.approx(expected.net_benefit_40)
 
 
@@ -81,7 +81,7 @@ def test_the_errors_of_net_benefit_are_its_spread():
         x, end = rng.normal(size=300), rng.uniform(0, 15, 300)
         event = rng.exponential(10 * np.exp(-x))
         site = timed(np.minimum(event, end), (event < end) * 1, -np.expm1(-np.exp(x) / 2))
-        found.append([one[:2] for one in net_benefit(Incidence(site), 0.35)])
+        found.append(benefit_estimates(site, np.array([0.35]))[:, :2, 0])
     values, errors = np.transpose(found)
     assert errors.mean(axis=1) == pytest.approx(values.std(axis=1), rel=0.1)
 
@@ -108,7 +108,10 @@ def test_a_fading_effect_is_found_and_sites_that_differ_are_not_taken_for_one():
 def test_likelihoods_peak_at_the_estimates_and_fall_as_their_errors_say(reference, kind):
     for site, _ in sites(reference, kind):
         for name in ("oe_ratio", "calibration_intercept", "hazard_slope"):
-            curve, (value, se, *_) = METRICS[name].curve(site), METRICS[name].of(site)
+            curve, (value, se, *_) = (
+                estimator_of(name, site).likelihood(site),
+                estimate_of(name, site),
+            )
             if name == "oe_ratio":
                 value, se = np.log(value), se / value
             assert (curve.centre, np.argmax(curve.heights)) == pytest.approx((value, 15))
@@ -120,8 +123,8 @@ def test_likelihoods_peak_at_the_estimates_and_fall_as_their_errors_say(referenc
 def test_the_slopes_likelihood_is_near_its_estimate_and_error(reference):
     for site, _ in sites(reference, "survival"):
         curve, found = (
-            METRICS["calibration_slope"].curve(site),
-            METRICS["calibration_slope"].of(site),
+            estimator_of("calibration_slope", site).likelihood(site),
+            estimate_of("calibration_slope", site),
         )
         lower, middle, upper = np.interp([-1, 0, 1], curve.roots(), STEPS)
         assert abs(middle) < 0.5
