@@ -19,8 +19,8 @@ from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.evaluation.bootstrap import optimism
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out, paired_sites
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.pooling.paired import paired_difference
 from labshift.training.recipe import Recipe
@@ -76,7 +76,7 @@ def cross_validation(setting: Setting, seed: int) -> dict[str, float]:
     cohort = setting.drawn(seed)
     truth = setting.true_auc(train(setting.recipe, cohort, seed))
     risks = cross_validated(setting.recipe, cohort, Procedure(seed))
-    ours, plain = risks.pooled(["auc"])["auc"], METRICS["auc"].of(risks.sample())
+    ours, plain = risks.pooled(["auc"])["auc"], estimate_of("auc", risks.sample())
     return {
         "true AUC": truth,
         "inflation": risks.inflation,
@@ -91,7 +91,7 @@ def other_intervals(seed: int) -> dict[str, bool]:
     """The difference is between two models that each have one equally good marker of four."""
     cohort, recipe, procedure = RESAMPLED.drawn(seed), RESAMPLED.recipe, Procedure(seed)
     trained = train(recipe, cohort, seed)
-    apparent = METRICS["auc"].of(Sample(cohort.events.event, trained.risk(cohort)))
+    apparent = estimate_of("auc", Sample(cohort.events.event, trained.risk(cohort)))
     resampled = optimism(recipe, cohort, procedure, RESAMPLES, Workers()).corrected("auc", apparent)
     names = cohort.names
     halves = (cohort.select(part) for part in ((names[0], *names[3:6]), (names[1], *names[6:9])))

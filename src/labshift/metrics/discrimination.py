@@ -13,7 +13,7 @@ from labshift.stats.estimate import Estimate, Z, design_effect, kish_size
 
 
 class Ranking(NamedTuple):
-    """A share of pairs in the right order, each row's pull on it, and the rows on either side."""
+    """A share of pairs in the right order, with the rows' influences and each side's size."""
 
     value: float
     influence: Floats
@@ -58,7 +58,7 @@ def rank_estimate(
 
 
 def auc_influence(sample: Sample) -> Floats:
-    """Each row's pull on the AUC. The squares sum to DeLong's variance."""
+    """Each row's influence on the AUC. The squares sum to DeLong's variance."""
     influence = np.zeros(len(sample))
     for members, sign in ((sample.case, 1), (~sample.case, -1)):
         if members.sum() > 1 and sample.has_both_classes:

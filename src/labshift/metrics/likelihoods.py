@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy
+from scipy.interpolate import CubicSpline
 from scipy.special import expit
 
 from labshift.core.arrays import Floats, Ints
@@ -52,7 +52,7 @@ class Shape(NamedTuple):
         places = STEPS[FEW_KNOTS if len(known) == len(FEW_KNOTS) else MANY_KNOTS]
         inside = STEPS.clip(places[0], places[-1])
         slopes = (np.diff(known) / np.diff(places))[[0, -1]] * (known[[0, -1]] * [-1, 1] >= 1)
-        smooth = scipy.interpolate.CubicSpline(places, known)
+        smooth = CubicSpline(places, known)
         rising = np.maximum.accumulate(smooth(inside).clip(*known[[0, -1]]))
         return rising + (STEPS - inside) * slopes[1 * (STEPS > 0)]
 

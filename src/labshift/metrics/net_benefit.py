@@ -19,11 +19,11 @@ class Thresholds(Capability):
 
     @abstractmethod
     def telling(self, sample: Any, prevalence: float | None) -> Sample:
-        """The rows that can tell a net benefit, in the order of the pulls. There may be none."""
+        """The rows that can tell a net benefit, if any, in the order of the influences."""
 
     @abstractmethod
     def benefit(self, sample: Any, threshold: float) -> tuple[float, Floats]:
-        """The net benefit, and pulls whose squares sum to its variance."""
+        """The net benefit, and influences whose squares sum to its variance."""
 
     @abstractmethod
     def curve(self, sample: Any, thresholds: Floats) -> Floats:

@@ -30,7 +30,7 @@ def _right_calls(name: str, among: Callable[[Sample], Any]) -> Estimator:
         share, size = min(counted.mean, 1.0), counted.size
         return wilson(share * size, size)._replace(estimate=share)
 
-    return Estimator(BINARY_METRICS[name], estimate, rows=rows, quick=lambda s: rows(s).mean)
+    return Estimator(BINARY_METRICS[name], estimate, rows=rows)
 
 
 def _mean_loss(name: str, of_rows: Callable[[Sample], Floats]) -> Estimator:
@@ -46,7 +46,7 @@ def _mean_loss(name: str, of_rows: Callable[[Sample], Floats]) -> Estimator:
         found = wald(losses.mean, sample.variance_of_mean(losses))
         return found._replace(lower=max(found.lower, least), upper=min(found.upper, most))
 
-    return Estimator(metric, estimate, rows=rows, quick=lambda s: rows(s).mean)
+    return Estimator(metric, estimate, rows=rows)
 
 
 def ranked(metric: Metric, ranking: Callable[[Any], Ranking | None], **more: Any) -> Estimator:

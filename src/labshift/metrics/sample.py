@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.stats.estimate import Estimate, centred, design_effect, kish_size
+from labshift.stats.ipcw import rows_by
 
 Threshold = float | Floats
 """One decision threshold for all rows, or one for each."""
@@ -50,11 +51,11 @@ class RowScores(NamedTuple):
         """How many independent rows of equal weight would give the mean the same precision."""
         if not self.weights.any():
             return 0.0
-        pull = self.weights * centred(self.scores, self.weights, self.strata)
-        if self.strata is not None and pull @ pull > 1e-20:
-            error = pull @ pull / self.weights.sum() ** 2
-            return self.variance / error / design_effect(pull, self.patient)
-        return kish_size(self.weights) / design_effect(pull, self.patient)
+        influence = self.weights * centred(self.scores, self.weights, self.strata)
+        if self.strata is not None and influence @ influence > 1e-20:
+            error = influence @ influence / self.weights.sum() ** 2
+            return self.variance / error / design_effect(influence, self.patient)
+        return kish_size(self.weights) / design_effect(influence, self.patient)
 
     def less(self, other: "RowScores") -> "RowScores":
         return self._replace(scores=self.scores - other.scores)
@@ -145,10 +146,7 @@ class Sample:
 
     def by(self, group: Ints) -> dict[int, Self]:
         """One sample for each code that occurs, in ascending order."""
-        order = np.argsort(group, kind="stable")
-        codes, starts = np.unique(group[order], return_index=True)
-        parts = np.split(order, starts)[1:]
-        return {int(code): self.take(rows) for code, rows in zip(codes, parts, strict=True)}
+        return {int(group[rows[0]]): self.take(rows) for rows in rows_by(group)}
 
     def at_prevalence(self, prevalence: float) -> Self:
         """The same cases and controls, weighted to stand for a population of this prevalence."""
@@ -160,17 +158,17 @@ class Sample:
         totals = np.bincount(self.outcome, self.weights, minlength=2)
         return np.array([1 - prevalence, prevalence])[self.outcome] / totals[self.outcome]
 
-    def with_estimated_weights(self, pull: Floats) -> Floats:
-        """Pulls on a weighted statistic, where the weights came from these rows themselves."""
-        return pull
+    def with_estimated_weights(self, influence: Floats) -> Floats:
+        """Influences on a weighted statistic, where the weights came from these rows themselves."""
+        return influence
 
     def bessel(self, shares: Floats) -> float:
-        """The divisor that frees pulls of the bias from centring rows with these shares."""
+        """The divisor that frees influences of the bias from centring rows with these shares."""
         return math.sqrt(max(1 - shares @ shares, 1e-12))
 
-    def variance_of(self, pull: Floats) -> float:
-        """Of an estimate on which the rows have these pulls."""
-        return float(pull @ pull) * design_effect(pull, self.patient)
+    def variance_of(self, influence: Floats) -> float:
+        """Of an estimate on which the rows have these influences."""
+        return float(influence @ influence) * design_effect(influence, self.patient)
 
     def variance_of_mean(self, rows: RowScores) -> float:
         """Of a score that every row has."""
@@ -180,13 +178,13 @@ class Sample:
         """The sampling variance of the values' weighted sum."""
         return self.variance_of(self.weights * centred(values, self.weights, self.strata))
 
-    def inflation(self, pull: NDArray) -> float:
+    def inflation(self, influence: NDArray) -> float:
         """How many times a weighted fit's variance grows, for its weights and shared patients.
 
-        `pull` is each row's unweighted influence on the estimate.
+        `influence` is each row's unweighted influence on the estimate.
         """
-        weighted = self.weights * pull
-        unequal = (weighted @ weighted + 1e-300) / (weighted @ pull + 1e-300)
+        weighted = self.weights * influence
+        unequal = (weighted @ weighted + 1e-300) / (weighted @ influence + 1e-300)
         return float(unequal) * design_effect(weighted, self.patient)
 
 

@@ -23,8 +23,8 @@ class Estimator:
         estimate: Its value, with a standard error and 95% interval. NaN where it is undefined.
         likelihood: A site's log likelihood, if the metric is `tabled`.
         rows: If it is a mean over rows, gives their scores.
-        ranking: If it is a share of pairs in the right order, gives that with each row's pull.
-        quick: The value alone, where that is much cheaper.
+        ranking: If it is a share of pairs in the right order, gives that with each row's influence.
+        quick: The value alone, where that is much cheaper and there are no `rows`.
     """
 
     metric: Metric
@@ -121,5 +121,7 @@ def estimate_of(name: str, sample: Sample) -> Estimate:
 
 
 def value_of(name: str, sample: Sample) -> float:
-    quick = estimator_of(name, sample).quick
-    return quick(sample) if quick and len(sample) else estimate_of(name, sample).estimate
+    estimator = estimator_of(name, sample)
+    if estimator.rows and len(sample):
+        return estimator.rows(sample).mean
+    return estimator.quick(sample) if estimator.quick else estimate_of(name, sample).estimate

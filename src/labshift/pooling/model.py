@@ -186,14 +186,14 @@ class _Fit(NamedTuple):
 
     Attributes:
         precision: The inverse of each site's covariance about the fitted mean.
-        pull: That precision times the site's residuals.
+        score: That precision times the site's residuals.
     """
 
     design: Floats
     coefficients: Floats
     uncertainty: Floats
     precision: Floats
-    pull: Floats
+    score: Floats
     log_evidence: Floats
 
     @classmethod
@@ -215,10 +215,12 @@ class _Fit(NamedTuple):
         coefficients = (uncertainty * totals).sum(axis=1)
         fitted = coefficients.reshape(len(design), size, -1).transpose(1, 2, 0) @ design
         residuals = evidence.values[:, None] - fitted
-        pull = (precision * residuals).sum(axis=1)
-        misfit = (pull * residuals).sum(axis=(0, 2)) + (belief @ coefficients * coefficients).sum(0)
+        score = (precision * residuals).sum(axis=1)
+        misfit = (score * residuals).sum(axis=(0, 2)) + (belief @ coefficients * coefficients).sum(
+            0
+        )
         cost = misfit + log_volume.sum(axis=1) + log_information - log_belief
-        return cls(design, coefficients, uncertainty, precision, pull, -cost / 2)
+        return cls(design, coefficients, uncertainty, precision, score, -cost / 2)
 
     def surprise(self) -> tuple[Floats, Floats]:
         """At one covariance: each estimate less its prediction from the rest, and the variance."""
@@ -227,7 +229,7 @@ class _Fit(NamedTuple):
         shared = np.einsum("ajk,ab,bjk->jk", reach, self.uncertainty[..., 0], reach)
         alone = np.einsum("iik->ik", precision)
         variance = 1 / np.maximum(alone - shared, 1e-12 * alone)
-        return self.pull[:, 0] * variance, variance
+        return self.score[:, 0] * variance, variance
 
 
 def _matched(evidence: Evidence, normal: Evidence, found: _Fit) -> Evidence:

@@ -112,8 +112,8 @@ def _site_gap(name: str, site: Pair, prevalence: float | None) -> PairedDifferen
     if not (model and reference):
         return None
     # DeLong's paired variance, which needs two cases and two controls.
-    pull, cases, controls = model.influence - reference.influence, model.cases, model.controls
+    influence, cases, controls = model.influence - reference.influence, model.cases, model.controls
     size, freedom = 1 / (1 / cases + 1 / controls), min(cases, controls) - 1
-    unit = float(pull @ pull) * size if freedom else _UNRELATED_AUCS
-    size /= design_effect(pull, site.model.patient)
+    unit = float(influence @ influence) * size if freedom else _UNRELATED_AUCS
+    size /= design_effect(influence, site.model.patient)
     return PairedDifference(model.value - reference.value, unit, size, freedom)

@@ -18,7 +18,7 @@ def concordance(
     weighted: bool = False,
     censoring: Floats | None = None,
 ) -> tuple[float, Floats]:
-    """The chance that the earlier event of a pair has the higher risk, and each row's pull on it.
+    """The chance that the earlier event of a pair has the higher risk, and the rows' influences.
 
     Only events by the horizon count. `weighted` makes it Uno's, which undoes the censoring, by a
     Cox model if its `censoring` scores are given. A row with a competing event never has the

@@ -89,7 +89,7 @@ class FollowUp:
         return self.known(horizon) / before(self.uncensored)[place]
 
     def risk(self, horizon: float) -> tuple[float, Floats]:
-        """The risk of the event by the horizon, and each row's pull on it.
+        """The risk of the event by the horizon, and each row's influence on it.
 
         With one cause, the pulls' squares sum to Greenwood's variance.
         """
@@ -102,12 +102,12 @@ class FollowUp:
         seen -= any_cause[self.place] * (self.event != CENSORED)
         return risk, seen - expected.cumsum()[self.place]
 
-    def with_estimated_weights(self, pull: Floats, horizon: float) -> Floats:
-        """Each row's pull on a weighted statistic, once the weights count as estimated too."""
-        later = pull.sum() - np.bincount(self.place, pull).cumsum()
+    def with_estimated_weights(self, influence: Floats, horizon: float) -> Floats:
+        """Each row's influence on a weighted statistic, once the weights count as estimated too."""
+        later = influence.sum() - np.bincount(self.place, influence).cumsum()
         share = (self.times < horizon) * later / self.at_risk
         expected = (share * self.counts[CENSORED] / self.at_risk).cumsum()
-        return pull + share[self.place] * (self.event == CENSORED) - expected[self.place]
+        return influence + share[self.place] * (self.event == CENSORED) - expected[self.place]
 
 
 def before(curve: NDArray) -> Floats:

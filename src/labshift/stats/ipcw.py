@@ -52,12 +52,12 @@ class Censoring:
         return self.follow_up.weights(self.horizon)
 
     def risk(self) -> tuple[float, Floats]:
-        """The risk of the event by the horizon, and each row's pull on it."""
+        """The risk of the event by the horizon, and each row's influence on it."""
         return self.follow_up.risk(self.horizon)
 
-    def with_estimated_weights(self, pull: Floats) -> Floats:
-        """Each row's pull on a weighted statistic, once the weights count as estimated too."""
-        return self.follow_up.with_estimated_weights(pull, self.horizon)
+    def with_estimated_weights(self, influence: Floats) -> Floats:
+        """Each row's influence on a weighted statistic, once the weights count as estimated too."""
+        return self.follow_up.with_estimated_weights(influence, self.horizon)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +95,20 @@ class CoxCensoring(Censoring):
     def risk(self) -> tuple[float, Floats]:
         case = (self.follow_up.event == EVENT) & (self.follow_up.time <= self.horizon)
         shares = self.weights * case / len(case)
-        pull = self.with_estimated_weights(shares)
-        return min(float(shares.sum()), 1.0), pull - pull.mean()
+        influence = self.with_estimated_weights(shares)
+        return min(float(shares.sum()), 1.0), influence - influence.mean()
 
-    def with_estimated_weights(self, pull: Floats) -> Floats:
+    def with_estimated_weights(self, influence: Floats) -> Floats:
         """The ratios are taken as known, which errs toward a wide interval."""
-        centred = pull - self.weights * pull.mean()  # The weights were scaled to a mean of 1.
-        pull = centred + pull.mean()
+        centred = (
+            influence - self.weights * influence.mean()
+        )  # The weights were scaled to a mean of 1.
+        influence = centred + influence.mean()
         for sets, ratio, jumps in self._periods:
             shares = sets.sums((centred * ratio)[:, None])[:, 0] * jumps
-            pull -= ratio * sets.exposure(shares * jumps)
-            pull[sets.events] += shares
-        return pull
+            influence -= ratio * sets.exposure(shares * jumps)
+            influence[sets.events] += shares
+        return influence
 
 
 def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:

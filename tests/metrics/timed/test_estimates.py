@@ -161,7 +161,7 @@ def test_the_errors_of_the_scaled_brier_score_and_of_a_gap_in_c_are_their_spread
     rng = np.random.default_rng(0)
     pairs = [simulated(rng, 200) for _ in range(200)]
     gaps = [paired_difference("uno_c", [pair]) for pair in pairs]
-    first, second = map(METRICS["uno_c"].value, pairs[0])
+    first, second = (value_of("uno_c", sample) for sample in pairs[0])
     assert gaps[0].estimate == pytest.approx(first - second)
     for found in gaps, [estimate_of("scaled_brier", pair.model) for pair in pairs]:
         values, errors = np.transpose([(each.estimate, each.se) for each in found])

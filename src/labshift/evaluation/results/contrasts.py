@@ -47,7 +47,8 @@ def _rows(
         schemes["external"] = paired_sites(model.risks["external"], reference.risks["external"])
     shared = internal[0].metrics.keys() & internal[1].metrics.keys()
     metrics = [name for name in Scoring.of(internal[0].cohort).paired if name in shared]
-    metrics += ["net_benefit"] * (not (model.is_score or reference.is_score))
+    if not (model.is_score or reference.is_score):
+        metrics.append("net_benefit")
     for scheme, sites in schemes.items():
         tested = [each.risks["external"] for each in both] if scheme == "external" else internal
         widening = max(risks.gap_widening for risks in tested)

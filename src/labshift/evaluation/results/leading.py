@@ -1,6 +1,7 @@
 """The few markers that carry a model, so that a reader can spot one that came after the outcome."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from labshift.core.arrays import Floats
 from labshift.evaluation.risks import Risks
@@ -31,9 +32,7 @@ def _explained(risks: Risks) -> Floats:
     cohort, rows = risks.cohort, risks.scored
     if not len(rows):
         return np.zeros(len(cohort.names))
-    ordered = np.sort(risks.risk[rows])
-    rank = sum(ordered.searchsorted(risks.risk[rows], side) for side in ("left", "right"))
-    rank, markers = rank - np.mean(rank), cohort.markers[rows]
+    rank, markers = rankdata(risks.risk[rows]) - (len(rows) + 1) / 2, cohort.markers[rows]
     known = ~np.isnan(markers)
     values = np.where(known, markers, 0.0)
     values = known * (values - values.sum(axis=0) / np.maximum(known.sum(axis=0), 1))

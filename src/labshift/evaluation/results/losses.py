@@ -15,6 +15,7 @@ from labshift.evaluation.risks import Risks, paired_sites
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import cross_fitted_offsets
+from labshift.metrics.scoring import Scoring
 from labshift.metrics.target import Target
 from labshift.pooling.paired import paired_difference
 
@@ -22,7 +23,7 @@ OFFSET_FOLDS = 10
 LEVELS = ("internal", "internal_within", "external", "after_offset")
 STEPS = ("mixing", "offset", "rest")
 
-_METRICS = ("auc", "log_loss", "brier", "accuracy")
+_BESIDE_THE_LEADING = ("log_loss", "brier", "accuracy")
 _COLUMNS = ("model", "metric", "part", "estimate", "lower", "upper", "site_mean")
 
 
@@ -65,7 +66,7 @@ def loss_split(
         (model.name, metric, *row)
         for model in models
         if model.name in repaired
-        for metric in _METRICS
+        for metric in (Scoring.of(repaired[model.name].cohort).leading, *_BESIDE_THE_LEADING)
         for row in _parts(metric, model, repaired[model.name], prevalence)
     ]
     return pd.DataFrame(rows, columns=list(_COLUMNS))
@@ -76,7 +77,7 @@ def _parts(
 ) -> Iterator[tuple]:
     level_of, reach_of = partial(_level, metric, prevalence), partial(_reach, metric, prevalence)
     internal, external = model.risks.get("internal"), model.risks["external"]
-    if metric == "auc":
+    if METRICS[metric].scale == "probit":
         repaired = external  # An offset cannot change the ranking within a site.
     levels = {"external": level_of(external), "after_offset": level_of(repaired)}
     steps = {"offset": ("external", "after_offset", reach_of(external, repaired))}

@@ -95,8 +95,10 @@ def benefit_difference(sites: Sequence[Pair], threshold: float, prevalence: floa
         site, family = pair.model, Thresholds.of(pair.model)
         if len(telling := family.telling(site, prevalence)):
             judged = (one.at_prevalence(prevalence) if prevalence else one for one in pair)
-            (value, pull), (other, other_pull) = (family.benefit(one, threshold) for one in judged)
-            variance, size = telling.variance_of(pull - other_pull), kish_size(site.weights)
+            (value, influence), (other, of_other) = (
+                family.benefit(one, threshold) for one in judged
+            )
+            variance, size = telling.variance_of(influence - of_other), kish_size(site.weights)
             gaps.append(PairedDifference(value - other, variance * size, size, len(site) - 1))
     return pool_gaps(gaps)
 

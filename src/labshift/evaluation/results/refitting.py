@@ -13,6 +13,7 @@ from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Comparison
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import Scoring
 from labshift.pooling.paired import Pair, PairedDifference, pooled_difference, site_gaps
 
 LOCAL_FOLDS = 10
@@ -79,11 +80,13 @@ def local_gains(site: Sample, design: Floats | None, seed: int, prevalence: floa
 
 def _gains(site: Sample, moved: Mapping[str, Floats], prevalence: float | None) -> Gains:
     """Only new coefficients can change the order of the patients."""
+    losses = ("log_loss", "brier")
+    metrics = {"coefficients": (*losses, Scoring.of(site).leading)}
     return {
         (refit, metric): gaps
         for refit, risk in moved.items()
         if not np.isnan(risk).any()
-        for metric in ("log_loss", "brier", *["auc"] * (refit == "coefficients"))
+        for metric in metrics.get(refit, losses)
         if (gaps := site_gaps(metric, [Pair(replace(site, risk=risk), site)], prevalence))
     }
 

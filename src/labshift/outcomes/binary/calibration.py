@@ -43,8 +43,8 @@ def calibration_slope(sample: Sample) -> Estimate:
     design = np.column_stack([np.ones(len(sample)), (logits - logits.mean()) / scale])
     fitter = fit_firth if separates(outcome, logits) else fit_logistic
     fit = fitter(design, outcome, weights=sample.weights)
-    pull = (design @ fit.covariance[1]) * (outcome - expit(design @ fit.coef))
-    return wald(fit.coef[1] / scale, fit.covariance[1, 1] * sample.inflation(pull) / scale**2)
+    influence = (design @ fit.covariance[1]) * (outcome - expit(design @ fit.coef))
+    return wald(fit.coef[1] / scale, fit.covariance[1, 1] * sample.inflation(influence) / scale**2)
 
 
 def oe_ratio(sample: Sample) -> Estimate:

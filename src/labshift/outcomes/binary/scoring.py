@@ -119,7 +119,7 @@ def _design_effects(sample: Sample, thresholds: Floats, spared: bool) -> Floats:
     pulls = (
         _benefit_of(sample, called_positive(sample.risk, at) != spared, at)[1] for at in thresholds
     )
-    return np.array([design_effect(pull, sample.patient) for pull in pulls])
+    return np.array([design_effect(influence, sample.patient) for influence in pulls])
 
 
 def _recovered(shares: Floats, sizes: Floats, worth: Floats, same_rows: bool) -> Floats:

@@ -146,10 +146,13 @@ class SurvivalThresholds(Thresholds):
         incidence, found = Incidence(sample), []
         variance_of = incidence.sample.variance_of
         for at in thresholds:
-            value, pull = _benefit_of(incidence, at)
-            of_all, all_pull = _benefit_of(incidence, at, everyone=True)
+            value, influence = _benefit_of(incidence, at)
+            of_all, of_everyone = _benefit_of(incidence, at, everyone=True)
             found.append(
-                [(value, value - of_all), (variance_of(pull), variance_of(pull - all_pull))]
+                [
+                    (value, value - of_all),
+                    (variance_of(influence), variance_of(influence - of_everyone)),
+                ]
             )
         values, variances = np.moveaxis(found, 0, -1)
         errors = np.sqrt(variances * inflation)
@@ -164,9 +167,9 @@ def _benefit_of(
     incidence: Incidence, threshold: float, everyone: bool = False
 ) -> tuple[float, Floats]:
     treated = called_positive(incidence.sample.risk, threshold) | everyone
-    share, (risk, pull) = treated.mean(), incidence.risk(treated)
-    pull = share * pull + (risk - threshold) * (treated - share) / len(treated)
-    return share * (risk - threshold) / (1 - threshold), pull / (1 - threshold)
+    share, (risk, influence) = treated.mean(), incidence.risk(treated)
+    influence = share * influence + (risk - threshold) * (treated - share) / len(treated)
+    return share * (risk - threshold) / (1 - threshold), influence / (1 - threshold)
 
 
 def _risk_groups(incidence: Incidence, is_score: bool) -> tuple[list[dict], list[dict]]:

@@ -8,8 +8,8 @@ from scipy.optimize import brentq
 from labshift.core.arrays import Bools, Floats
 from labshift.metrics.calibration import ratio_estimate, separates, varies
 from labshift.metrics.discrimination import Ranking
+from labshift.outcomes.survival.metrics.cloglog import fit_cloglog
 from labshift.outcomes.survival.metrics.sample import TimedSample
-from labshift.stats.cloglog import fit_cloglog
 from labshift.stats.concordance import concordance
 from labshift.stats.cox import fit_cox
 from labshift.stats.estimate import Estimate, design_effect, wald
@@ -28,11 +28,13 @@ def uno_c(sample: TimedSample) -> Ranking | None:
 
 def _concordance(sample: TimedSample, horizon: float, weighted: bool) -> Ranking | None:
     """None where no pair of rows can be ordered."""
-    value, pull = concordance(sample.follow_up, sample.risk, horizon, weighted, sample.censoring)
+    value, influence = concordance(
+        sample.follow_up, sample.risk, horizon, weighted, sample.censoring
+    )
     # How many rows can be the earlier of a pair, and how many on average the later.
     earlier = int(((sample.event == EVENT) & (sample.time <= horizon)).sum())
     later = len(sample) - (earlier + 1) // 2
-    return None if math.isnan(value) else Ranking(value, pull, earlier, later)
+    return None if math.isnan(value) else Ranking(value, influence, earlier, later)
 
 
 def scaled_brier(sample: TimedSample) -> Estimate:
@@ -43,28 +45,28 @@ def scaled_brier(sample: TimedSample) -> Estimate:
         sample.weights * (sample.outcome - risk) ** 2 for risk in (sample.risk, sample.prevalence)
     )
     ratio = model.sum() / null.sum()
-    pull = sample.with_estimated_weights((model - ratio * null) / null.sum())
-    found = wald(1 - ratio, sample.variance_of(pull))
+    influence = sample.with_estimated_weights((model - ratio * null) / null.sum())
+    found = wald(1 - ratio, sample.variance_of(influence))
     return found._replace(upper=min(found.upper, 1.0))
 
 
 def observed_risk(sample: TimedSample) -> tuple[float, float, float]:
     """The observed and the mean predicted risk by the horizon, and the former's variance."""
-    observed, rows, pull = _observed(sample)
+    observed, rows, influence = _observed(sample)
     expected = float(sample.risk[rows].mean()) if rows.any() else 0.0
-    return observed, expected, sample.variance_of(pull)
+    return observed, expected, sample.variance_of(influence)
 
 
 def _observed(sample: TimedSample) -> tuple[float, Bools, Floats]:
-    """The risk at the sites that reach the horizon, their rows, and each row's pull on it."""
+    """The risk at the sites that reach the horizon, their rows, and each row's influence on it."""
     judged, observed = sum(len(rows) for rows, _ in sample.reaching), 0.0
-    pull, reaching = np.zeros(len(sample)), np.zeros(len(sample), bool)
+    influence, reaching = np.zeros(len(sample)), np.zeros(len(sample), bool)
     for rows, site in sample.reaching:
-        risk, pull[rows] = site.risk()
-        pull[rows] *= len(rows) / judged
+        risk, influence[rows] = site.risk()
+        influence[rows] *= len(rows) / judged
         observed += risk * len(rows) / judged
         reaching[rows] = True
-    return observed, reaching, pull
+    return observed, reaching, influence
 
 
 def oe_ratio(sample: TimedSample) -> Estimate:
@@ -94,14 +96,14 @@ def calibration_intercept(sample: TimedSample) -> Estimate:
 
 def matching_shift(sample: TimedSample, scores: Floats) -> Estimate:
     """The same for any log hazards of a sample that has both classes."""
-    observed, rows, pull = _observed(sample)
+    observed, rows, influence = _observed(sample)
     shift, rise = shift_to(observed, scores[rows])
     # A sample that happens to hold more high risks also expects more events.
     for site, _ in sample.reaching:
         risks = risk_from(scores[site] + shift)
-        pull[site] -= (risks - risks.mean()) / rows.sum()
+        influence[site] -= (risks - risks.mean()) / rows.sum()
     plain = observed * (1 - observed) / sample.patient_count
-    return wald(shift, (sample.variance_of(pull) or plain) / max(rise, 1e-12) ** 2)
+    return wald(shift, (sample.variance_of(influence) or plain) / max(rise, 1e-12) ** 2)
 
 
 def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
@@ -126,9 +128,11 @@ def calibration_slope(sample: TimedSample) -> Estimate:
     spread, separated = scores[known].std(), separates(sample.outcome[known], scores[known])
     standard, ridge = (scores - scores[known].mean()) / spread, separated / SEPARATED_SD**2
     fit = fit_cloglog(standard, sample.case, sample.weights, ridge)
-    pull = fit.pulls[:, 1]
+    influence = fit.pulls[:, 1]
     # A few rows can lie near the line by luck, so it is never less than without censoring.
-    variance = max(pull @ pull, fit.covariance[1, 1]) * design_effect(pull, sample.patient)
+    variance = max(influence @ influence, fit.covariance[1, 1]) * design_effect(
+        influence, sample.patient
+    )
     return wald(fit.coef[1] / spread, variance / spread**2) if variance > 0 else Estimate()
 
 

@@ -45,7 +45,7 @@ class Incidence:
         return self.sample.follow_up.at(risks, times, 0).clip(0, 1)
 
     def risk(self, members: Bools) -> tuple[float, Floats]:
-        """The risk by the horizon and each row's pull on it, as `FollowUp.risk` gives them."""
+        """The risk by the horizon and each row's influence on it, as `FollowUp.risk` gives them."""
         sample, follow_up = self.sample, self.sample.follow_up
         if sample.cox_weighted:
             shares = self._shares(members)
@@ -61,12 +61,12 @@ class Incidence:
         seen = as_event[follow_up.place] * (sample.event == EVENT)
         seen -= as_any[follow_up.place] * (sample.event != CENSORED)
         cell = self._cell
-        pull = self._weight[cell] * seen - (spans[cell + 1] - spans[self._first[cell]])
-        return min(float(risks[-1]), 1.0), members * pull
+        influence = self._weight[cell] * seen - (spans[cell + 1] - spans[self._first[cell]])
+        return min(float(risks[-1]), 1.0), members * influence
 
     def estimate(self, members: Bools) -> Estimate:
         """The risk by the horizon, with an interval formed on the scale of the log hazard."""
-        sample, (risk, pull) = self.sample, self.risk(members)
+        sample, (risk, influence) = self.sample, self.risk(members)
         if not sample.follow_up.followed(sample.horizon)[members].any():
             last = members & (sample.time == sample.time[members].max(initial=0))
             if not last.any() or (sample.event[last] == CENSORED).any():
@@ -75,7 +75,7 @@ class Incidence:
             known = int(np.count_nonzero(sample.weights[members]))
             return wilson(round(risk) * known, known)
         patient = None if sample.patient is None else sample.patient[members]
-        se = math.sqrt(pull @ pull * design_effect(pull[members], patient))
+        se = math.sqrt(influence @ influence * design_effect(influence[members], patient))
         hazard = -math.log1p(-risk)
         factor = math.exp(min(Z * se / ((1 - risk) * hazard), 50))
         return Estimate(risk, se, -math.expm1(-hazard / factor), -math.expm1(-hazard * factor))

@@ -94,11 +94,11 @@ def _binomial(site: TimedSample) -> tuple[float, float, float] | None:
     end = site.horizon if site.reaching else last[-1]
     if end < site.horizon and site.horizon - end > end - last[-LAST_ROWS - 1]:
         return None
-    observed, pull = Censoring.of(follow_up, end, site.censoring).risk()
+    observed, influence = Censoring.of(follow_up, end, site.censoring).risk()
     if end < site.horizon and observed:
         free = float(np.prod(1 - follow_up.hazard))
         observed = min(observed * (1 - free ** (site.horizon / end)) / (1 - free), 1.0)
-    size = len(site) / _censoring_cost(site) / design_effect(pull, site.patient)
+    size = len(site) / _censoring_cost(site) / design_effect(influence, site.patient)
     return observed, min(max(observed, 0.5 / (size + 1)), 1 - 0.5 / (size + 1)), size
 
 

@@ -88,14 +88,14 @@ class TimedSample(Sample):
         """log(−log(1 − risk)), the scale on which a Cox model's risks are linear."""
         return np.log(np.logaddexp(0, self.logits))
 
-    def with_estimated_weights(self, pull: Floats) -> Floats:
-        """Pulls on a weighted statistic, so that their squares sum to its variance."""
-        pull = pull.copy()
+    def with_estimated_weights(self, influence: Floats) -> Floats:
+        """Influences on a weighted statistic, so that their squares sum to its variance."""
+        influence = influence.copy()
         for rows, site in self.reaching:
-            pull[rows] = site.with_estimated_weights(pull[rows])
+            influence[rows] = site.with_estimated_weights(influence[rows])
         judged = np.concatenate([rows for rows, _ in self.reaching])
-        pull[judged] -= pull[judged].mean()
-        return pull * np.sqrt(len(judged) / max(len(judged) - 1, 1))
+        influence[judged] -= influence[judged].mean()
+        return influence * np.sqrt(len(judged) / max(len(judged) - 1, 1))
 
     def bessel(self, shares: Floats) -> float:
         """`with_estimated_weights` has a correction of its own."""
