@@ -13,7 +13,7 @@ from importlib.resources import files
 from string import Formatter
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
@@ -48,7 +48,7 @@ def say(key: str, /, **facts: Any) -> str:
 
     That of `family/topic.name` is in the `sentences` of that family's own folder.
     """
-    return _template(key).render(facts)
+    return _JINJA.get_template(key).render(facts)
 
 
 def _text(value: Any) -> str:
@@ -66,16 +66,20 @@ def _sentences(topic: str) -> dict[str, str]:
     return tomllib.loads((folder / "sentences" / f"{name}.toml").read_text("utf-8"))
 
 
-@cache
-def _template(key: str) -> Template:
+def _template(key: str) -> str:
     topic, _, name = key.partition(".")
-    return _JINJA.from_string(re.sub(r"\s*\n\s*", " ", _sentences(topic)[name]))
+    return re.sub(r"\s*\n\s*", " ", _sentences(topic)[name])
 
 
-_JINJA = Environment(undefined=StrictUndefined, finalize=_text)
+_JINJA = Environment(
+    loader=FunctionLoader(_template), cache_size=-1, undefined=StrictUndefined, finalize=_text
+)
 _JINJA.filters |= _FORMATS | {
     "capitalised": lambda value: words.capitalised(_text(value)),
     "ci": lambda row, digits=2: words.with_ci(row["estimate"], row["lower"], row["upper"], digits),
+    "ci_inside": lambda row: f"{words.number(row['estimate'])}, 95% CI {_FORMATS['span'](row)}",
+    "risk": words.risk,
+    "rough": words.rough,
     "g": "{:g}".format,
     "given_percent": words.given_percent,
     "metrics": lambda names: listed(map(metrics.metric_name, names)),

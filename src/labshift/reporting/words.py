@@ -130,6 +130,15 @@ def share(value: float) -> str:
     return percent(value, 2 if edge < 0.005 else 1 if edge < 0.05 else 0).replace(".0%", "%")
 
 
+def risk(value: float) -> str:
+    return "over 99%" if value > 0.99 else "under 0.1%" if value < 0.001 else share(value)
+
+
+def rough(factor: float) -> str:
+    """To two significant figures."""
+    return number(float(f"{factor:.2g}"), 2 if factor < 1 else int(factor < 9.95))
+
+
 def variance(tau2: float) -> str:
     return number(tau2, 3 if 0 < tau2 < 0.02 else 2)
 

@@ -1,10 +1,16 @@
-"""The top of a validation's report: the verdict's decisions, in the fewest words."""
+"""The top of a validation's report: the verdict in the fewest words, and the next command."""
 
 from collections.abc import Mapping, Sequence
 
+from contextlib import suppress
+from labshift.commands.next_step import again, as_tested, at_new_lab, file_or
+from labshift.commands.saved import opened
+from labshift.core.errors import InputError
+from labshift.predictors.export import check_exportable
+from labshift.training.recipe import Recipe
+from labshift.reporting.words import with_ci
 from labshift.commands.next_step import Words
-from labshift.commands.validate.next_step import to_forecast, to_use
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import counted, listed
 from labshift.reporting.claims import sentence
@@ -19,7 +25,7 @@ _ASIDE = {"site_mixing", "auc_rises", "auc_falls", "optimism", "refit"}
 _ASIDE |= {"choose_threshold", "check_locally", "refit_no_gain"}
 
 
-def brief(view: View, verdict: Sequence[Claim], data: object) -> Brief:
+def brief(view: ValidationView, verdict: Sequence[Claim], data: object) -> Brief:
     claims = {claim.code: claim for claim in with_clauses(verdict)}
     advice, words = _step(view, claims, data)
     said = _ANSWERED | _ADVISED | ({"failed", "miscalibrated"} if "separates" in claims else set())
@@ -27,7 +33,7 @@ def brief(view: View, verdict: Sequence[Claim], data: object) -> Brief:
     return Brief(_answer(view, claims), advice, words, "forest", said, aside)
 
 
-def _answer(view: View, claims: Mapping[str, Claim]) -> str:
+def _answer(view: ValidationView, claims: Mapping[str, Claim]) -> str:
     if "auc_unknown" in claims:
         return f"Not known: no site at which {view.subject} could be tested has both outcomes."
     if "nothing_selected" in claims:
@@ -35,14 +41,14 @@ def _answer(view: View, claims: Mapping[str, Claim]) -> str:
     return f"{_judgement(view, claims)}. {_ranking(view, claims)}."
 
 
-def _judgement(view: View, claims: Mapping[str, Claim]) -> str:
-    subject, several = view.subject, len(view.sites("auc")) > 1
+def _judgement(view: ValidationView, claims: Mapping[str, Claim]) -> str:
+    subject, several = view.subject, view.several
     if untested := claims.get("internal_only"):
-        doubt = ", and it may do no better than chance" * (not untested["beats_chance"])
+        doubt = "" if untested["beats_chance"] else ", and it may do no better than chance"
         return f"Not known: no other site has tested {subject}{doubt}"
     if unshown := claims.get("not_shown"):
         clear = unshown["clear_sites"]
-        though = f", though it beat chance at {counted(clear, 'site')}" * bool(clear)
+        though = f", though it beat chance at {counted(clear, 'site')}" if clear else ""
         if view.overall("auc")["upper"] < 0.5:
             return f"No: {subject} did worse than chance{though}"
         return f"Not shown: {subject} may do no better than chance{though}"
@@ -67,33 +73,72 @@ def _judgement(view: View, claims: Mapping[str, Claim]) -> str:
     return f"{'Probably' if several else 'It did here'}: {ranks}{doubt}"
 
 
-def _ranking(view: View, claims: Mapping[str, Claim]) -> str:
-    area = view.overall("auc")
+def _ranking(view: ValidationView, claims: Mapping[str, Claim]) -> str:
     if view.scheme == "internal":
         tested = "Cross-validated, its"
-    elif len(view.sites("auc")) == 1:
-        tested = "At the one site tested, its"
+    elif view.several:
+        tested = f"Over {view.counted_sites}, its mean"
     else:
-        sites = counted(int(area["sites"]), "unseen site" if view.trained else "site")
-        tested = f"Over {sites}, its mean"
+        tested = "At the one site tested, its"
     weak = "separates" in claims and claims["separates"]["weakly"]
-    only = "only " * (weak and "failed" in claims)
-    return (
-        f"{tested} AUC{f' at time {view.horizon}' * view.timed} was {only}"
-        f"{worded(area).replace('(', '(95% CI ')}, where 0.5 is chance and 1 is perfect"
-    )
+    only = "only " if weak and "failed" in claims else ""
+    area = with_ci(*view.overall("auc")[["estimate", "lower", "upper"]])
+    return f"{tested} AUC{view.nouns.at} was {only}{area}, where 0.5 is chance and 1 is perfect"
 
 
-def _step(view: View, claims: Mapping[str, Claim], data: object) -> tuple[str, Words]:
+def _step(view: ValidationView, claims: Mapping[str, Claim], data: object) -> tuple[str, Words]:
     if claims.keys() & {"auc_unknown", "nothing_selected", "not_shown"}:
         return "Do not use it yet. It needs more patients, more sites or better markers.", []
     if "internal_only" in claims:
-        advice, words = "Test it on patients from another lab.", to_forecast(view, data)
+        advice, words = "Test it on patients from another lab.", _to_forecast(view, data)
         lead_in = "Until then, see how much a lab's shift could cost."
     elif "test_locally" in claims:
         advice = "Test it on a site's own patients first, as recalibration cannot mend a ranking."
-        words = [] if view.validation.separate else to_forecast(view, data)
+        words = [] if view.validation.separate else _to_forecast(view, data)
         lead_in = "To see what the next site can expect, and what would help:"
     else:
-        return to_use(view, data, bool(_NEEDS_UPDATE & claims.keys()), "slope_off" in claims)
+        return _to_use(view, data, bool(_NEEDS_UPDATE & claims.keys()), "slope_off" in claims)
     return f"{advice} {lead_in}" if words else advice, words
+
+
+def _to_forecast(view: ValidationView, data: object) -> Words:
+    recipe = view.recipes.get(view.lead)
+    if recipe is None or (tested := as_tested(recipe, view.options)) is None:
+        return []
+    # A forecast moves no risk, so it judges the same rule at the same prevalence.
+    tested |= {"models": tested.pop("model"), "prevalence": view.options.prevalence}
+    return again("forecast", data, view.options, **tested)
+
+
+def _to_use(view: ValidationView, data: object, recalibrate: bool, slope: bool) -> tuple[str, Words]:
+    """The advice, and a command that gives the model and the rule that were tested."""
+    if view.is_score(view.lead):
+        return "Check its cut-off on each site's own patients before use.", []
+    local = "Recalibrate it" if recalibrate else "Check its risks and threshold"
+    advice = f"{local} on each new site's own patients before use."
+    # It is refused if the model cannot be saved, or was not made for this kind of outcome.
+    with suppress(InputError):
+        if view.about[view.lead].can_recalibrate and not view.validation.from_summaries:
+            return advice, _to_recalibrate(view, slope)
+        if view.lead in view.recipes and (words := _to_save(view, view.recipes[view.lead], data)):
+            return f"{advice} First save the model to send there:", words
+    return advice, []
+
+
+def _to_save(view: ValidationView, recipe: Recipe, data: object) -> Words:
+    check_exportable(recipe)
+    if (tested := as_tested(recipe, view.options)) is None:
+        return []
+    # Unlike validate, fit would move the risks to a prevalence, and impute for a regression.
+    tested["prevalence"] = None
+    if recipe.is_plain_regression and not recipe.imputations and "missing" in view.tables:
+        tested["imputations"] = 0
+    return again("fit", data, view.options, **tested)
+
+
+def _to_recalibrate(view: ValidationView, slope: bool) -> Words:
+    options = view.options
+    _, given = options.named_models()[list(view.about).index(view.lead)]
+    opened(given, options, None)
+    rule = {name: getattr(options, name) for name in ("horizon", "threshold", "prevalence")}
+    return at_new_lab("recalibrate", file_or(given, "MODEL.json"), options, slope=slope, **rule)

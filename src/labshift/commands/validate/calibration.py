@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, logit, ndtri
 
-from labshift.commands.validate.view import View
+from labshift.pooling.heterogeneity import estimates_differ
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
@@ -16,11 +17,7 @@ from labshift.metrics.grading import TOLERANCES, Grade, Miss, graded, graded_sco
 from labshift.reporting.words import number, share
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
-_WAYS = {
-    _LEVEL: ("too high", "too low"),
-    _RATIO: ("too high", "too low"),
-    _SLOPE: ("too extreme", "too cautious"),
-}
+_WAYS = {_LEVEL: ("too high", "too low"), _SLOPE: ("too extreme", "too cautious")}
 """What risks are when the measure is below its ideal, and when it is above."""
 
 
@@ -37,7 +34,7 @@ class Calibration:
     The questions are the level and the slope, each overall and site by site, and rows with gaps.
     """
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ValidationView) -> None:
         self.view = view
         self.sites = len(view.sites(_LEVEL)) if view.scheme == "external" else 0
         self._gaps = view.rows("gaps", model=view.lead)
@@ -53,7 +50,7 @@ class Calibration:
     def shift(self) -> float:
         """The change of intercept that a given prevalence calls for at every site, if large."""
         view, shift = self.view, 0.0
-        if view.options.prevalence and view.trained:
+        if view.options.prevalence and view.about[view.lead].trained_here:
             events, rows = view.rows("cohorts", role="development")[["events", "n"]].sum()
             shift = logit(view.options.prevalence) - logit(events / rows)
         elif view.options.prevalence and self._overall(_LEVEL).certain:
@@ -76,12 +73,11 @@ class Calibration:
         miss, off = self._overall(_SLOPE), self.off(_SLOPE)
         if off and not (miss.certain and self._alike(_SLOPE)):
             clauses = [self._slope_at(names, off) for names in _by_side(off)]
-            return Fault(max(off.values()), Claim("slope_off", "{sides:, and }", sides=clauses))
+            return Fault(max(off.values()), Claim("validate.slope_off.at_sites", sides=clauses))
         if not miss.certain:
             return None
-        text = "{way}, with a calibration slope of {slope:estimate}"
         slope = self.view.overall(_SLOPE)
-        return Fault(miss, Claim("slope_off", text, way=_slope_way(slope, miss), slope=slope))
+        return Fault(miss, Claim("validate.slope_off", way=_slope_way(slope, miss), slope=slope))
 
     @cached_property
     def gaps(self) -> Fault | None:
@@ -95,14 +91,9 @@ class Calibration:
         miss = graded_score(score, ratio, bool(ratio > 1), self._questions, TOLERANCES[_RATIO])
         if not miss.certain or np.isnan(ratio):
             return None
-        text = "{way} according to whether "
-        text += "a value" if marker == ANY_MARKER else "{marker:shortened}"
-        text += " was missing: observed/expected was {missing:estimate} in rows with that gap and "
-        text += "{other:estimate} in the rest"
-        if split["n"].sum() < self.view.overall(_RATIO)["n"]:
-            text += " of the same sites"
-        facts = {"marker": marker, "missing": missing, "other": other}
-        return Fault(miss, Claim("off_with_gaps", text, way=_qualified("off", miss), **facts))
+        facts = {"marker": marker, "named": marker != ANY_MARKER, "way": _qualified("off", miss)}
+        facts["some_sites"] = bool(split["n"].sum() < self.view.overall(_RATIO)["n"])
+        return Fault(miss, Claim("validate.off_with_gaps", missing=missing, other=other, **facts))
 
     def off(self, metric: str) -> dict[str, Miss]:
         """The sites that are off, even after any `shift`; the worst first."""
@@ -115,7 +106,7 @@ class Calibration:
         sites, looks = self.view.sites(metric), self._questions * self.sites
         rows = sites[["estimate", "lower", "upper"]] - (self.shift if metric == _LEVEL else 0.0)
         # A model of the other sites carries their sampling error too, which is not this one's.
-        left_out = self.view.trained and not self.view.validation.separate
+        left_out = self.view.left_out(self.view.lead)
         inflation = 1 / (1 - sites["n"] / sites["n"].sum() * left_out)
         return {
             name: self._of_one_outcome(name, looks, inflation[name])
@@ -147,19 +138,16 @@ class Calibration:
         """Where nothing is off: the estimates themselves, which say how much is left in doubt."""
         rows = [self.view.overall(metric) for metric in (_RATIO, _SLOPE)]
         values = [
-            Claim("calibration_value", "{row[metric]:metric} was {row:estimate}", row=row)
+            Claim("validate.calibration_value", row=row)
             for row in rows
             if not np.isnan(row["estimate"])
         ]
         if not self.sites or not values:
             return None
-        misses = [self._overall(metric) for metric in _WAYS]
+        misses = [self._overall(metric) for metric in (_LEVEL, _RATIO, _SLOPE)]
         misses += [miss for metric in (_LEVEL, _SLOPE) for miss in self.at_sites(metric).values()]
-        text = "Its risks show no clear miss"
-        if any(miss.suggested for miss in misses):
-            text = "Its risks may be off, but by no more than chance gives among so many checks"
-        text += ": on average, {values}." if self.sites > 1 else ": {values}."
-        return Claim("no_clear_miscalibration", text, values=values)
+        facts = {"suggested": any(miss.suggested for miss in misses), "several": self.sites > 1}
+        return Claim("validate.no_clear_miscalibration", values=values, **facts)
 
     def _overall(self, metric: str) -> Miss:
         return _miss(metric, self.view.overall(metric), self._questions)
@@ -176,21 +164,16 @@ class Calibration:
         if not (ratio.certain or odds.certain):
             return None
         prevalence = self.view.options.prevalence
-        text = "{way} for a prevalence of {per_cent:g}%" if prevalence else "{way} overall"
         facts: dict[str, object] = {"per_cent": 100 * (prevalence or np.nan)}
         if ratio.grade >= odds.grade and not self.shift:
             miss, facts = ratio, facts | {"ratio": self.view.overall(_RATIO)}
-            text += ": observed/expected was {ratio:estimate}"
         else:
             miss = odds if odds.certain else Miss(ratio.grade, odds.score, odds.above)
             logs = self.view.overall(_LEVEL)[["estimate", "lower", "upper"]].astype(float)
             factor, *ends = np.exp((logs if miss.above else -logs).clip(upper=50))
-            facts |= {"factor": factor, "low": min(ends), "high": max(ends), "rough": _rough}
-            text += ", by a factor of {factor:rough} in the "
-            text += "hazard" if self.view.timed else "odds"
-            text += " (95% CI {low:rough} to {high:rough})"
-        code = "odds_low" if miss.above else "odds_high"
-        return Fault(miss, Claim(code, text, way=_way(_LEVEL, miss), **facts))
+            facts |= {"factor": factor, "low": min(ends), "high": max(ends), "scale": self.view.nouns.scale}
+        key = "validate.odds_low" if miss.above else "validate.odds_high"
+        return Fault(miss, Claim(key, way=_way(_LEVEL, miss), restated=bool(prevalence), **facts))
 
     def _level_at_sites(self) -> Fault | None:
         if not (off := self.off(_LEVEL)):
@@ -198,16 +181,17 @@ class Calibration:
         name, miss = next(iter(off.items()))
         predicted, observed = self.risks_at(name)
         miss = Miss(miss.grade, miss.score, bool(observed > predicted))
-        text = "{way}{where} ({predicted:risk} predicted, {observed:share} "
-        text += "assumed)" if self.view.options.prevalence else "observed)"
-        ratio = self.view.sites(_RATIO).loc[name]
-        if not observed:
-            text = "{way}{where} (no events: observed/expected at most {ratio[upper]:number})"
-        if others := len(off) - 1:
-            text += " and off at {others:counted other site}"
-        facts = self.where(name) | {"way": _way(_LEVEL, miss), "others": others, "ratio": ratio}
-        facts |= {"predicted": predicted, "observed": observed, "risk": _risk}
-        return Fault(miss, Claim("risks_low" if miss.above else "risks_high", text, **facts))
+        clause = Claim(
+            "validate.risks_low" if miss.above else "validate.risks_high",
+            **self.where(name),
+            way=_way(_LEVEL, miss),
+            others=len(off) - 1,
+            ratio=self.view.sites(_RATIO).loc[name],
+            predicted=predicted,
+            observed=observed,
+            restated=bool(self.view.options.prevalence),
+        )
+        return Fault(miss, clause)
 
     def risks_at(self, site: str) -> tuple[float, float]:
         """The mean predicted risk and the observed one."""
@@ -216,32 +200,19 @@ class Calibration:
         return (observed / row["estimate"] if row["estimate"] else np.nan), observed
 
     def _slope_at(self, names: list[str], off: Mapping[str, Miss]) -> Claim:
-        text = "{way}{where} (calibration slope {slope[estimate]:number}, 95% CI {slope:span})"
-        if others := len(names) - 1:
-            text += " and off that way at {others:counted other site}"
         slope = self.view.sites(_SLOPE).loc[names[0]]
-        facts = {"way": _slope_way(slope, off[names[0]]), "slope": slope, "others": others}
-        return Claim("site_slope", text, **facts, **self.where(names[0]))
+        facts = {"way": _slope_way(slope, off[names[0]]), "slope": slope, "others": len(names) - 1}
+        return Claim("validate.site_slope", **facts, **self.where(names[0]))
 
     def where(self, name: str) -> dict:
-        named = Claim("site", " at site '{site:shortened}'", site=name)
-        return {"site": name, "where": named if len(self.view.sites("auc")) > 1 else None}
+        named = Claim("validate.site.at", site=name) if self.view.several else None
+        return {"site": name, "where": named}
 
     def _alike(self, metric: str) -> bool:
         """Whether no site is to blame: all miss on one side, or they differ only by chance."""
         off = self.off(metric)
         all_one_way = len(off) == self.sites > 1 and len(_by_side(off)) == 1
-        return all_one_way or (self.sites > 1 and not differ(self.view.sites(metric)))
-
-
-def differ(sites: pd.DataFrame) -> bool:
-    """Whether the sites' estimates differ by more than chance, by Cochran's Q."""
-    known = sites[(sites["upper"] > sites["lower"])]
-    if len(known) < 2:
-        return False
-    weights = (2 * ndtri(0.975) / (known["upper"] - known["lower"])) ** 2
-    spread = known["estimate"] - np.average(known["estimate"], weights=weights)
-    return bool(chdtrc(len(known) - 1, weights @ spread**2) < 0.05)
+        return all_one_way or (self.sites > 1 and not estimates_differ(self.view.sites(metric)))
 
 
 def _miss(metric: str, row: Mapping, looks: float, inflation: float = 1.0) -> Miss:
@@ -268,11 +239,3 @@ def _slope_way(slope: pd.Series, miss: Miss) -> str:
 
 def _qualified(words: str, miss: Miss) -> str:
     return f"slightly {words}" if miss.grade == Grade.SLIGHTLY_OFF else words
-
-
-def _rough(factor: float) -> str:
-    return number(float(f"{factor:.2g}"), 2 if factor < 1 else int(factor < 9.95))
-
-
-def _risk(risk: float) -> str:
-    return "over 99%" if risk > 0.99 else "under 0.1%" if risk < 0.001 else share(risk)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from labshift.commands.validate.view import MOST_DRAWN_MODELS, View
+from labshift.commands.validate.view import MOST_DRAWN_MODELS, ValidationView
 from labshift.reporting.figures.sheet import Sheet
 from labshift.reporting.figures.style import (
     GREY,
@@ -30,7 +30,7 @@ _AXIS_ENDS = (0.004, 0.008, 0.02, 0.04, 0.08, 0.12, 0.2, 0.4, 0.6, 0.8, 1)
 _SPREAD_DEPTH = 0.17
 
 
-def curved_sites(view: View) -> list[str]:
+def curved_sites(view: ValidationView) -> list[str]:
     """Those with curves: any that the verdict names, and then the largest."""
     sizes, curved = view.sites("auc")["n"], set(view.tables["roc"]["site"].unique())
     sites = sizes[sizes.index.isin(curved)].nlargest(_MOST_GREY_SITES)
@@ -38,7 +38,7 @@ def curved_sites(view: View) -> list[str]:
     return list(dict.fromkeys([*named, *sites.index]))
 
 
-def roc(view: View) -> Sheet:
+def roc(view: ValidationView) -> Sheet:
     sites, drawn = curved_sites(view), view.having("roc")[:MOST_DRAWN_MODELS] or view.drawn[:1]
     figure, axes = _squares(len(drawn))
     for ax, model in zip(axes, drawn, strict=True):
@@ -53,12 +53,12 @@ def roc(view: View) -> Sheet:
         _in_grey(ax, [lines[s] for s in sites[MOST_COLOURED_SITES:] if s in lines], "Other sites")
         ax.set(title=shortened(model), xlim=(-0.01, 1), ylim=(0, 1.01))
     label_panels(figure, "1 − specificity", "Sensitivity")
-    if len(view.sites("auc")) > 1:
+    if view.several:
         legend_above(figure)
     return figure
 
 
-def calibration(view: View) -> Sheet:
+def calibration(view: ValidationView) -> Sheet:
     """A panel a site. With many sites, the last panel has the first model's curve at each."""
     sites = curved_sites(view)
     own = sites if len(sites) <= MOST_PANELS else sites[: MOST_PANELS - 1]
@@ -104,8 +104,7 @@ def calibration(view: View) -> Sheet:
         lines = _lines(matching(curves, model=models[0]), "risk", "observed")
         _in_grey(axes[-1], [lines[site] for site in sites if site in lines])
         axes[-1].set_title(f"{len(sites)} sites: {shortened(models[0], 16)}")
-    observed = f"Observed risk by {view.horizon}" if view.timed else "Observed share"
-    label_panels(figure, "Predicted risk", observed)
+    label_panels(figure, "Predicted risk", view.say("observed"))
     legend_above(figure)
     return figure
 
@@ -120,7 +119,7 @@ def _spread(axes: Axes, bars: pd.DataFrame, end: float, colour: str) -> None:
         shade(axes, *corners, colour, 0.4)
 
 
-def decisions(view: View) -> Sheet:
+def decisions(view: ValidationView) -> Sheet:
     table = view.tables["decision_curves"]
     comparator = view.validation.comparators.get(view.lead)
     titles = {"net_benefit": "As the risks stand", "gain": "Gain over treating all or none"}

@@ -5,11 +5,13 @@ from functools import partial
 
 import pandas as pd
 
+from labshift.reporting.document import MOST_SITES
+from labshift.reporting.words import given_percent, largest_sites
 from labshift.commands.validate import curve_figures, figures
 from labshift.commands.validate.curve_figures import MOST_COLOURED_SITES, MOST_PANELS
-from labshift.commands.validate.figures import BENEFITS, MOST_FOREST_SITES, judged_at, only
-from labshift.commands.validate.tables import MOST_SITES, largest, which
-from labshift.commands.validate.view import View
+from labshift.commands.validate.figures import BENEFITS, MOST_FOREST_SITES, only
+from labshift.commands.validate.tables import largest, which
+from labshift.commands.validate.view import ValidationView
 from labshift.core.errors import listed
 from labshift.evaluation.results.curves import FEWEST_FOR_CURVE
 from labshift.metrics.risk_groups import FEWEST_IN_GROUP
@@ -19,18 +21,19 @@ from labshift.reporting.metrics import worded
 from labshift.reporting.words import UNDEFINED, shortened, site_name, span
 
 
-def curves(view: View) -> Iterator[Block]:
+def curves(view: ValidationView) -> Iterator[Block]:
     if "roc" not in view.tables:
         return
     drawn, note = view.tables["roc"]["site"].nunique(), only(view, view.drawn)
     if drawn < len(view.sites("auc")):
         note += f" Sites with under {FEWEST_FOR_CURVE} cases or controls have no curve."
-    chosen = "The largest sites" + ", and any that the verdict names," * bool(view.named_sites)
+    chosen = largest_sites(view.named_sites)
     caption = "ROC curves of held-out rows. The nearer the top left corner, the better the ranking."
-    caption += f" The outcome is the event by {view.horizon}, allowing for censoring." * view.timed
+    caption += view.say("roc")
     if banded := view.validation.from_summaries:
         caption += " Each joins the few points that its site could share, so it cuts the corners."
-    caption += f" {chosen} are in colour." * (drawn > MOST_COLOURED_SITES)
+    if drawn > MOST_COLOURED_SITES:
+        caption += f" {chosen} are in colour."
     yield Figure("roc", caption + note, partial(curve_figures.roc, view))
     if not {"calibration", "calibration_groups"} & view.tables.keys():
         return
@@ -43,20 +46,21 @@ def curves(view: View) -> Iterator[Block]:
         f"intervals. The bars below show how the risks are spread, without any bar of under "
         f"{FEWEST} patients."
     )
-    caption += " Above the diagonal, the model's risks are too low." + judged_at(view)
-    caption += f" {chosen} have a panel each." * (drawn > MOST_PANELS)
+    caption += " Above the diagonal, the model's risks are too low." + view.say("judged_at")
+    if drawn > MOST_PANELS:
+        caption += f" {chosen} have a panel each."
     yield Figure("calibration", caption + note, partial(curve_figures.calibration, view))
 
 
-def decisions(view: View) -> Iterator[Block]:
+def decisions(view: ValidationView) -> Iterator[Block]:
     if "decision_curves" in view.tables:
         yield Figure("decisions", _decisions_caption(view), partial(curve_figures.decisions, view))
     if "net_benefit" not in view.tables:
         return
-    sites = view.sites("auc")
-    if len(sites) > 1:
+    if view.several:
+        some = which(view.sites("auc"), MOST_FOREST_SITES)
         caption = (
-            f"Net benefit at each site{which(sites, MOST_FOREST_SITES)} {_acting(view)}, with 95% "
+            f"Net benefit at each site{some} {_acting(view)}, with 95% "
             "confidence intervals. The model helps where both measures are above 0. 'Next site' "
             f"is the 95% prediction interval.{figures.named_rows(view)}"
         )
@@ -79,48 +83,41 @@ def decisions(view: View) -> Iterator[Block]:
         )
 
 
-def _acting(view: View, model: str | None = None) -> str:
+def _acting(view: ValidationView, model: str | None = None) -> str:
     rows = view.rows("net_benefit", model=model) if model else view.tables["net_benefit"]
     if rows["threshold"].nunique() > 1:
         return "at each model's own threshold"
-    words = f"when acting above a risk of {100 * rows['threshold'].iloc[0]:g}%"
+    words = f"when acting above a risk of {given_percent(rows['threshold'].iloc[0])}"
     prevalence = view.options.prevalence
-    return words + (f" and at a prevalence of {100 * prevalence:g}%" if prevalence else "")
+    return words + (f" and at a prevalence of {given_percent(prevalence)}" if prevalence else "")
 
 
-def _decisions_caption(view: View) -> str:
-    given = view.options.prevalence
-    prevalence = view.tables["decision_curves"]["prevalence"].iloc[0]
+def _decisions_caption(view: ValidationView) -> str:
+    level = f"{100 * view.tables['decision_curves']['prevalence'].iloc[0]:.3g}%"
+    together = " for these sites together" if view.several else ""
     caption = (
-        "Decision curves over all held-out rows, with pointwise 95% bands"
-        + " for these sites together" * (len(view.sites("auc")) > 1)
-        + ". Net benefit is true positives a patient, less false positives weighted by the odds "
-        "of the risk at which one would act. A model helps where its gain over the better of "
-        "'treat all' and 'treat none' is above 0. "
+        f"Decision curves over all held-out rows, with pointwise 95% bands{together}. Net benefit "
+        "is true positives a patient, less false positives weighted by the odds of the risk at "
+        "which one would act. A model helps where its gain over the better of 'treat all' and "
+        "'treat none' is above 0. "
     )
     if view.validation.from_summaries:
         caption += (
             "They are approximate, as rows are spread out within each site's bands of risk. The "
-            f"{'risk by the horizon' if view.timed else 'prevalence'} is {100 * prevalence:.3g}%."
-        )
-    elif view.timed:
-        caption += (
-            f"The risk by {view.horizon} is {100 * prevalence:.3g}% at the sites that reach it. "
-            "Where none of those called positive is followed so long, their last risk is used."
+            f"{view.nouns.rate} is {level}."
         )
     else:
-        caption += f"The prevalence is {100 * prevalence:.3g}%, " + (
-            "as given." if given else "as in these data; for a case-control study set --prevalence."
-        )
-    steps = ["gives each site its local offset"] * (view.scheme == "external")
-    steps += ["moves the risks to that prevalence"] * bool(given)
-    return caption + f" Recalibration {listed(steps)}." * bool(steps) + only(view, view.drawn)
+        caption += view.say("treat_all", level=level)
+    steps = ["gives each site its local offset"] if view.scheme == "external" else []
+    if view.options.prevalence:
+        steps.append("moves the risks to that prevalence")
+    return caption + (f" Recalibration {listed(steps)}." if steps else "") + only(view, view.drawn)
 
 
-def _by_site(view: View, model: str, name: str) -> ShownTable:
+def _by_site(view: ValidationView, model: str, name: str) -> ShownTable:
     table, sites = view.rows("net_benefit", model=model), view.sites("auc", model)
     shown = largest(sites, MOST_SITES).index
-    summaries = ["Pooled", "Next site"] * (table["site"].nunique() > 2)
+    summaries = ["Pooled", "Next site"] if table["site"].nunique() > 2 else []
     frame = pd.DataFrame({"Site": [*shown.map(site_name), *summaries]})
     for measure, title in BENEFITS.items():
         rows = table[table["measure"] == measure].set_index("site")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from labshift.commands.validate.calibration import Calibration, differ
-from labshift.commands.validate.view import View
+from labshift.pooling.heterogeneity import estimates_differ
+from labshift.commands.validate.calibration import Calibration
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
@@ -18,10 +19,8 @@ from labshift.stats.estimate import Z
 WEAK_AUC = 0.7
 """Under this, a ranking is weak."""
 
-_CALLS = {
-    "sensitivity": ("specificity", "negative", "found only {rate:percent} of cases"),
-    "specificity": ("sensitivity", "positive", "cleared only {rate:percent} of controls"),
-}
+_CALLS = {"sensitivity": ("specificity", "negative"), "specificity": ("sensitivity", "positive")}
+"""Each rate's opposite, and the label that everyone gets when it is 0."""
 
 
 class Faults:
@@ -31,7 +30,7 @@ class Faults:
     where a site's risks are right, its AUC and its calls only reflect who its patients are.
     """
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ValidationView) -> None:
         self.view = view
         self.calibration = Calibration(view)
         self._sites = len(view.sites("auc")) if view.scheme == "external" else 0
@@ -44,8 +43,7 @@ class Faults:
             return self._failed([self._wrong_ranks])
         faults = self.calibration.faults
         if faults and faults[0].miss.grade == Grade.CLEARLY_OFF:
-            text = "The risks of {subject} were {fault}."
-            return Claim("miscalibrated", text, subject=self.view.subject, fault=faults[0].clause)
+            return Claim("validate.miscalibrated", subject=self.view.subject, fault=faults[0].clause)
         return self._failed(self._calls) if self._calls and self.view.threshold_chosen else None
 
     def others(self) -> list[Claim]:
@@ -54,39 +52,37 @@ class Faults:
         told = [worst.facts.get("fault"), *worst.facts.get("faults", ())] if worst else []
         claims: list[Claim | None] = []
         if untold := [fault.clause for fault in faults if fault.clause not in told]:
-            claims.append(Claim("risks_off", "Its risks were {faults:; and }.", faults=untold))
+            claims.append(Claim("validate.risks_off", faults=untold))
         if not faults:
             claims.append(self.calibration.unremarkable())
         if calls := [call for call in self._calls if call not in told and "site" in call.facts]:
-            text = "With {rule}, it {calls}."
-            claims.append(Claim("uneven_calls", text, rule=self.view.threshold, calls=calls))
+            claims.append(Claim("validate.uneven_calls", rule=self.view.threshold, calls=calls))
         if self._ranking and not self._wrong_ranks:
-            claims.append(Claim("uneven_ranks", "It {ranking}.", ranking=self._ranking))
+            claims.append(Claim("validate.uneven_ranks", ranking=self._ranking))
         return [*filter(None, [*claims, self._case_mix()])]
 
     def remedies(self) -> list[Claim]:
         """What to do before using a model that ranks patients."""
-        return [*filter(None, [self.move(), self._about_gaps(), self._local_step()])]
+        gaps = Claim("validate.informative_gaps") if self.calibration.gaps else None
+        return [*filter(None, [self.move(), gaps, self._local_step()])]
 
     def move(self) -> Claim | None:
         """For a prevalence that the risks were not made for."""
         view, shift = self.view, self.calibration.shift
         if not (shift and view.options.prevalence):
             return None
-        text = "For a prevalence of {per_cent:g}%, add {shift:signed 2} to its log odds."
-        if view.trained:
-            text = "Move its risks to your prevalence with labshift fit --prevalence {per_cent:g}%."
-        if isinstance(view.options.threshold, float):
-            text += " Its threshold will then call other patients, so choose that anew."
-        return Claim("move_intercept", text, per_cent=100 * view.options.prevalence, shift=shift)
+        return Claim(
+            "validate.move_intercept",
+            per_cent=100 * view.options.prevalence,
+            shift=shift,
+            by_fit=view.about[view.lead].trained_here,
+            fixed=isinstance(view.options.threshold, float),
+        )
 
     def _failed(self, faults: list[Claim]) -> Claim:
-        blamed = self._sites > 1 and any("site" in fault.facts for fault in faults)
-        opening = (
-            "At worst" if blamed else "On average" if self._sites > 1 else "At the site tested"
-        )
-        text = opening + ", {subject} {faults}."
-        return Claim("failed", text, subject=self.view.subject, faults=faults, blamed=blamed)
+        several = self._sites > 1
+        facts = {"several": several, "blamed": several and any("site" in f.facts for f in faults)}
+        return Claim("validate.failed", subject=self.view.subject, faults=faults, **facts)
 
     def _case_mix(self) -> Claim | None:
         uneven = [*self._calls, *([] if self._wrong_ranks else filter(None, [self._ranking]))]
@@ -94,38 +90,22 @@ class Faults:
         sites = [site for site in named if self.calibration.holds_at(site)]
         if self._sites < 2 or self.calibration.faults or not sites:
             return None
-        text = "Its calibration shows no miss at {sites}, so that points to case mix: the patients "
-        text += "there differ, and not the model's fit."
-        places = [Claim("site", "site '{site:shortened}'", site=site) for site in sites]
-        return Claim("case_mix", text, sites=places)
-
-    def _about_gaps(self) -> Claim | None:
-        if not self.calibration.gaps:
-            return None
-        text = "A gap itself tells of the outcome, which filling it in hides and recalibration "
-        text += "cannot mend. Find out why those values are missing."
-        return Claim("informative_gaps", text)
+        return Claim("validate.case_mix", sites=[Claim("validate.site", site=s) for s in sites])
 
     def _local_step(self) -> Claim | None:
         if not self._sites:
             return None
         if self._wrong_ranks:
-            text = "Recalibration cannot mend a ranking, so test it on local patients before use."
-            return Claim("test_locally", text)
+            return Claim("validate.test_locally")
         if self.view.is_score(self.view.lead):
-            return Claim("choose_threshold", "Check its cut-off on local samples before use.")
+            return Claim("validate.choose_threshold.cut_off")
         calibration, moved = self.calibration, self.move() is not None
         level = calibration.off("calibration_intercept") if moved else calibration.level
         if not (level or calibration.slope):
-            if self._calls and not moved:
-                return Claim("choose_threshold", "Choose its threshold for where it will be used.")
-            return Claim("check_locally", "Check its risks on local samples before use.")
-        text = "Then refit" if moved else "Refit"
-        text += " the intercept and slope" if calibration.slope else " the intercept"
-        text += " on local " + (
-            "patients with follow-up" if self.view.timed else "labelled samples"
-        )
-        return Claim("refit", text + " before use{gain}.", gain=None if moved else self._gain())
+            wrong_calls = self._calls and not moved
+            return Claim("validate.choose_threshold" if wrong_calls else "validate.check_locally")
+        facts = {"moved": moved, "slope": bool(calibration.slope), "labelled": self.view.nouns.labelled}
+        return Claim("validate.refit", gain=None if moved else self._gain(), **facts)
 
     def _gain(self) -> Claim | None:
         if "losses" not in self.view.tables:
@@ -134,11 +114,8 @@ class Faults:
         before, after = parts["estimate"][["external", "after_offset"]]
         if not round(after, 2) < round(before, 2):
             return None
-        if parts.loc["offset", "lower"] > 0:
-            text = ": a local intercept cut log loss from {before:number} to {after:number}"
-            return Claim("offset_helps", text, before=before, after=after)
-        text = "; log loss was {after:number} with a local intercept and {before:number} without, "
-        return Claim("offset_unclear", text + "which may be chance", before=before, after=after)
+        code = "offset_helps" if parts.loc["offset", "lower"] > 0 else "offset_unclear"
+        return Claim(f"validate.{code}", before=before, after=after)
 
     @cached_property
     def _wrong_ranks(self) -> Claim | None:
@@ -155,20 +132,16 @@ class Faults:
         sites, mean = self.view.sites("auc").dropna(subset="estimate"), self.view.overall("auc")
         if not self._sites or sites.empty:
             return None
-        figure = " (AUC {auc[estimate]:number}, 95% CI {auc:span})"
         if mean["upper"] < 0.5 and len(sites) > 1 and (sites["estimate"] < 0.5).all():
-            return Claim("ranks_backwards", "ranked patients backwards" + figure, auc=mean)
+            return Claim("validate.ranks_backwards", auc=mean, where=None)
         counts = sites["events"], controls_of(sites)
-        for code, bar, text in (
-            ("ranks_backwards", 0.5, "ranked patients backwards"),
-            ("ranks_poorly", min(WEAK_AUC, mean["estimate"]), "ranked patients poorly"),
-        ):
+        bars = {"ranks_backwards": 0.5, "ranks_poorly": min(WEAK_AUC, mean["estimate"])}
+        for code, bar in bars.items():
             # A few cases can show no spread by luck, so the counts set a floor to the error.
             error = np.maximum(sites["se"], np.sqrt(expected_variance(bar, *counts)))
             if len(low := sites[sites["estimate"] + self._z * error < bar]):
                 worst = low.loc[low["upper"].idxmin()]
-                where = self.calibration.where(worst.name)
-                return Claim(code, text + "{where}" + figure, auc=worst, **where)
+                return Claim(f"validate.{code}", auc=worst, **self.calibration.where(worst.name))
         return None
 
     @cached_property
@@ -177,7 +150,7 @@ class Faults:
 
     def _wrong_calls(self, metric: str) -> Claim | None:
         """Where most cases, or most controls, most clearly got the wrong label."""
-        opposite, label, text = _CALLS[metric]
+        opposite, label = _CALLS[metric]
         sites = self.view.sites(metric).dropna(subset="estimate")
         alike = (sites["estimate"] == 0) & (self.view.sites(opposite)["estimate"] == 1)
         failed = sites["estimate"] + self._z * 0.5 / np.sqrt(_size(sites)) < 0.5
@@ -187,16 +160,13 @@ class Faults:
         if (low := sites[failed.reindex(sites.index)]).empty:
             return None
         mean = self.view.overall(metric)["estimate"]
-        if len(low) == len(sites) or (mean < 0.5 and not differ(sites)):
+        if len(low) == len(sites) or (mean < 0.5 and not estimates_differ(sites)):
             if alike.reindex(sites.index).all():
-                return Claim(f"all_{label}", f"called everyone {label}", rate=0.0)
-            return Claim(f"low_{metric}", text, rate=mean)
+                return Claim(f"validate.all_{label}", rate=0.0, where=None)
+            return Claim(f"validate.low_{metric}", rate=mean, where=None)
         name = low.sort_values(["estimate", "upper"]).index[0]
-        code = f"low_{metric}"
-        if alike[name]:
-            code, text = f"all_{label}", f"called everyone {label}"
-        where = self.calibration.where(name)
-        return Claim(code, text + "{where}", rate=low.loc[name, "estimate"], **where)
+        key = f"validate.all_{label}" if alike[name] else f"validate.low_{metric}"
+        return Claim(key, rate=low.loc[name, "estimate"], **self.calibration.where(name))
 
 
 def _size(rates: pd.DataFrame) -> pd.Series:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from labshift.commands.validate.tables import MOST_MARKERS, largest
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.estimators.cox import HazardModel
 from labshift.evaluation.results.net_benefit import MEASURES
 from labshift.metrics.catalogue import METRICS
@@ -30,29 +30,22 @@ _LEVELS = {
 }
 
 
-def only(view: View, drawn: Sequence[str]) -> str:
+def only(view: ValidationView, drawn: Sequence[str]) -> str:
     return f" The first {len(drawn)} models are drawn." if len(drawn) < len(view.models) else ""
 
 
-def judged_at(view: View) -> str:
-    prevalence = view.options.prevalence
-    if view.timed:
-        return f" Calibration is judged at time {view.horizon}, and allows for censoring."
-    return f" Calibration is judged at a prevalence of {100 * prevalence:g}%." if prevalence else ""
+def named_rows(view: ValidationView) -> str:
+    return NAMED_ROWS if view.named_sites else ""
 
 
-def named_rows(view: View) -> str:
-    return NAMED_ROWS * bool(view.named_sites)
-
-
-def forest_models(view: View) -> list[str]:
-    return view.drawn[: 2 if len(view.sites("auc")) > 16 else None]
+def forest_models(view: ValidationView) -> list[str]:
+    return view.drawn[: 2 if view.several6 else None]
 
 
 class _SiteRows:
     """The rows of a forest: the largest sites, any that the verdict names, and the summaries."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ValidationView) -> None:
         self.view, everywhere = view, view.sites("auc")
         names = dict.fromkeys([*largest(everywhere, MOST_FOREST_SITES).index, *view.named_sites])
         self.sites = everywhere.loc[list(names)]
@@ -74,7 +67,7 @@ class _SiteRows:
         return forest([*labels, *self.summaries], measures, len(self.summaries), named)
 
 
-def site_forest(view: View, metrics: Sequence[str]) -> Figure:
+def site_forest(view: ValidationView, metrics: Sequence[str]) -> Figure:
     rows, measures = _SiteRows(view), []
     for metric in metrics:
         about = METRICS[metric]
@@ -93,7 +86,7 @@ def site_forest(view: View, metrics: Sequence[str]) -> Figure:
     return rows.forest(measures)
 
 
-def benefit_forest(view: View) -> Figure:
+def benefit_forest(view: ValidationView) -> Figure:
     rows, measures = _SiteRows(view), []
     models = view.having("net_benefit")[: len(forest_models(view))]
     for measure, title in BENEFITS.items():
@@ -120,7 +113,7 @@ def _limits(
     return (low, high) if low < high else (least, most)
 
 
-def steps(view: View) -> Figure:
+def steps(view: ValidationView) -> Figure:
     figure, axes = panels(3, 3, height=2.7)
     for ax, metric in zip(axes, ("auc", "log_loss", "accuracy"), strict=True):
         for position, model in enumerate(view.having("losses")):
@@ -134,7 +127,7 @@ def steps(view: View) -> Figure:
             )
         ax.xaxis.set_ticks(range(len(values)), [_LEVELS[level] for level in values.index])
         ax.xaxis.set_tick_params(labelsize=8)
-        ax.set_title(metric_name(metric, True) + " (lower is better)" * (metric == "log_loss"))
+        ax.set_title(metric_name(metric, True) + (" (lower is better)" if metric == "log_loss" else ""))
         ax.set_xlim(-0.3, len(values) - 0.7)
         _at_least(ax, 0.1)
     legend_above(figure)
@@ -149,7 +142,7 @@ def _at_least(axes: Axes, height: float) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def site_differences(view: View) -> Figure:
+def site_differences(view: ValidationView) -> Figure:
     shown = view.tables["markers"].dropna().head(MOST_MARKERS)
     series = Series(*(np.sqrt(shown[column]) for column in ("tau2", "lower", "upper")))
     widest = min(np.max(series.upper), 2 * np.max(series.estimate))
@@ -170,17 +163,16 @@ def effect_names(selection: pd.DataFrame) -> list[str]:
     ]
 
 
-def stability(view: View, model: str) -> Figure:
+def stability(view: ValidationView, model: str) -> Figure:
     shown = view.rows("selection", model=model).head(MOST_MARKERS)
     colour = view.colours[model]
     effects = Series(shown["effect"], shown["lowest"], shown["highest"], colour=colour)
     nothing = np.full(len(shown), np.nan)
     chosen = Series(shown["selected"], nothing, nothing, colour="none")
-    recipe = next(recipe for recipe in view.validation.recipes if recipe.name == model)
-    ratio = "Log hazard ratio" if isinstance(recipe.estimator, HazardModel) else "Log odds ratio"
+    ratio = f"Log {view.recipes[model].learner.scale} ratio"
     measures = [
         Panel("Folds that chose it", [chosen], None, (0, 1), True),
-        Panel(ratio + " per SD" * (not any(shown["category"])), [effects], reference=0),
+        Panel(ratio if any(shown["category"]) else f"{ratio} per SD", [effects], reference=0),
     ]
     figure = forest(effect_names(shown), measures)
     rows = np.arange(len(shown))

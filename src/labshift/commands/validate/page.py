@@ -3,21 +3,22 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from labshift.reporting.document import numbered
+from labshift.reporting.words import given_percent
+from labshift.reporting.metrics import matching
 from labshift.commands.validate import (
     curves_page,
     figures,
-    gaps_page,
-    over_time_page,
     refitting_page,
     subgroups_page,
-    tables,
+    tables
 )
 from labshift.commands.validate.analysis import Validation
 from labshift.commands.validate.brief import brief
 from labshift.commands.validate.methods import methods, topics
 from labshift.commands.validate.results import results
 from labshift.commands.validate.verdict import verdict
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import sites_named
 from labshift.core.errors import counted, listed
 from labshift.evaluation.results.losses import STEPS
@@ -30,36 +31,34 @@ from labshift.reporting.paper.data import Data
 from labshift.reporting.words import shortened
 
 _STEADY = 0.9
-_CALIBRATION = [name for name, metric in METRICS.items() if metric.ideal is not None]
+_CALIBRATION = ("calibration_intercept", "calibration_slope", "oe_ratio")
 
 
 def document(validation: Validation, intakes: Sequence[Intake], source: object) -> Document:
-    view = View(validation)
-    clinical = validation.recipes[0].clinical if validation.recipes else ()
+    view, options = ValidationView(validation), validation.options
+    clinical = next((recipe.clinical for recipe in validation.recipes), ())
     leading = view.rows("selection", model=view.lead).get("marker", ())
-    data = Data.read(intakes, validation.options, clinical, list(leading), bool(validation.recipes))
+    data = Data.read(intakes, options, clinical, list(leading), bool(validation.recipes))
     left_out = sum(intake.dropped for intake in intakes)
-    return laid_out(view, data, str(validation.options.outcome), left_out, source)
+    return laid_out(view, data, str(options.outcome), left_out, source)
 
 
-def laid_out(view: View, data: Data, outcome: str, left_out: int, source: object) -> Document:
+def laid_out(view: ValidationView, data: Data, outcome: str, left_out: int, source: object) -> Document:
     """`source` is the table as it was given, for the next step's command."""
     validation, claims = view.validation, verdict(view, outcome, left_out)
     view.named_sites = sites_named(claims)
-    many = len(view.sites("auc")) > 1
     sections = {
-        "Site by site" if many else "Performance": _performance(view),
-        "Rows with missing values": gaps_page.section(view),
+        "Site by site" if view.several else "Performance": _performance(view),
+        "Rows with missing values": tables.gaps(view),
         _losses_title(view): _losses(view),
         "Comparing models": _comparisons(view),
         "Subgroups": subgroups_page.section(view),
         "What refitting would gain": refitting_page.section(view),
         "ROC and calibration curves": curves_page.curves(view),
-        "Risk groups": over_time_page.risk_groups(view),
-        "Are the hazards proportional?": over_time_page.proportional_hazards(view),
+        **view.sections.performance(view),
         "Is it worth acting on?": curves_page.decisions(view),
         "Markers": _markers(view),
-        "Follow-up": over_time_page.by_site(view),
+        **view.sections.data(view),
         "Data": data.section(*_cohorts(view)).blocks,
     }
     cohorts = view.tables["cohorts"]
@@ -86,14 +85,13 @@ def laid_out(view: View, data: Data, outcome: str, left_out: int, source: object
     )
 
 
-def _performance(view: View) -> Iterator[Block]:
-    sites = view.sites("auc")
+def _performance(view: ValidationView) -> Iterator[Block]:
     tested = "cross-validated" if view.scheme == "internal" else "at each site"
-    if view.trained and view.scheme == "external":
+    if view.cross_validated(view.lead) and view.scheme == "external":
         tested += ", from a model that never saw it"
-    rest = tables.which(sites, figures.MOST_FOREST_SITES) + "."
-    rest += " Labels give events" + f" by {view.horizon}" * view.timed + "/rows."
-    if len(sites) > 1:
+    rest = tables.which(view.sites("auc"), figures.MOST_FOREST_SITES) + "."
+    rest += f" Labels give events{view.nouns.by_short}/rows."
+    if view.several:
         rest += " 'Next site' is the 95% prediction interval."
     rest += figures.only(view, figures.forest_models(view)) + figures.named_rows(view)
     yield Figure(
@@ -103,14 +101,10 @@ def _performance(view: View) -> Iterator[Block]:
         partial(figures.site_forest, view, ("auc", "sensitivity", "specificity")),
     )
     calibrated = not view.is_score(view.lead)  # Scores come last, so then all are scores.
-    if view.timed:
-        yield Figure(
-            "concordance_forest",
-            f"Concordance{' and the Brier score' * calibrated} {tested}. Uno's C is for events by "
-            f"{view.horizon}, and allows for censoring. Harrell's C uses all the follow-up and "
-            "moves with its length, so it has no range for the next site.",
-            partial(figures.site_forest, view, ("uno_c", "c_index", *["brier"] * calibrated)),
-        )
+    for name, metrics in view.sections.forests.items():
+        shown = [metric for metric in metrics if calibrated or not METRICS[metric].needs_risks]
+        caption = view.say(name, tested=tested, metrics=shown)
+        yield Figure(name, caption, partial(figures.site_forest, view, shown))
     if calibrated:
         caption = (
             f"Calibration {tested}. The dashed lines are ideal. An intercept above 0, or more "
@@ -118,42 +112,42 @@ def _performance(view: View) -> Iterator[Block]:
             "that they are too extreme. An arrowhead marks an interval that runs off the axis."
         )
         draw = partial(figures.site_forest, view, _CALIBRATION)
-        yield Figure("calibration_forest", caption + figures.judged_at(view), draw)
+        yield Figure("calibration_forest", caption + view.say("judged_at"), draw)
     for model in view.models:
-        if len(sites) > 1:
+        if view.several:
             yield tables.pooled(view, model)
             yield tables.by_site(view, model)
-        if model not in view.existing or len(sites) == 1:
+        if view.cross_validated(model) or not view.several:
             yield tables.by_scheme(view, model)
-    if len(sites) > 1 and "classical" in view.tables:
+    if view.several and "classical" in view.tables:
         yield tables.classical(view)
 
 
-def _losses_title(view: View) -> str:
-    if not view.trained:
+def _losses_title(view: ValidationView) -> str:
+    if not view.cross_validated(view.lead):
         return "What a local offset would repair"
     steps = view.rows("losses", model=view.lead).reindex(columns=["part", "lower"])
     loses = (steps.loc[steps["part"].isin(STEPS), "lower"] > 0).any()
     return "Why it loses" if loses else "From cross-validation to a new site"
 
 
-def _losses(view: View) -> Iterator[Block]:
+def _losses(view: ValidationView) -> Iterator[Block]:
     if view.scheme != "external" or "losses" not in view.tables:
         return
     offset = (
         "A shift at the new site moves every risk up or down, which a local offset (a new "
         "intercept, fitted to other patients of that site) repairs."
     )
-    if view.trained:
-        mixing = (
-            "Cross-validation over all rows mixes sites of different "
-            f"{'risk' if view.timed else 'prevalence'}, and so rewards a model for telling "
-            "them apart. "
-        )
+    if view.cross_validated(view.lead):
+        mixing = ""
+        if view.development_sites > 1:
+            mixing = (
+                f"Cross-validation over all rows mixes sites of different {view.nouns.level}, and "
+                "so rewards a model for telling them apart. "
+            )
         yield (
-            f"{mixing * (view.development_sites > 1)}{offset} What an offset cannot repair is lost "
-            "discrimination: the markers rank patients less well there, which can also make the "
-            "risks too extreme."
+            f"{mixing}{offset} What an offset cannot repair is lost discrimination: the markers "
+            "rank patients less well there, which can also make the risks too extreme."
         )
         yield Figure(
             "steps",
@@ -167,14 +161,14 @@ def _losses(view: View) -> Iterator[Block]:
         yield offset
     if prevalence := view.options.prevalence:
         yield (
-            f"Losses are for a prevalence of {100 * prevalence:g}%. Only the local offset allows "
-            "for that, so it can do better than every other step."
+            f"Losses are for a prevalence of {given_percent(prevalence)}. Only the local offset "
+            "allows for that, so it can do better than every other step."
         )
     yield from (tables.losses(view, model) for model in view.having("losses"))
 
 
-def _comparisons(view: View) -> Iterator[Block]:
-    first, *others = view.validation.models
+def _comparisons(view: ValidationView) -> Iterator[Block]:
+    first, *others = view.about
     unseen = all(view.scheme_of(model) == "external" for model in view.models)
     where = "at unseen sites" if unseen else "in cross-validation"
     if others:
@@ -186,7 +180,7 @@ def _comparisons(view: View) -> Iterator[Block]:
         yield tables.contrasts(view, comparators.items(), "added_gain", caption)
 
 
-def _markers(view: View) -> Iterator[Block]:
+def _markers(view: ValidationView) -> Iterator[Block]:
     if "markers" in view.tables and len(shifts := view.tables["markers"].dropna()):
         clear = shifts[shifts["lower"] > 0.01]["marker"].head(5).map(shortened)
         yield (
@@ -213,7 +207,7 @@ def _markers(view: View) -> Iterator[Block]:
             + f"{counted(used['marker'].nunique(), 'marker')}."
         )
         yield Figure(
-            "stability" + f"_{position + 1}" * bool(position),
+            numbered("stability", position),
             f"The markers that {model} chose most steadily. Left: the share of cross-validation "
             "folds, with any of the opposite sign in grey. Right: the mean effect and its range "
             "over folds, per SD of a number or between the two categories named. Folds share most "
@@ -222,7 +216,7 @@ def _markers(view: View) -> Iterator[Block]:
         )
 
 
-def _cohorts(view: View) -> Iterator[Block]:
+def _cohorts(view: ValidationView) -> Iterator[Block]:
     yield tables.cohorts(view)
     if "missing" in view.tables:
         yield tables.missing(view)

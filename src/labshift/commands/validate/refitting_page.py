@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.refitting import (
     COEFFICIENT_PRIOR_SD,
@@ -25,7 +25,7 @@ _WORTHWHILE = 0.005
 """The further fall in log loss for which a larger refit is preferred."""
 
 
-def claim(view: View) -> Claim | None:
+def claim(view: ValidationView) -> Claim | None:
     """The simplest refit that does about as well as any."""
     rows = view.rows("refitting", model=view.lead, metric="log_loss")
     if rows.empty:
@@ -33,17 +33,14 @@ def claim(view: View) -> Claim | None:
     rows = rows[rows["fitted_on"] == rows["fitted_on"].iloc[0]]
     source = _SOURCES[rows["fitted_on"].iloc[0]]
     if (best := rows["estimate"].min()) > -_WORTHWHILE:
-        text = "Refitting it on {source} gained little or nothing in held-out log loss."
-        return Claim("refit_no_gain", text, source=source)
+        return Claim("validate.refit_no_gain", source=source)
     gain = rows[rows["estimate"] <= best + _WORTHWHILE].iloc[0]
     if (gain["refit"], gain["fitted_on"]) == ("intercept", "same_site"):
         return None  # The advice on a local intercept has said so.
-    text = "Refitting {what} on {source} changed the held-out log loss by {gain[estimate]:signed 3}"
-    text += " (95% CI {gain:span 3})" + ", which may be chance" * bool(gain["upper"] >= 0) + "."
-    return Claim("refit_gains", text, what=_REFITS[gain["refit"]], source=source, gain=gain)
+    return Claim("validate.refit_gains", what=_REFITS[gain["refit"]], source=source, gain=gain)
 
 
-def section(view: View) -> Iterator[Block]:
+def section(view: ValidationView) -> Iterator[Block]:
     for place, model in enumerate(view.models, start=1):
         if (gains := view.rows("refitting", model=model)).empty:
             continue
@@ -69,7 +66,7 @@ def section(view: View) -> Iterator[Block]:
         )
 
 
-def methods(view: View) -> Iterator[str]:
+def methods(view: ValidationView) -> Iterator[str]:
     if "refitting" not in view.tables:
         return
     table = view.tables["refitting"]

@@ -6,7 +6,7 @@ from functools import partial
 import matplotlib.figure
 import pandas as pd
 
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.subgroups import FEWEST_IN_GROUP, FEWEST_OF_A_CLASS
 from labshift.metrics.catalogue import METRICS
@@ -21,7 +21,7 @@ _DRAWN = ("auc", "sensitivity", "specificity")
 _JUDGED = (*_DRAWN, "calibration_intercept", "calibration_slope")
 
 
-def claim(view: View) -> Claim | None:
+def claim(view: ValidationView) -> Claim | None:
     """A difference must stand out by more than chance among all that were looked at."""
     if "subgroups" not in view.tables:
         return None
@@ -29,33 +29,24 @@ def claim(view: View) -> Claim | None:
     gaps = view.rows("subgroup_differences", model=view.lead).reindex(columns=_GAP).dropna()
     gaps = gaps[gaps["metric"].isin(_JUDGED)]
     if gaps.empty:
-        text = "No site has enough patients of two subgroups by {by} to compare them."
-        return Claim("subgroups_not_compared", text, by=by)
+        return Claim("validate.subgroups_not_compared", by=by)
     misses = {label: graded(gap, 0.0, len(gaps)) for label, gap in gaps.iterrows()}
     clearest = max(misses, key=misses.__getitem__)
-    if not misses[clearest].certain:
-        text = "No subgroup by {by} clearly differs, allowing for {count:counted comparison}"
-        areas = gaps[gaps["metric"] == "auc"]
-        if areas.empty:
-            return Claim("subgroups_alike", text + ".", by=by, count=len(gaps))
-        most = max(-areas["lower"].min(), areas["upper"].max())
-        text += ", though their AUCs may differ by up to {most:number}."
-        return Claim("subgroups_alike", text, by=by, count=len(gaps), most=most)
-    text = "Subgroups by {by} differ, most clearly in {gap[metric]:metric}: within a site, the "
-    text += "difference of '{gap[group]}' from '{gap[reference]}' is {gap[estimate]:signed 2} "
-    text += "(95% CI {gap:span})."
-    return Claim("subgroups_differ", text, by=by, gap=gaps.loc[clearest])
+    if misses[clearest].certain:
+        return Claim("validate.subgroups_differ", by=by, gap=gaps.loc[clearest])
+    areas = gaps[gaps["metric"] == "auc"]
+    most = None if areas.empty else max(-areas["lower"].min(), areas["upper"].max())
+    return Claim("validate.subgroups_alike", by=by, count=len(gaps), most=most)
 
 
-def section(view: View) -> Iterator[Block]:
+def section(view: ValidationView) -> Iterator[Block]:
     if "subgroups" not in view.tables:
         return
-    pooled = ", taken within each site and pooled" * (len(view.sites("auc")) > 1)
-    caption = f"Performance by {view.validation.by}{pooled}, with 95% confidence intervals. "
+    caption = f"Performance by {view.validation.by}{view.pooled}, with 95% confidence intervals. "
     yield Figure("subgroups", caption + "Labels give events/rows.", partial(_forest, view))
     for place, model in enumerate(view.models, start=1):
         rows = view.rows("subgroups", model=model)
-        metrics = [m for m in (*["uno_c"] * view.timed, *_JUDGED) if m in set(rows["metric"])]
+        metrics = [m for m in ("uno_c", *_JUDGED) if m in set(rows["metric"])]
         yield ShownTable(
             f"subgroups_{place}",
             f"Each subgroup's results for {model}, with 95% confidence intervals",
@@ -77,7 +68,7 @@ def section(view: View) -> Iterator[Block]:
             )
 
 
-def methods(view: View) -> Iterator[str]:
+def methods(view: ValidationView) -> Iterator[str]:
     if "subgroups" in view.tables:
         yield (
             f"Subgroups by {view.validation.by} were scored with the same predictions and "
@@ -97,7 +88,7 @@ def _wide(rows: pd.DataFrame, metrics: list[str], differences: bool) -> pd.DataF
     return frame
 
 
-def _forest(view: View) -> matplotlib.figure.Figure:
+def _forest(view: ValidationView) -> matplotlib.figure.Figure:
     groups = view.rows("subgroups", model=view.lead, metric="auc").set_index("group")
 
     def series(model: str, metric: str) -> Series:

@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from labshift.commands.validate.view import View
+from labshift.reporting.document import MOST_SITES
+from labshift.evaluation.results.gaps import ANY_MARKER
+from labshift.reporting.words import given_percent, p_value
+from collections.abc import Iterator
+from labshift.commands.validate.view import ValidationView
 from labshift.core.errors import listed
 from labshift.evaluation.results.losses import STEPS
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.pooling.classical import SMALL_CLASS
 from labshift.reporting.document import ShownTable
-from labshift.reporting.metrics import metric_name, worded, worded_metric
+from labshift.reporting.metrics import metric_name, metric_value, worded, worded_metric
 from labshift.reporting.words import (
     UNDEFINED,
     number,
@@ -22,7 +26,6 @@ from labshift.reporting.words import (
     span,
 )
 
-MOST_SITES = 60
 MOST_MARKERS = 15
 
 _FEW_SITES = 5
@@ -43,7 +46,7 @@ _PARTS = {
 }
 
 
-def headline(view: View) -> ShownTable:
+def headline(view: ValidationView) -> ShownTable:
     schemes = [scheme for scheme in view.shown_schemes if scheme != "apparent"]
     models = list(dict.fromkeys(view.tables["summary"]["model"]))
     if len(models) > 3:
@@ -56,62 +59,59 @@ def headline(view: View) -> ShownTable:
     frame = pd.DataFrame(rows)
     note = f"{_scheme_key(view, schemes)} Rows are called with {view.thresholds}."
     if prevalence := view.options.prevalence:
-        note += f" Accuracy and log loss are for a prevalence of {100 * prevalence:g}%."
+        note += f" Accuracy and log loss are for a prevalence of {given_percent(prevalence)}."
     return ShownTable(
         "performance",
-        "Performance" + f" at time {view.horizon}" * view.timed,
+        f"Performance{view.nouns.at}",
         frame.drop(columns=[name for name in frame.columns[3:] if set(frame[name]) == {UNDEFINED}]),
         note,
     )
 
 
-def _headline_row(view: View, model: str, scheme: str, first: bool) -> dict[str, str]:
+def _headline_row(view: ValidationView, model: str, scheme: str, first: bool) -> dict[str, str]:
     def value(metric: str) -> float:
         return view.overall(metric, model, scheme)["estimate"]
 
+    second = view.sections.headline
     return {
         "Model": shortened(view.name_of(model), 32) if first else "",
         "Test": scheme_name(scheme),
         "AUC (95% CI)": worded(view.overall("auc", model, scheme)),
-        **(
-            {"Uno's C": number(value("uno_c"))}
-            if view.timed
-            else {"Accuracy": percent(value("accuracy"))}
-        ),
+        metric_name(second, capital=True): metric_value(second, value(second)),
         "Sens.": percent(value("sensitivity")),
         "Spec.": percent(value("specificity")),
         "Log loss": number(value("log_loss")),
     }
 
 
-def _scheme_key(view: View, schemes: Iterable[str]) -> str:
-    external = "each site left out of training in turn, then pooled"
-    trained = [model for model in view.models if model not in view.existing]
-    if view.validation.separate or all(view.scheme_of(model) == "internal" for model in trained):
-        separate = view.validation.separate and trained
+def _scheme_key(view: ValidationView, schemes: Iterable[str]) -> str:
+    cross_validated = list(map(view.cross_validated, view.models))
+    if any(map(view.left_out, view.models)):
+        external = "each site left out of training in turn, then pooled"
+        external += "" if all(cross_validated) else " (existing predictors as they were given)"
+    else:
+        separate = view.validation.separate and any(cross_validated)
         external = "the separate cohort" if separate else "the predictors as they were given"
-        external += ", within each site and pooled" * (len(view.sites("auc")) > 1)
-    elif view.existing:
-        external += " (existing predictors as they were given)"
+        external += ", within each site and pooled" if view.several else ""
     meanings = _MEANINGS | {"external": external}
     return " ".join(f"{scheme_name(scheme)}: {meanings[scheme]}." for scheme in schemes)
 
 
-def _metric_label(view: View, metric: str) -> str:
+def _metric_label(view: ValidationView, metric: str) -> str:
     prevalence = view.options.prevalence if METRICS[metric].with_prevalence else None
-    return metric_name(metric, capital=True) + (f" at {100 * prevalence:g}%" if prevalence else "")
+    return metric_name(metric, capital=True) + (f" at {given_percent(prevalence)}" if prevalence else "")
 
 
-def _schemes_of(view: View, model: str) -> list[str]:
+def _schemes_of(view: ValidationView, model: str) -> list[str]:
     had = set(view.rows("summary", model=model)["scheme"])
     return [scheme for scheme in view.shown_schemes if scheme in had]
 
 
-def _metrics_of(view: View, model: str) -> list[str]:
+def _metrics_of(view: ValidationView, model: str) -> list[str]:
     return list(view.rows("summary", model=model)["metric"].unique())
 
 
-def pooled(view: View, model: str) -> ShownTable:
+def pooled(view: ValidationView, model: str) -> ShownTable:
     """One model's every metric under the hardest scheme."""
 
     def row(metric: str) -> dict[str, str]:
@@ -135,7 +135,7 @@ def pooled(view: View, model: str) -> ShownTable:
         "variance between sites on the scale of the pooling. I² is Higgins's, from the classical "
         "pooling."
     )
-    if view.timed:
+    if len(view.rows("summary", metric="c_index")):
         note += " Harrell's C depends on each site's follow-up, so it only describes these sites."
     return ShownTable(
         f"pooled_{view.models.index(model) + 1}",
@@ -146,7 +146,7 @@ def pooled(view: View, model: str) -> ShownTable:
     )
 
 
-def classical(view: View) -> ShownTable:
+def classical(view: ValidationView) -> ShownTable:
     """Plain REML, with a word on where it cannot be relied on."""
     rows = [
         {
@@ -185,7 +185,7 @@ def _next_site(metric: str, result: pd.Series) -> str:
     return UNDEFINED if low == UNDEFINED else f"{low} to {high}"
 
 
-def by_scheme(view: View, model: str) -> ShownTable:
+def by_scheme(view: ValidationView, model: str) -> ShownTable:
     metrics, schemes = _metrics_of(view, model), _schemes_of(view, model)
     frame = pd.DataFrame({"Metric": [_metric_label(view, metric) for metric in metrics]})
     for scheme in schemes:
@@ -196,20 +196,16 @@ def by_scheme(view: View, model: str) -> ShownTable:
         f"All metrics of {model} under each test, with 95% confidence intervals",
         frame,
         _scheme_key(view, schemes),
-        folded=model != view.lead or len(view.sites("auc")) > 1,
+        folded=model != view.lead or view.several,
     )
 
 
-def by_site(view: View, model: str) -> ShownTable:
+def by_site(view: ValidationView, model: str) -> ShownTable:
     sites = view.sites("auc", model)
     shown = largest(sites, MOST_SITES).index
     frame = pd.DataFrame({"Site": shown.map(site_name)})
-    metrics = ["auc", "accuracy", "sensitivity", "specificity", "calibration_intercept"]
-    if view.timed:
-        metrics = ["auc", "uno_c", "c_index", "brier", "oe_ratio"]
-    if view.timed and view.is_score(model):
-        metrics += ["sensitivity", "specificity"]
-    for metric in filter(_metrics_of(view, model).__contains__, (*metrics, "calibration_slope")):
+    metrics = view.sections.site_metrics(view.about[model].gives_risks)
+    for metric in filter(_metrics_of(view, model).__contains__, metrics):
         rows = view.sites(metric, model).loc[shown].iterrows()
         name = metric_name(metric.removeprefix("calibration_"), capital=True)
         frame[name] = [worded_metric(metric, row) for _, row in rows]
@@ -232,12 +228,12 @@ def which(sites: pd.DataFrame, most: int) -> str:
     return f" (the {most} largest of {len(sites):,} sites)" if len(sites) > most else ""
 
 
-def losses(view: View, model: str) -> ShownTable:
+def losses(view: ValidationView, model: str) -> ShownTable:
     parts = {metric: view.parts(metric, model) for metric in ("auc", "log_loss", "accuracy")}
     order = [part for part in _PARTS if part in parts["auc"].index]
     if view.development_sites < 2:
         order = [part for part in order if part not in ("mixing", "internal_within")]
-    labels = ("↓ " * (part in STEPS) + _PARTS[part] for part in order)
+    labels = (f"↓ {_PARTS[part]}" if part in STEPS else _PARTS[part] for part in order)
     frame = pd.DataFrame({"Step": [label.replace(" ", "\N{NO-BREAK SPACE}") for label in labels]})
     for metric, table in parts.items():
         frame[metric_name(metric, capital=True)] = [
@@ -254,7 +250,7 @@ def losses(view: View, model: str) -> ShownTable:
     )
 
 
-def contrasts(view: View, pairs: Iterable[tuple[str, str]], name: str, caption: str) -> ShownTable:
+def contrasts(view: ValidationView, pairs: Iterable[tuple[str, str]], name: str, caption: str) -> ShownTable:
     compared = set(view.tables["contrasts"]["metric"])
     metrics = [m for m in ("auc", "uno_c", "log_loss", "accuracy") if m in compared]
     rows = [
@@ -269,7 +265,7 @@ def contrasts(view: View, pairs: Iterable[tuple[str, str]], name: str, caption: 
     return ShownTable(name, caption, pd.DataFrame(rows), note)
 
 
-def cohorts(view: View) -> ShownTable:
+def cohorts(view: ValidationView) -> ShownTable:
     sites = view.tables["cohorts"]
     shown = largest(sites, MOST_SITES)
     total = sites[["n", "patients", "events"]].sum().astype(int)
@@ -283,10 +279,8 @@ def cohorts(view: View) -> ShownTable:
     columns["Rows"] = shown["n"].map("{:,}".format)
     if sites["patients"].notna().all() and total["patients"] < total["n"]:
         columns["Patients"] = shown["patients"].map("{:,}".format)
-    columns["Events" + f" by {view.horizon}" * view.timed] = shown["events"].map("{:,}".format)
-    if not view.timed:
-        columns["Prevalence"] = shown["prevalence"].map(percent)
-    if view.validation.recipes:
+    columns |= view.sections.outcome_columns(view, shown)
+    if "fits" in view.tables:
         columns["Values missing"] = shown["missing"].map(lambda share: percent(share, 1))
         columns["Rows with any missing"] = shown["incomplete"].map(percent)
     frame = pd.DataFrame({name: list(cells) for name, cells in columns.items()})
@@ -295,7 +289,7 @@ def cohorts(view: View) -> ShownTable:
     )
 
 
-def missing(view: View) -> ShownTable:
+def missing(view: ValidationView) -> ShownTable:
     sizes = view.tables["cohorts"].set_index("site")["n"]
     gaps = view.tables["missing"]
     rows = (gaps["missing"] * gaps["site"].map(sizes)).groupby(gaps["marker"], sort=False).sum()
@@ -317,5 +311,31 @@ def missing(view: View) -> ShownTable:
     )
     note = f"These are the worst {len(worst)} of {len(rows):,}; missing.csv has them all."
     return ShownTable(
-        "missing", "Markers with missing values", frame, note * (len(rows) > len(worst))
+        "missing", "Markers with missing values", frame, note if len(rows) > len(worst) else ""
+    )
+
+
+def gaps(view: ValidationView) -> Iterator[ShownTable]:
+    if "gaps" not in view.tables:
+        return
+    rows = []
+    for (model, marker), split in view.tables["gaps"].groupby(["model", "marker"], sort=False):
+        (_, missing), (_, other) = split.iterrows()
+        rows.append(
+            {
+                "Model": shortened(model),
+                "Missing": "any marker" if marker == ANY_MARKER else shortened(marker),
+                "Rows": f"{missing['n']:,}",
+                "In those rows": worded(missing),
+                "In the rest": worded(other),
+                "p": p_value(missing["p"]),
+            }
+        )
+    yield ShownTable(
+        "gaps",
+        "Observed/expected in rows with and without a missing value, with 95% intervals",
+        pd.DataFrame(rows),
+        "The ideal is 1 in both. If they differ, then whether a value was measured tells of the "
+        "outcome. Only sites with rows of both kinds count. The p-value compares rows of the same "
+        "site and risk, and allows for the search over markers.",
     )

@@ -5,6 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from labshift.core.nouns import Nouns
+from labshift.reporting.sections import Sections
+from labshift.reporting.claims import say
+from labshift.core.errors import counted
+from labshift.reporting.words import given_percent
+from typing import Any
 from labshift.commands.validate.analysis import Validation
 from labshift.core.errors import listed
 from labshift.evaluation.results.summary import SCHEMES
@@ -16,38 +22,35 @@ from labshift.reporting.words import time_words
 
 MOST_DRAWN_MODELS = 4
 
-_KINDS = {
-    "formula": "the formula",
-    "saved": "the saved model",
-    "risk": "the model behind",
-    "score": "the score",
-}
 
-
-class View:
+class ValidationView:
     """A validation as it is told: `lead` is the model, and `scheme` the test, that come first.
 
-    `trained` says whether the lead was trained here. A metric that a model lacks reads as NaN.
+    A metric that a model lacks reads as NaN.
     """
 
     def __init__(self, validation: Validation) -> None:
         self.validation = validation
         self.tables = validation.tables
         self.options = validation.options
-        self.timed = validation.follow_up is not None
-        self.horizon = time_words(validation.follow_up.horizon) if validation.follow_up else ""
+        self.outcome, self.cox_weighted = validation.outcome, validation.cox_weighted
+        self.nouns, self.sections = Nouns.of(self.outcome), Sections.of(self.outcome)
+        self.about = validation.about
+        self.existing = [about for about in self.about.values() if not about.trained_here]
+        self.recipes = {recipe.name: recipe for recipe in validation.recipes}
         summary = self.tables["summary"]
         self._summary = summary.set_index(["model", "scheme", "metric"], drop=False).sort_index()
         self.schemes = [scheme for scheme in SCHEMES if scheme in set(summary["scheme"])]
-        self.metrics = [metric for metric in METRICS if metric in set(summary["metric"])]
-        self.existing = validation.existing
-        scored = summary[(summary["n"] > 0) & summary["model"].isin(validation.models)]
-        trained = scored[~scored["model"].isin(self.existing)]
-        self._of_trained = "external" if (trained["scheme"] == "external").any() else "internal"
+        self._cross_validated = set(summary.loc[summary["scheme"] == "internal", "model"])
+        scored = summary[(summary["n"] > 0) & summary["model"].isin(self.about)]
+        refitted = scored.loc[scored["model"].isin(self._cross_validated), "scheme"]
+        self._hardest = "external" if (refitted == "external").any() else "internal"
         tested = scored[scored["scheme"] == scored["model"].map(self.scheme_of)]
         self.models: list[str] = list(tested["model"].unique())
         self.lead = self.models[0]
-        self.trained, self.scheme = self.lead not in self.existing, self.scheme_of(self.lead)
+        self.subject, self.scheme = self.about[self.lead].called, self.scheme_of(self.lead)
+        self.several = len(self.sites("auc")) > 1
+        self.pooled = ", taken within each site and pooled" if self.several else ""
         self.drawn = self.models[:MOST_DRAWN_MODELS]
         self.named_sites: list[str] = []  # Those that the verdict names, once it is made.
         self.colours = model_colours(summary["model"])
@@ -58,7 +61,15 @@ class View:
 
     def scheme_of(self, model: str) -> str:
         """The hardest test that the model had."""
-        return "external" if model in self.existing else self._of_trained
+        return self._hardest if self.cross_validated(model) else "external"
+
+    def cross_validated(self, model: str) -> bool:
+        return model in self._cross_validated
+
+    def left_out(self, model: str) -> bool:
+        """Whether it was tested by leaving each site out of its training."""
+        fits = self.rows("fits", model=model, scheme="external")
+        return self.scheme_of(model) == "external" and not fits.empty
 
     def site_scheme_of(self, model: str) -> str:
         return "external" if self.scheme_of(model) == "external" else "internal_within"
@@ -68,7 +79,7 @@ class View:
         return self.site_scheme_of(self.lead)
 
     def is_score(self, model: str) -> bool:
-        return model in self.existing and self.existing[model].is_score
+        return not self.about[model].gives_risks
 
     def having(self, table: str) -> list[str]:
         """The models with rows in a table."""
@@ -81,27 +92,20 @@ class View:
         return [scheme for scheme in self.schemes if scheme != repeated]
 
     @property
-    def subject(self) -> str:
-        return self.called(self.lead)
+    def counted_sites(self) -> str:
+        return counted(int(self.overall("auc")["sites"]), self.about[self.lead].site)
 
-    def called(self, model: str) -> str:
-        if about := self.existing.get(model):
-            return f"{_KINDS[about.kind]} '{model}'"
-        return f"the {model} model"
+    def say(self, name: str, **facts: Any) -> str:
+        """A caption in the words of the outcome's family."""
+        key = f"{self.outcome.family}/validate.{name}"
+        return say(key, nouns=self.nouns, given=self.options.prevalence, **facts)
 
     def name_of(self, model: str) -> str:
         """For a table, where a comparator is named for what it is."""
         comparators = self.validation.comparators
         for full in (full for full, comparator in comparators.items() if comparator == model):
-            return f"{full}, " * (len(comparators) > 1) + "clinical only"
+            return f"{full}, clinical only" if len(comparators) > 1 else "clinical only"
         return model
-
-    @property
-    def needed(self) -> str:
-        """What a row cannot do without."""
-        values = ("score" if about.is_score else "risk" for about in self.existing.values())
-        names = ["outcome", *["time"] * self.timed, "site", *dict.fromkeys(values)]
-        return f"{', '.join(names[:-1])} or {names[-1]}"
 
     @property
     def threshold(self) -> str:
@@ -110,10 +114,7 @@ class View:
     @property
     def threshold_chosen(self) -> bool:
         """Whether anybody chose the first model's threshold."""
-        about = self.existing.get(self.lead)
-        if about and about.is_score:
-            return about.threshold is not None
-        return self.options.threshold is not None or bool(about and about.threshold_chosen)
+        return self.about[self.lead].has_chosen_threshold(self.options.threshold)
 
     @property
     def thresholds(self) -> str:
@@ -126,20 +127,19 @@ class View:
         return "; ".join(f"{rule} for {listed(names)}" for rule, names in models.items())
 
     def threshold_of(self, model: str) -> str:
-        about = self.existing.get(model)
-        chosen = about.threshold if about else self.options.threshold
-        aim = "the best balanced accuracy"
+        chosen, aim = self.about[model].threshold, "the best balanced accuracy"
         if isinstance(chosen, Target):
-            aim = f"{100 * chosen.value:g}% {chosen.metric}"
+            aim = f"{given_percent(chosen.value)} {chosen.metric}"
         elif chosen is not None:
             kind = "cut-off" if self.is_score(model) else "risk threshold"
             return f"a {kind} of {chosen:.{6 if self.is_score(model) else 3}g}"
         elif self.validation.from_summaries:
             return "no cut-off"
-        elif about is None:
-            return f"the training {'risk' if self.timed else 'prevalence'} as the threshold"
+        elif not self.is_score(model):
+            return f"the training {self.nouns.level} as the threshold"
         if not self.is_score(model):
-            return f"a threshold set {'at the other sites' if about else 'in training'} for {aim}"
+            where = "in training" if self.cross_validated(model) else "at the other sites"
+            return f"a threshold set {where} for {aim}"
         cutoffs = self.rows("cutoffs", model=model).get("cutoff", ())
         found = "".join(f" ({cutoff:.4g} from all rows)" for cutoff in cutoffs)
         return f"a cut-off set in other patients for {aim}{found}"
@@ -163,9 +163,9 @@ class View:
         return self.rows("losses", model=model or self.lead, metric=metric).set_index("part")
 
     def contrast(self, model: str, reference: str, metric: str) -> pd.Series:
-        scheme = "external" if {model, reference} <= self.existing.keys() else self._of_trained
+        shared = self.scheme_of(model) == self.scheme_of(reference) == "external"
         found = self.rows("contrasts", model=model, reference=reference, metric=metric)
-        found = found[found["scheme"] == scheme]
+        found = found[found["scheme"] == ("external" if shared else "internal")]
         return found.iloc[0] if len(found) else _unknown(found, metric)
 
     def rows(self, name: str, **wanted: str) -> pd.DataFrame:
@@ -177,3 +177,6 @@ class View:
 
 def _unknown(table: pd.DataFrame, metric: str) -> pd.Series:
     return pd.Series(dict.fromkeys(table.columns, np.nan) | {"metric": metric, "sites": 0})
+
+
+View = ValidationView

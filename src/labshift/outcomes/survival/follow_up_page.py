@@ -119,22 +119,6 @@ def timed_methods(
     )
 
 
-def hazard_methods(competing: bool) -> str:
-    kind = "Fine and Gray's" if competing else "Cox's"
-    return f"The hazard slope was {kind} on the same scale, with follow-up cut at that time."
-
-
-def short_site_methods(follow_up: SiteFollowUp) -> Iterator[str]:
-    """What became of the sites that do not reach the horizon, if there are any."""
-    if follow_up.sites["risk"].isna().any():
-        yield (
-            "A site whose follow-up ended earlier gave only its concordance and hazard slope. If "
-            f"it fell short by less than the time over which its last {LAST_ROWS} rows left, its "
-            "risk was carried to the horizon at its own mean hazard, and entered the pooled "
-            "observed/expected and intercept."
-        )
-
-
 def site_table(follow_up: SiteFollowUp, name: str, most: int, folded: bool = False) -> ShownTable:
     sites, horizon = follow_up.sites, time_words(follow_up.horizon)
     shown = sites if len(sites) <= most else sites.nlargest(most, "n")
