@@ -1,21 +1,18 @@
 """The top of a validation's report: the verdict in the fewest words, and the next command."""
 
 from collections.abc import Mapping, Sequence
-
 from contextlib import suppress
-from labshift.commands.next_step import again, as_tested, at_new_lab, file_or
+
+from labshift.commands.next_step import Words, again, as_tested, at_new_lab, file_or
 from labshift.commands.saved import opened
-from labshift.core.errors import InputError
-from labshift.predictors.export import check_exportable
-from labshift.training.recipe import Recipe
-from labshift.reporting.words import with_ci
-from labshift.commands.next_step import Words
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim, sites_named, with_clauses
-from labshift.core.errors import counted, listed
+from labshift.core.errors import InputError, counted, listed
+from labshift.predictors.export import check_exportable
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Brief
-from labshift.reporting.metrics import worded
+from labshift.reporting.words import with_ci
+from labshift.training.recipe import Recipe
 
 _NEEDS_UPDATE = {"refit", "move_intercept"}
 _ANSWERED = {"auc_unknown", "nothing_selected", "internal_only", "not_shown", "separates"}
@@ -110,7 +107,9 @@ def _to_forecast(view: ValidationView, data: object) -> Words:
     return again("forecast", data, view.options, **tested)
 
 
-def _to_use(view: ValidationView, data: object, recalibrate: bool, slope: bool) -> tuple[str, Words]:
+def _to_use(
+    view: ValidationView, data: object, recalibrate: bool, slope: bool
+) -> tuple[str, Words]:
     """The advice, and a command that gives the model and the rule that were tested."""
     if view.is_score(view.lead):
         return "Check its cut-off on each site's own patients before use.", []

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, logit, ndtri
+from scipy.special import logit, ndtri
 
-from labshift.pooling.heterogeneity import estimates_differ
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.grading import TOLERANCES, Grade, Miss, graded, graded_score
-from labshift.reporting.words import number, share
+from labshift.pooling.heterogeneity import estimates_differ
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
 _WAYS = {_LEVEL: ("too high", "too low"), _SLOPE: ("too extreme", "too cautious")}
@@ -171,7 +170,12 @@ class Calibration:
             miss = odds if odds.certain else Miss(ratio.grade, odds.score, odds.above)
             logs = self.view.overall(_LEVEL)[["estimate", "lower", "upper"]].astype(float)
             factor, *ends = np.exp((logs if miss.above else -logs).clip(upper=50))
-            facts |= {"factor": factor, "low": min(ends), "high": max(ends), "scale": self.view.nouns.scale}
+            facts |= {
+                "factor": factor,
+                "low": min(ends),
+                "high": max(ends),
+                "scale": self.view.nouns.scale,
+            }
         key = "validate.odds_low" if miss.above else "validate.odds_high"
         return Fault(miss, Claim(key, way=_way(_LEVEL, miss), restated=bool(prevalence), **facts))
 

@@ -3,14 +3,14 @@
 from typing import Unpack
 
 from labshift.commands.keywords import ValidateKeywords
-from labshift.commands.lineup import read_entrants, recorded
+from labshift.commands.lineup import read_entrants
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.validate.analysis import validate_models
 from labshift.commands.validate.options import ValidateOptions
 from labshift.commands.validate.page import document
 from labshift.intake.sources import Source
-from labshift.training.recipe import Recipe
+from labshift.predictors.compared import Compared
 
 
 @ValidateOptions.of_function
@@ -28,8 +28,9 @@ def validate(data: Source, **keywords: Unpack[ValidateKeywords]) -> Result:
         entrants = read_entrants(data, options)
         options, intakes = entrants.options, [*map(run.understood, entrants.intakes)]
         models = entrants.models(resampled=options.bootstrap > 0)
-        intakes[0] = run.preparing(intakes[0], [m for m in models if isinstance(m, Recipe)])
-        run.begin(options.recorded() | recorded(models))
+        compared = Compared.of(models, options.threshold)
+        intakes[0] = run.preparing(intakes[0], compared.recipes)
+        run.begin(options.recorded() | compared.recorded())
         cohort, external = intakes[0].cohort, intakes[1].cohort if intakes[1:] else None
         validation = validate_models(
             models, cohort, options, run.workers, external, intakes[-1].subgroups

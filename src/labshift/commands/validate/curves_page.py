@@ -5,8 +5,6 @@ from functools import partial
 
 import pandas as pd
 
-from labshift.reporting.document import MOST_SITES
-from labshift.reporting.words import given_percent, largest_sites
 from labshift.commands.validate import curve_figures, figures
 from labshift.commands.validate.curve_figures import MOST_COLOURED_SITES, MOST_PANELS
 from labshift.commands.validate.figures import BENEFITS, MOST_FOREST_SITES, only
@@ -16,9 +14,16 @@ from labshift.core.errors import listed
 from labshift.evaluation.results.curves import FEWEST_FOR_CURVE
 from labshift.metrics.risk_groups import FEWEST_IN_GROUP
 from labshift.metrics.sharing.ledger import FEWEST
-from labshift.reporting.document import Block, Figure, ShownTable
+from labshift.reporting.document import MOST_SITES, Block, Figure, ShownTable
 from labshift.reporting.metrics import worded
-from labshift.reporting.words import UNDEFINED, shortened, site_name, span
+from labshift.reporting.words import (
+    UNDEFINED,
+    given_percent,
+    largest_sites,
+    shortened,
+    site_name,
+    span,
+)
 
 
 def curves(view: ValidationView) -> Iterator[Block]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from labshift.pooling.heterogeneity import estimates_differ
 from labshift.commands.validate.calibration import Calibration
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
@@ -14,6 +13,7 @@ from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
+from labshift.pooling.heterogeneity import estimates_differ
 from labshift.stats.estimate import Z
 
 WEAK_AUC = 0.7
@@ -43,7 +43,9 @@ class Faults:
             return self._failed([self._wrong_ranks])
         faults = self.calibration.faults
         if faults and faults[0].miss.grade == Grade.CLEARLY_OFF:
-            return Claim("validate.miscalibrated", subject=self.view.subject, fault=faults[0].clause)
+            return Claim(
+                "validate.miscalibrated", subject=self.view.subject, fault=faults[0].clause
+            )
         return self._failed(self._calls) if self._calls and self.view.threshold_chosen else None
 
     def others(self) -> list[Claim]:
@@ -104,7 +106,11 @@ class Faults:
         if not (level or calibration.slope):
             wrong_calls = self._calls and not moved
             return Claim("validate.choose_threshold" if wrong_calls else "validate.check_locally")
-        facts = {"moved": moved, "slope": bool(calibration.slope), "labelled": self.view.nouns.labelled}
+        facts = {
+            "moved": moved,
+            "slope": bool(calibration.slope),
+            "labelled": self.view.nouns.labelled,
+        }
         return Claim("validate.refit", gain=None if moved else self._gain(), **facts)
 
     def _gain(self) -> Claim | None:

@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from labshift.commands.validate.tables import MOST_MARKERS, largest
 from labshift.commands.validate.view import ValidationView
-from labshift.estimators.cox import HazardModel
 from labshift.evaluation.results.net_benefit import MEASURES
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.metric import Metric
@@ -127,7 +126,9 @@ def steps(view: ValidationView) -> Figure:
             )
         ax.xaxis.set_ticks(range(len(values)), [_LEVELS[level] for level in values.index])
         ax.xaxis.set_tick_params(labelsize=8)
-        ax.set_title(metric_name(metric, True) + (" (lower is better)" if metric == "log_loss" else ""))
+        ax.set_title(
+            metric_name(metric, True) + (" (lower is better)" if metric == "log_loss" else "")
+        )
         ax.set_xlim(-0.3, len(values) - 0.7)
         _at_least(ax, 0.1)
     legend_above(figure)

@@ -2,21 +2,16 @@
 
 from collections.abc import Iterator
 
-from labshift.reporting.thresholds import threshold_method
-from labshift.reporting.words import given_percent
 from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.view import ValidationView
-from labshift.estimators.cox import HazardModel
 from labshift.evaluation.results.losses import OFFSET_FOLDS
-from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.evaluation.tuning import SHARED
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.summary import LARGE_CLASS
-from labshift.metrics.target import Target
 from labshift.reporting import added_value
 from labshift.reporting.pooling import pooling_methods, widening_methods
-from labshift.reporting.thresholds import REACHED_METHOD
-from labshift.training.recipe import describe_preparation
+from labshift.reporting.thresholds import REACHED_METHOD, threshold_method
+from labshift.reporting.words import given_percent
 from labshift.training.registry import is_tuned
 
 

@@ -3,16 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from labshift.reporting.document import numbered
-from labshift.reporting.words import given_percent
-from labshift.reporting.metrics import matching
-from labshift.commands.validate import (
-    curves_page,
-    figures,
-    refitting_page,
-    subgroups_page,
-    tables
-)
+from labshift.commands.validate import curves_page, figures, refitting_page, subgroups_page, tables
 from labshift.commands.validate.analysis import Validation
 from labshift.commands.validate.brief import brief
 from labshift.commands.validate.methods import methods, topics
@@ -25,10 +16,10 @@ from labshift.evaluation.results.losses import STEPS
 from labshift.intake.read import Intake
 from labshift.metrics.catalogue import METRICS
 from labshift.reporting import added_value
-from labshift.reporting.document import Block, Document, Figure, Section
+from labshift.reporting.document import Block, Document, Figure, Section, numbered
 from labshift.reporting.paper.appendix import with_paper
 from labshift.reporting.paper.data import Data
-from labshift.reporting.words import shortened
+from labshift.reporting.words import given_percent, shortened
 
 _STEADY = 0.9
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "oe_ratio")
@@ -43,7 +34,9 @@ def document(validation: Validation, intakes: Sequence[Intake], source: object) 
     return laid_out(view, data, str(options.outcome), left_out, source)
 
 
-def laid_out(view: ValidationView, data: Data, outcome: str, left_out: int, source: object) -> Document:
+def laid_out(
+    view: ValidationView, data: Data, outcome: str, left_out: int, source: object
+) -> Document:
     """`source` is the table as it was given, for the next step's command."""
     validation, claims = view.validation, verdict(view, outcome, left_out)
     view.named_sites = sites_named(claims)

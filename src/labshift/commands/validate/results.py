@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from labshift.reporting.words import with_ci
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
 from labshift.intake.checks.quality import FEW, controls_of
 from labshift.reporting.claims import sentence
 from labshift.reporting.metrics import worded, worded_metric
-from labshift.reporting.words import capitalised, number, site_name, span
+from labshift.reporting.words import capitalised, number, site_name, span, with_ci
 
 _MOST_MODELS = 6
 _MEASURES = {

@@ -1,24 +1,23 @@
 """The report's tables, worded and rounded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from labshift.reporting.document import MOST_SITES
-from labshift.evaluation.results.gaps import ANY_MARKER
-from labshift.reporting.words import given_percent, p_value
-from collections.abc import Iterator
 from labshift.commands.validate.view import ValidationView
 from labshift.core.errors import listed
+from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.evaluation.results.losses import STEPS
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.pooling.classical import SMALL_CLASS
-from labshift.reporting.document import ShownTable
+from labshift.reporting.document import MOST_SITES, ShownTable
 from labshift.reporting.metrics import metric_name, metric_value, worded, worded_metric
 from labshift.reporting.words import (
     UNDEFINED,
+    given_percent,
     number,
+    p_value,
     percent,
     scheme_name,
     shortened,
@@ -99,7 +98,9 @@ def _scheme_key(view: ValidationView, schemes: Iterable[str]) -> str:
 
 def _metric_label(view: ValidationView, metric: str) -> str:
     prevalence = view.options.prevalence if METRICS[metric].with_prevalence else None
-    return metric_name(metric, capital=True) + (f" at {given_percent(prevalence)}" if prevalence else "")
+    return metric_name(metric, capital=True) + (
+        f" at {given_percent(prevalence)}" if prevalence else ""
+    )
 
 
 def _schemes_of(view: ValidationView, model: str) -> list[str]:
@@ -250,7 +251,9 @@ def losses(view: ValidationView, model: str) -> ShownTable:
     )
 
 
-def contrasts(view: ValidationView, pairs: Iterable[tuple[str, str]], name: str, caption: str) -> ShownTable:
+def contrasts(
+    view: ValidationView, pairs: Iterable[tuple[str, str]], name: str, caption: str
+) -> ShownTable:
     compared = set(view.tables["contrasts"]["metric"])
     metrics = [m for m in ("auc", "uno_c", "log_loss", "accuracy") if m in compared]
     rows = [

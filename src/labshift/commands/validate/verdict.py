@@ -6,17 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from labshift.pooling.heterogeneity import shares_differ
 from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.added_value import ALL_MARKERS
-from labshift.metrics.grading import graded
-from labshift.reporting.leading import leading_claim
+from labshift.pooling.heterogeneity import shares_differ
 from labshift.reporting.pooling import range_claims
 from labshift.reporting.thresholds import reached_claim
-from labshift.reporting.words import capitalised, number, p_value
 
 _ROUNDING = 1e-9
 _COMPARED = ("auc", "log_loss")

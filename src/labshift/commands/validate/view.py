@@ -1,24 +1,21 @@
 """Look-ups into a validation's tables, which the verdict, tables and figures share."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from labshift.core.nouns import Nouns
-from labshift.reporting.sections import Sections
-from labshift.reporting.claims import say
-from labshift.core.errors import counted
-from labshift.reporting.words import given_percent
-from typing import Any
 from labshift.commands.validate.analysis import Validation
-from labshift.core.errors import listed
+from labshift.core.errors import counted, listed
+from labshift.core.nouns import Nouns
 from labshift.evaluation.results.summary import SCHEMES
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.target import Target
+from labshift.reporting.claims import say
 from labshift.reporting.figures.style import model_colours
 from labshift.reporting.metrics import matching
-from labshift.reporting.words import time_words
+from labshift.reporting.sections import Sections
+from labshift.reporting.words import given_percent
 
 MOST_DRAWN_MODELS = 4
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.names import site_label
-from labshift.outcomes.survival.metrics.likelihoods import LAST_ROWS
 from labshift.outcomes.survival.metrics.sample import KNOTS
 from labshift.outcomes.survival.metrics.site_follow_up import (
     FEWEST_AT_RISK,
