@@ -12,7 +12,7 @@ from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.grading import TOLERANCES, Grade, Miss, graded, graded_score
+from labshift.metrics.grading import Grade, Miss, graded, graded_score
 from labshift.pooling.heterogeneity import estimates_differ
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
@@ -54,7 +54,8 @@ class Calibration:
             shift = logit(view.options.prevalence) - logit(events / rows)
         elif view.options.prevalence and self._overall(_LEVEL).certain:
             shift = view.overall(_LEVEL)["estimate"]
-        return float(shift) if abs(shift) > TOLERANCES[_LEVEL][1] else 0.0
+        _, slight = METRICS[_LEVEL].tolerance or (0.0, 0.0)
+        return float(shift) if abs(shift) > slight else 0.0
 
     @cached_property
     def level(self) -> Fault | None:
@@ -87,7 +88,9 @@ class Calibration:
         missing, other = split.loc["missing"], split.loc["other"]
         ratio = missing["estimate"] / max(other["estimate"], 1e-9)
         score = -ndtri(missing["p"] / 2)
-        miss = graded_score(score, ratio, bool(ratio > 1), self._questions, TOLERANCES[_RATIO])
+        miss = graded_score(
+            score, ratio, bool(ratio > 1), self._questions, METRICS[_RATIO].tolerance
+        )
         if not miss.certain or np.isnan(ratio):
             return None
         facts = {"marker": marker, "named": marker != ANY_MARKER, "way": _qualified("off", miss)}
@@ -125,7 +128,9 @@ class Calibration:
         else:
             return Miss()
         score, estimate = max(-ndtri(chance), 0.0), ratio["estimate"]
-        return graded_score(score, estimate, estimate > 1, looks, TOLERANCES[_RATIO], inflation)
+        return graded_score(
+            score, estimate, estimate > 1, looks, METRICS[_RATIO].tolerance, inflation
+        )
 
     def holds_at(self, site: str) -> bool:
         """Whether the site's own intervals leave room for the right level and slope."""
@@ -222,7 +227,7 @@ class Calibration:
 def _miss(metric: str, row: Mapping, looks: float, inflation: float = 1.0) -> Miss:
     ideal = METRICS[metric].ideal
     assert ideal is not None
-    return graded(row, ideal, looks, TOLERANCES[metric], metric == _RATIO, inflation)
+    return graded(row, ideal, looks, METRICS[metric].tolerance, metric == _RATIO, inflation)
 
 
 def _by_side(off: Mapping[str, Miss]) -> list[list[str]]:

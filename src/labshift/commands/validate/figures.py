@@ -38,7 +38,7 @@ def named_rows(view: ValidationView) -> str:
 
 
 def forest_models(view: ValidationView) -> list[str]:
-    return view.drawn[: 2 if view.several6 else None]
+    return view.drawn[: 2 if len(view.sites("auc")) > 16 else None]
 
 
 class _SiteRows:

@@ -44,9 +44,10 @@ def _given(view: ValidationView) -> Iterator[str]:
     yield from (about.description for about in view.existing)
     together = ", and all models on the same samples" if len(view.models) > 1 else ""
     yield f"Existing predictors were tested as they stand{together}."
+    yield from {one.caveat: None for one in view.existing if one.caveat and one.has_markers}
     if view.validation.saved_filled:
         yield "A saved model filled in missing values by the rules that it had learned in training."
-    yield from dict.fromkeys(about.caveat for about in view.existing if about.caveat)
+    yield from {one.caveat: None for one in view.existing if one.caveat and not one.has_markers}
 
 
 def _models(view: ValidationView) -> Iterator[str]:
@@ -113,8 +114,8 @@ def _threshold(view: ValidationView) -> Iterator[str]:
         yield REACHED_METHOD
     if prevalence := view.options.prevalence:
         yield (
-            "Accuracy, predictive values, calibration, the losses and net benefit "
-            f"were restated for a prevalence of {given_percent(prevalence)}, by weighting each class."
+            "Accuracy, predictive values, calibration, the losses and net benefit were "
+            f"restated for a prevalence of {given_percent(prevalence)}, by weighting each class."
         )
 
 
@@ -137,8 +138,9 @@ def _pooling(view: ValidationView) -> Iterator[str]:
         yield "REML with modified Hartung-Knapp intervals is given for comparison."
     if view.scheme == "external" and "losses" in view.tables:
         yield (
-            f"The gain from a local intercept{view.nouns.on_link} was scored by {OFFSET_FOLDS}-fold "
-            f"cross-validation within {'each' if view.several else 'the tested'} site."
+            f"The gain from a local intercept{view.nouns.on_link} was scored by "
+            f"{OFFSET_FOLDS}-fold cross-validation within "
+            f"{'each' if view.several else 'the tested'} site."
         )
 
 
@@ -165,7 +167,8 @@ def _markers(view: ValidationView) -> Iterator[str]:
 def _comparisons(view: ValidationView) -> Iterator[str]:
     if "contrasts" in view.tables:
         yield (
-            f"Models were compared by paired differences{view.pooled}, not adjusted for multiplicity."
+            f"Models were compared by paired differences{view.pooled}, not adjusted for "
+            "multiplicity."
         )
     if view.scheme == "external" and not view.is_score(view.lead):
         yield (

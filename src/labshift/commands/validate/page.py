@@ -22,7 +22,7 @@ from labshift.reporting.paper.data import Data
 from labshift.reporting.words import given_percent, shortened
 
 _STEADY = 0.9
-_CALIBRATION = ("calibration_intercept", "calibration_slope", "oe_ratio")
+_CALIBRATION = [name for name, metric in METRICS.items() if metric.tolerance]
 
 
 def document(validation: Validation, intakes: Sequence[Intake], source: object) -> Document:
