@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from labshift.commands.validate.calibration import Calibration
+from labshift.commands.validate.heterogeneity import estimates_differ
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
-from labshift.pooling.heterogeneity import estimates_differ
 from labshift.stats.estimate import Z
 
 WEAK_AUC = 0.7
