@@ -1,0 +1,44 @@
+"""A family of outcome's own parts of the page on a fitted model."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from labshift.core.capability import Capability
+from labshift.predictors.saved_model import SavedModel
+from labshift.reporting.document import Section
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How to read one model. Its `verdict`, `sections`, `tables` and `methods` join the page's.
+
+    Attributes:
+        scale: What its coefficients multiply.
+        score: What they add up to, with a verb.
+        raised: What a positive one raises.
+        equation: From the score to the prediction, if that can be written.
+        intercept: Any sentence on what the intercept means.
+        tested: Any on what the intervals are of, and `errors` on why they are robust.
+    """
+
+    scale: str = "odds"
+    score: str = "The log odds are"
+    raised: str = "risk"
+    equation: Sequence[str] = ("risk = 1/(1 + exp(-score))",)
+    intercept: Sequence[str] = ()
+    tested: Sequence[str] = ()
+    errors: Sequence[str] = ()
+    verdict: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    methods: Sequence[str] = ()
+
+
+class Explaining(Capability):
+    FILE = "regression"
+
+    @abstractmethod
+    def explain(self, model: SavedModel) -> Explanation: ...
