@@ -18,13 +18,14 @@ from lab_kinds import KINDS, draw_study
 from scipy.special import ndtr
 
 import labshift
+from labshift.commands.plan.command import design_grid
 from labshift.commands.plan.options import PlanOptions
-from labshift.commands.plan.pilot import fit_pilot
-from labshift.commands.plan.world import World
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.models import Lasso
 from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.simulation.planning.pilot import fit_pilot
+from labshift.simulation.planning.world import World
 from labshift.simulation.runner import Extent, Runner
 from labshift.training.recipe import Recipe
 
@@ -90,7 +91,7 @@ def one_pilot(kind: str, number: int) -> list[list[float]]:
     recipe, workers = Recipe("lasso", Lasso()), Workers()
     risks = leave_one_site_out(recipe, cohort, Procedure(number, threshold=None))
     validated = [pooled.estimate for pooled in risks.pooled(COMPARED).values()]
-    pilot = fit_pilot(recipe, cohort, PlanOptions(seed=number), workers)
+    pilot = fit_pilot(recipe, cohort, design_grid(PlanOptions(seed=number)), workers)
     design = [PILOT_LABS], [round(sizes.mean())]
     studies = World.of_pilot(pilot.world).factorial(pilot.recipe, *design, COMPARED)
     summary = Runner(studies, number, workers).run(Extent(STUDIES_A_PILOT)).summary

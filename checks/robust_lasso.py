@@ -21,7 +21,7 @@ from labshift.models import Lasso, RobustLasso
 from labshift.populations.exact import bayes_limit, over_labs
 from labshift.populations.labs import draw_training
 from labshift.populations.scenario import Scenario
-from labshift.simulation.monte_carlo import Moments
+from labshift.simulation.monte_carlo import MonteCarloMean
 
 BASE = Scenario(patients=60, markers=50, informative=10, mu=0.35)
 SCENARIOS = {
@@ -57,7 +57,7 @@ def simulated(replications: int, workers: Workers) -> bool:
         for name, base in SCENARIOS.items():
             scenario = replace(base, labs=labs)
             rows = workers.map(partial(accuracies, scenario), range(replications), "")
-            moments = Moments.of(np.array(rows).T)
+            moments = MonteCarloMean.of(np.array(rows).T)
             plain, robust, lead = moments.estimate
             passed &= lead >= (LEAST_LEAD if (labs, name) == (5, "2 and 0.05") else -MOST_BEHIND)
             print(

@@ -98,17 +98,17 @@ def over_labs(
     sensitivity, specificity = ndtr(hit), ndtr(clear)
 
     gap_sd = np.sqrt(controls + cases + 2 * by_class)
-    case_pull = standardised(np.sqrt(between), case_sd, tie=0)
-    control_pull = standardised(np.sqrt(between), control_sd, tie=0)
+    case_loading = standardised(np.sqrt(between), case_sd, tie=0)
+    control_loading = standardised(np.sqrt(between), control_sd, tie=0)
     share, share_variance = _prevalence_moments(scenario)
     square = share**2 + share_variance
     variance = (
-        square * orthant_covariance(hit, hit, case_pull**2)
-        + (1 - 2 * share + square) * orthant_covariance(clear, clear, control_pull**2)
+        square * orthant_covariance(hit, hit, case_loading**2)
+        + (1 - 2 * share + square) * orthant_covariance(clear, clear, control_loading**2)
         + share_variance * (sensitivity - specificity) ** 2
     )
     # What an offset of both classes adds to sensitivity, it takes from specificity.
-    trade = case_pull * control_pull * (1 - standardised(by_class, between, tie=0))
+    trade = case_loading * control_loading * (1 - standardised(by_class, between, tie=0))
     variance += 2 * (share - square) * orthant_covariance(hit, clear, -trade)
     table = proportions(sensitivity, specificity, np.asarray(share))
     return {

@@ -4,11 +4,9 @@ Each is a function of standard normal draws with any leading axes, so one replic
 batch of them run the same code and give the same numbers.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 from scipy.special import chdtri, expit, logit, ndtr
@@ -16,6 +14,7 @@ from scipy.special import chdtri, expit, logit, ndtr
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.populations.scenario import Scenario
 from labshift.populations.structure import (
     batch_count,
     batch_offsets,
@@ -25,9 +24,6 @@ from labshift.populations.structure import (
     lab_variances,
     severity,
 )
-
-if TYPE_CHECKING:
-    from labshift.populations.scenario import Scenario
 
 _LARGEST_EXPONENT = 100  # A model must be able to square a skewed marker.
 
@@ -52,8 +48,8 @@ class Lab:
     spread: Floats
     case_mix: Floats
 
-    def __getitem__(self, which: int | slice) -> Lab:
-        return Lab(*(effect[which] for effect in vars(self).values()))
+    def __getitem__(self, which: int | slice) -> Self:
+        return type(self)(*(effect[which] for effect in vars(self).values()))
 
 
 def reference_lab(scenario: Scenario) -> Lab:

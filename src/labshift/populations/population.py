@@ -1,9 +1,8 @@
 """What the simulator and a plan need of a population of labs."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    import numpy as np
+from labshift.core.errors import counted
 
 
 class Size(NamedTuple):
@@ -11,6 +10,13 @@ class Size(NamedTuple):
 
     labs: int
     patients: int
+
+    @property
+    def total(self) -> int:
+        return self.labs * self.patients
+
+    def __str__(self) -> str:
+        return f"{counted(self.labs, 'lab')} of {self.patients:,} patients"
 
 
 class Population(Protocol):
@@ -22,6 +28,3 @@ class Population(Protocol):
 
     def training_key(self) -> str:
         """Text that is equal for populations whose studies are alike, and so can share a fit."""
-
-    def draw(self, rng: "np.random.Generator") -> Any:
-        """One study's data."""

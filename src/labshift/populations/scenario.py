@@ -4,12 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.settings import YES_OR_NO, Checked, between, one_of, setting, whole
-from labshift.populations.labs import draw_training
 
 MOST_VALUES = 50_000_000
 """The most numbers in one simulated data set, which is 400 MB."""
@@ -199,7 +195,3 @@ class Scenario(SignalStudy):
     def is_discriminant(self) -> bool:
         """Whether both classes have the same normal noise, which makes the true log odds linear."""
         return math.isinf(self.df) and not self.interaction and self.variance_ratio == 1
-
-    def draw(self, rng: np.random.Generator) -> Cohort:
-        """The training data: `patients` from each of `labs`."""
-        return draw_training(self, rng)

@@ -1,18 +1,13 @@
 """The means, variances and correlations that a scenario states, as arrays."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
 
 from labshift.core.arrays import Floats
-
-if TYPE_CHECKING:
-    from labshift.populations.scenario import Scenario
+from labshift.populations.scenario import Scenario
 
 
 def case_means(scenario: Scenario) -> Floats:

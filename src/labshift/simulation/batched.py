@@ -15,7 +15,7 @@ from labshift.simulation.fitted import (
     gives_probabilities,
     recovery,
 )
-from labshift.simulation.labs_kind import LABS, is_closed
+from labshift.simulation.kinds.labs import LABS, is_closed
 from labshift.simulation.rows import Task
 from labshift.training.recipe import Recipe
 

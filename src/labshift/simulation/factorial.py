@@ -10,9 +10,7 @@ from typing import Any
 import pandas as pd
 
 from labshift.metrics.catalogue import METRICS
-from labshift.populations.exact import bayes_limit
 from labshift.populations.population import Population
-from labshift.populations.scenario import Scenario
 from labshift.simulation.kind import Evaluation, Kind
 from labshift.simulation.schemes import measures_of, scheme_metric
 from labshift.training.recipe import Recipe
@@ -61,9 +59,7 @@ class Factorial:
 
 def scenario_table(study: Factorial) -> pd.DataFrame:
     """The grid, with the best mean accuracy that each scenario allows, where that is known."""
-    limits = [
-        bayes_limit(item) if isinstance(item, Scenario) else math.nan for item in study.scenarios
-    ]
+    limits = [study.kind.bayes_limit(scenario) for scenario in study.scenarios]
     frame = pd.DataFrame({"scenario": range(1, len(limits) + 1), "bayes_limit": limits})
     return with_factors(frame, study.factors)
 

@@ -122,8 +122,8 @@ def _from_tables(cohort: Cohort, called: Bools) -> dict[str, Floats]:
     right = tables[..., 1] / np.maximum(sizes, 1)
     # A metric is undefined at a lab if it depends on the rate in a class that the lab lacks.
     low, high = (
-        proportions(*np.where(sizes > 0, right, guess).T[::-1], sizes[:, 1] / patients)  # type: ignore[call-arg]
-        for guess in (0, 1)
+        proportions(*np.where(sizes > 0, right, rate).T[::-1], sizes[:, 1] / patients)  # type: ignore[call-arg]
+        for rate in (0, 1)
     )
     noise = (tables.prod(axis=2) / np.maximum(sizes - 1, 1)).sum(axis=1) / patients**2
     return {name: np.where(low[name] == high[name], low[name], np.nan) for name in low} | {

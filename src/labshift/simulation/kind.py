@@ -1,7 +1,8 @@
 """What a kind of scenario must supply, for the simulator to run it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from labshift.core.settings import Checked, between, one_of, setting, whole
 from labshift.metrics.metric import Measure
 from labshift.training.recipe import Recipe
+
+_VALUES_A_BATCH = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,11 @@ class Evaluation(Checked):
         super().__post_init__()
         whole(4, 1_000_000).check("new_labs × new_patients", self.new_labs * self.new_patients)
 
+    def batches(self, markers: int) -> list[int]:
+        """How many of the new labs to draw at a time."""
+        most = max(_VALUES_A_BATCH // (self.new_patients * markers), 1)
+        return [min(most, self.new_labs - start) for start in range(0, self.new_labs, most)]
+
 
 Examiner = Callable[[Any], Mapping[str, Any]]
 """Gives a fitted model's metrics, and the same new labs and patients to every model."""
@@ -38,21 +46,31 @@ class Kind:
 
     Attributes:
         scenario: The class of its `Population`.
+        family: That of its outcome.
         metrics: What it can measure, by name.
         default_metrics: Those given when the study names none. The first leads the report.
-        story: The report's paragraph on how the data arise.
+        story: The report's paragraph on how the data of these scenarios arise.
+        draw: Gives one replication's training data, from a scenario.
         fit: Gives a fitted model from a recipe, that data, the evaluation and a seed.
             Its `converged` attribute, if any, is counted.
         examiner: Draws one replication's new labs, and gives the function that scores on them.
         evaluation_story: The report's paragraph on how models were scored.
-        timed: Whether its outcome is a time to an event.
+        stated: The settings that a report gives even where they are at their defaults.
+        needs: For a setting that does nothing alone, the others of which it needs one.
+        judges_schemes: Whether `fit` also runs the validation schemes.
+        bayes_limit: The best mean accuracy that a scenario allows, or NaN.
     """
 
     scenario: type
+    family: str = "binary"
     metrics: Mapping[str, Measure]
     default_metrics: tuple[str, ...]
-    story: str
+    story: Callable[[Sequence[Any]], str]
+    draw: Callable[[Any, np.random.Generator], Any]
     fit: Callable[[Recipe, Any, Evaluation, int], Any]
     examiner: Callable[[Any, Evaluation, np.random.Generator], Examiner]
-    evaluation_story: Callable[[Evaluation], str] = lambda _: ""
-    timed: bool = False
+    evaluation_story: Callable[[Evaluation], str]
+    stated: tuple[str, ...] = ("patients", "labs", "markers", "informative", "mu", "prevalence")
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    judges_schemes: bool = False
+    bayes_limit: Callable[[Any], float] = lambda _: math.nan

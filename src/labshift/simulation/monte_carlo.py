@@ -10,7 +10,7 @@ _BLOCK = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class MonteCarloMean:
     """For each quantity: how many replications defined it, its mean, and its sum of squares."""
 
     count: Floats
@@ -18,7 +18,7 @@ class Moments:
     squares: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Moments":
+    def of(cls, values: Floats) -> "MonteCarloMean":
         """From values whose last axis is the replication. One that is not finite is left out."""
         values = np.ascontiguousarray(values)  # So that the order of the sums never changes.
         defined = np.isfinite(values)
@@ -27,12 +27,12 @@ class Moments:
         deviations = np.where(defined, values - mean[..., None], 0)
         return cls(count, mean, (deviations * deviations).sum(axis=-1))
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: "MonteCarloMean") -> "MonteCarloMean":
         """Chan, Golub and LeVeque's update."""
         count, gap = self.count + other.count, other.mean - self.mean
         share = other.count / np.maximum(count, 1)
         squares = self.squares + other.squares + gap * gap * self.count * share
-        return Moments(count, self.mean + gap * share, squares)
+        return MonteCarloMean(count, self.mean + gap * share, squares)
 
     @property
     def estimate(self) -> Floats:
@@ -47,22 +47,24 @@ class Moments:
         return self.sd / np.sqrt(np.maximum(self.count, 1))
 
 
-class RunningMoments:
+class RunningMean:
     """Takes replications in order, in pieces of any size, and gives the same bits regardless."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._waiting = np.empty((*shape, 0))
-        self._merged = Moments.of(self._waiting)
+        self._merged = MonteCarloMean.of(self._waiting)
 
     def add(self, values: Floats) -> None:
         waiting = np.concatenate([self._waiting, values], axis=-1)
         whole = waiting.shape[-1] // _BLOCK * _BLOCK
         for start in range(0, whole, _BLOCK):
-            self._merged = self._merged.merged(Moments.of(waiting[..., start : start + _BLOCK]))
+            self._merged = self._merged.merged(
+                MonteCarloMean.of(waiting[..., start : start + _BLOCK])
+            )
         self._waiting = waiting[..., whole:].copy()
 
-    def result(self) -> Moments:
-        return self._merged.merged(Moments.of(self._waiting))
+    def result(self) -> MonteCarloMean:
+        return self._merged.merged(MonteCarloMean.of(self._waiting))
 
 
 def root_of_mean(mean: Floats, mcse: Floats) -> tuple[Floats, Floats]:

@@ -84,7 +84,7 @@ def _fit_singly(task: Task, rows: Replications, offset: int, models: list[int]) 
     if not models:
         return {}
     rng, seed = next(task.streams("training", offset))
-    data = task.scenarios[0].draw(rng)
+    data = task.kind.draw(task.scenarios[0], rng)
     fits = {}
     for model in models:
         fitted = _attempt(task.kind.fit, task.recipes[model], data, task.evaluation, seed)

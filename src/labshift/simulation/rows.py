@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.kind import Evaluation, Kind
-from labshift.simulation.streams import replication_streams
 from labshift.training.recipe import Recipe
 
 
@@ -57,10 +57,28 @@ class Task:
     def streams(
         self, purpose: str, offset: int | None = None
     ) -> Iterator[tuple[np.random.Generator, int]]:
-        """The streams of all the chunk's replications, or of the one at that offset."""
+        """A generator and a seed for the fits, of each replication or of the one at that offset.
+
+        Use each before the next. Making a generator costs a tenth of a thesis replication and holds
+        the interpreter's lock, so one generator is given a fresh state from a hash instead.
+        """
         numbers = range(self.chunk.start, self.chunk.stop)
-        chosen = numbers if offset is None else [numbers[offset]]
-        return replication_streams(self.seed, self.key, purpose, chosen)
+        bits = np.random.PCG64(0)
+        rng = np.random.Generator(bits)
+        for number in numbers if offset is None else [numbers[offset]]:
+            digest = blake2b(
+                f"{self.seed}\x1f{self.key}\x1f{purpose}\x1f{number}".encode()
+            ).digest()
+            bits.state = {
+                "bit_generator": "PCG64",
+                "state": {
+                    "state": int.from_bytes(digest[:16]),
+                    "inc": int.from_bytes(digest[16:32]) | 1,
+                },
+                "has_uint32": 0,
+                "uinteger": 0,
+            }
+            yield rng, int.from_bytes(digest[32:36]) // 2
 
 
 @dataclass(frozen=True, eq=False)

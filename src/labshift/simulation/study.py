@@ -16,14 +16,14 @@ from labshift.core.settings import Allowed, one_of
 from labshift.engine.fingerprint import fingerprint
 from labshift.metrics.catalogue import METRICS
 from labshift.populations.scenario import MOST_VALUES
-from labshift.simulation.custom_kind import CUSTOM, CustomScenario
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.kind import Evaluation, Kind
-from labshift.simulation.labs_kind import LABS
+from labshift.simulation.kinds.custom import CUSTOM, CustomScenario
+from labshift.simulation.kinds.labs import LABS
+from labshift.simulation.kinds.survival import SURVIVAL
+from labshift.simulation.kinds.trial import TRIAL
 from labshift.simulation.model_specs import study_recipes
 from labshift.simulation.schemes import SCHEMES
-from labshift.simulation.survival_kind import SURVIVAL
-from labshift.simulation.trial_kind import TRIAL
 
 KINDS: dict[str, Kind] = {"labs": LABS, "trial": TRIAL, "survival": SURVIVAL}
 
@@ -35,16 +35,6 @@ _NAMES = Allowed(
     "a list of names",
     lambda value: split_names(value) if isinstance(value, str | list | tuple) else None,
 )
-_NEEDS = {
-    "correlation": ("rho",),
-    "block_size": ("correlation",),
-    "tau2_rest": ("shifted_share",),
-    "shifted_share": ("tau2", "tau2_rest"),
-    "shift": ("tau2", "tau2_rest"),
-    "batch_factors": ("batch_sd",),
-    "remedy_samples": ("remedy",),
-    "error_sd": ("remedy",),
-}
 _COLUMNS = {"scenario", "model", "reference", "metric", "estimate", "mcse", "sd", "lower", "upper"}
 _COLUMNS |= {"replication", "replications", "failure", "failures", "converged", "not_converged"}
 _COLUMNS |= {"reason", "count", "bayes_limit"}
@@ -94,13 +84,12 @@ class Study(Factorial):
         given = _table("scenario", scenario)
         self.factors = {name: _levels(name, v) for name, v in given.items() if _is_list(v)}
         self.fixed = {name: value for name, value in given.items() if name not in self.factors}
-        self.cells = _grid(self.factors)
+        cells = _grid(self.factors)
         with _within("scenario"):
             self._check_keys(given)
-            self.scenarios = tuple(self._scenario(self.fixed | cell) for cell in self.cells)
-            if self.kind == LABS:
-                _refuse_idle(self.scenarios)
-        self.recipes = study_recipes(models, self.kind.timed)
+            self.scenarios = tuple(self._scenario(self.fixed | cell) for cell in cells)
+            _refuse_idle(self.scenarios, self.kind.needs)
+        self.recipes = study_recipes(models, self.kind.family == "survival")
         self.evaluation = self._evaluation(_table("evaluation", evaluation), metrics)
 
     def identity(self) -> str:
@@ -142,13 +131,13 @@ class Study(Factorial):
             for scheme in schemes:
                 if scheme not in SCHEMES:
                     raise unknown("scheme", scheme, SCHEMES)
-            if schemes and self.kind.timed:
-                raise InputError("schemes cannot be judged in a study of the kind 'survival'.")
-            if schemes and not (self.kind in (LABS, CUSTOM) and set(names) & set(METRICS)):
+            if schemes and not self.kind.judges_schemes:
+                raise InputError(
+                    f"schemes cannot be judged in a study of the kind '{self.kind_name}'."
+                )
+            if schemes and not set(names) & set(METRICS):
                 raise InputError("schemes needs a validation metric to judge, such as accuracy.")
-            one_lab = self.kind == LABS and all(
-                getattr(item, "labs", 0) == 1 for item in self.scenarios
-            )
+            one_lab = all(getattr(item, "labs", 0) == 1 for item in self.scenarios)
             if "external" in schemes and one_lab:
                 raise InputError("the scheme external needs labs to be 2 or more.")
             widest = max(getattr(scenario, "markers", 1) for scenario in self.scenarios)
@@ -183,10 +172,10 @@ def _refuse_unknown(given: Mapping[str, Any], known: Sequence[str]) -> None:
             raise unknown("setting", str(name), known)
 
 
-def _refuse_idle(scenarios: Sequence[Any]) -> None:
+def _refuse_idle(scenarios: Sequence[Any], needs: Mapping[str, tuple[str, ...]]) -> None:
     """A setting that changes nothing anywhere in the grid is surely not what was meant."""
-    changed = {name for scenario in scenarios for name in scenario.changed()}
-    for name, needed in _NEEDS.items():
+    changed = {name for scenario in scenarios for name in scenario.changed()} if needs else set()
+    for name, needed in needs.items():
         if name in changed and not changed & set(needed):
             raise InputError(f"{name} does nothing alone: it needs {needed[0]} to be set too.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from labshift.simulation.factorial import Factorial
-from labshift.simulation.monte_carlo import RunningMoments, root_of_mean
+from labshift.simulation.monte_carlo import RunningMean, root_of_mean
 from labshift.simulation.rows import Replications, stored_name
 
 _MOST_REASONS = 20
@@ -23,8 +23,8 @@ class Tally:
         self._models = np.array([recipe.name for recipe in study.recipes])
         self._roots = np.array([stored_name(metric) != metric for metric in study.metrics])
         shape = (len(self._metrics), len(self._positions), len(self._models))
-        self._values = RunningMoments(shape)
-        self._differences = RunningMoments((*shape[:2], shape[2] - 1))
+        self._values = RunningMean(shape)
+        self._differences = RunningMean((*shape[:2], shape[2] - 1))
         self._failures = np.zeros(shape[1:], dtype=np.int64)
         self._not_converged = np.zeros(shape[2], dtype=np.int64)
         self._reasons: dict[tuple[int, int], Counter[str]] = {}
@@ -42,8 +42,8 @@ class Tally:
             reasons[reason if has_room else "Other reasons"] += 1
 
     def summary(self) -> pd.DataFrame:
-        moments = self._values.result()
-        estimate, mcse, sd = moments.estimate, moments.mcse, moments.sd
+        means = self._values.result()
+        estimate, mcse, sd = means.estimate, means.mcse, means.sd
         roots = self._roots
         estimate[roots], mcse[roots] = root_of_mean(estimate[roots], mcse[roots])
         sd[roots] = np.nan
@@ -53,23 +53,23 @@ class Tally:
             estimate=estimate,
             mcse=mcse,
             sd=sd,
-            replications=moments.count.astype(np.int64),
+            replications=means.count.astype(np.int64),
             failures=self._failures,
             not_converged=self._not_converged,
         )
 
     def contrasts(self) -> pd.DataFrame:
-        moments = self._differences.result()
-        half = stdtrit(moments.count - 1, 0.975) * moments.mcse
+        means = self._differences.result()
+        half = stdtrit(means.count - 1, 0.975) * means.mcse
         frame = self._frame(
             model=self._models[1:],
             reference=self._models[:1],
             metric=self._metrics[:, None, None],
-            estimate=moments.estimate,
-            mcse=moments.mcse,
-            lower=moments.estimate - half,
-            upper=moments.estimate + half,
-            replications=moments.count.astype(np.int64),
+            estimate=means.estimate,
+            mcse=means.mcse,
+            lower=means.estimate - half,
+            upper=means.estimate + half,
+            replications=means.count.astype(np.int64),
         )
         return frame[~frame["metric"].isin(self._metrics[self._roots])]
 

@@ -9,19 +9,21 @@ from sklearn.covariance import ledoit_wolf
 
 import labshift
 from labshift import InputError, Study
-from labshift.commands.plan import analysis
-from labshift.commands.plan.analysis import judge
+from labshift.commands.plan.command import design_grid
 from labshift.commands.plan.options import PlanOptions
-from labshift.commands.plan.pilot import _correlation, fit_pilot
-from labshift.commands.plan.sample_size import largest_r2, r2_from_auc, riley
-from labshift.commands.plan.world import World
 from labshift.engine import workers
+from labshift.evaluation.planning import riley
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.catalogue import exact_values
 from labshift.metrics.target import Target
 from labshift.models import Lasso
 from labshift.outcomes.binary.outcome import binary_cohort
+from labshift.outcomes.binary.planning import Prevalence, r2_from_auc
 from labshift.populations.pilot import PilotLabs
+from labshift.simulation.planning import development
+from labshift.simulation.planning.development import judge
+from labshift.simulation.planning.pilot import _correlation, fit_pilot
+from labshift.simulation.planning.world import World
 from labshift.simulation.runner import Extent, Runner
 from labshift.training.recipe import Recipe
 
@@ -46,7 +48,7 @@ def pilot(markers=3, labs=4, size=60, mu=0.7):
 
 
 def test_riley_gives_the_values_of_pmsampsize():
-    assert riley(0.288, 24, 0.174) == (623, 662, 221)
+    assert riley(0.288, 24, Prevalence(0.174)) == (623, 662, 221)
 
 
 def test_r2_from_auc_matches_a_large_sample():
@@ -60,8 +62,9 @@ def test_r2_from_auc_matches_a_large_sample():
 @given(st.floats(0.52, 0.99), st.floats(0.01, 0.99), st.integers(1, 20_000))
 def test_a_stronger_signal_needs_no_more_patients(auc, prevalence, parameters):
     weak, strong = r2_from_auc(auc, prevalence), r2_from_auc(auc + 0.005, prevalence)
-    assert 0 < weak < strong < largest_r2(prevalence)
-    assert riley(strong, parameters, prevalence)[0] <= riley(weak, parameters, prevalence)[0]
+    cases = Prevalence(prevalence)
+    assert 0 < weak < strong < cases.largest_r2
+    assert riley(strong, parameters, cases)[0] <= riley(weak, parameters, cases)[0]
 
 
 def test_a_large_design_nears_the_known_limits():
@@ -79,7 +82,9 @@ def judged(means, others=(), replications=100, **costs):
     )
     labs, patients = (tuple(sorted(set(sizes))) for sizes in zip(*means, strict=True))
     targets = (Target("auc", ">=", 0.8), *others)
-    return judge(table, PlanOptions(labs=labs, patients=patients, target=targets, **costs))
+    return judge(
+        table, design_grid(PlanOptions(labs=labs, patients=patients, target=targets, **costs))
+    )
 
 
 def test_a_design_must_clear_monte_carlo_error_and_selection():
@@ -136,7 +141,8 @@ def test_a_pilot_of_its_own_size_gives_its_validated_accuracy(kind):
     cohort, recipe = binary_cohort(values, y, lab), Recipe("lasso", Lasso())
     risks = leave_one_site_out(recipe, cohort, Procedure(0, threshold=None))
     validated = np.mean([(site.called == site.case).mean() for site in risks.by_site().values()])
-    world = World.of_pilot(fit_pilot(recipe, cohort, PlanOptions(), workers.Workers()).world)
+    grid = design_grid(PlanOptions())
+    world = World.of_pilot(fit_pilot(recipe, cohort, grid, workers.Workers()).world)
     studies = world.factorial(recipe, [3], [300], ["accuracy"])
     planned = Runner(studies, 0, workers.Workers()).run(Extent(30)).summary["estimate"].item()
     assert planned == pytest.approx(validated, abs=0.025)
@@ -174,7 +180,7 @@ def test_a_pilot_without_signal_is_refused():
 def test_processes_and_the_rest_of_the_grid_change_nothing(monkeypatch):
     started, in_processes = [], workers._in_processes
     alone = plan(STUDY).plan
-    monkeypatch.setattr(analysis, "suits_processes", lambda *_: True)
+    monkeypatch.setattr(development, "suits_processes", lambda *_: True)
     monkeypatch.setattr(workers, "_in_processes", lambda *a: started.append(a) or in_processes(*a))
     among = plan(STUDY, labs="5,3", jobs=2).plan
     assert started

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import labshift
-from labshift.commands.plan.sample_size import EventRate, riley_timed
 from labshift.core.errors import InputError
+from labshift.evaluation.planning import riley
+from labshift.outcomes.survival.planning import EventRate
 from labshift.stats.cox import fit_cox
 from labshift.stats.follow_up import FollowUp
 
@@ -18,8 +19,8 @@ def plan(data=None, **options):
 def test_riley_gives_the_values_of_pmsampsize():
     events = EventRate(0.065, 2.07, 2)
     assert events.largest_r2 == pytest.approx(0.555, abs=5e-4)
-    assert riley_timed(0.051, 30, events)[:2] == (5143, 1039)
-    assert riley_timed(0.051, 25, events)[:2] == (4286, 866)
+    assert riley(0.051, 30, events)[:2] == (5143, 1039)
+    assert riley(0.051, 25, events)[:2] == (4286, 866)
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.065, 0.4])
@@ -28,7 +29,7 @@ def test_the_third_size_is_the_least_that_knows_the_risk_to_five_points(rate):
         ends = rate + np.array([-1.96, 1.96]) * np.sqrt(rate / (patients * 2.07))
         return np.abs(np.exp(-2 * ends) - np.exp(-2 * rate)).max()
 
-    size = riley_timed(0.1, 5, EventRate(rate, 2.07, 2)).overall_risk
+    size = riley(0.1, 5, EventRate(rate, 2.07, 2)).overall_risk
     assert margin(size) <= 0.05 < margin(size - 1)
 
 

@@ -6,6 +6,7 @@ from made_up import claimed, labs, rows
 
 import labshift
 from labshift import Study
+from labshift.reporting.claims import sentence
 
 QUICK = {"replications": 10, "jobs": 1, "quiet": True}
 
@@ -63,5 +64,5 @@ def test_a_target_missed_at_the_default_threshold_is_put_down_to_it():
     grid = {"labs": [1], "patients": [200], "target": "sensitivity>=0.85"}
     options = {"outcome": "y", "exclude": "lab", "model": "logistic", "tau2": 0} | grid | QUICK
     default = labshift.plan(labs(1, 200), **options)
-    assert "default threshold" in claimed(default, "no_design").template
+    assert "default threshold" in sentence(claimed(default, "no_design"))
     assert claimed(labshift.plan(labs(1, 200), threshold=0.2, **options), "design_chosen")

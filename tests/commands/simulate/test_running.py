@@ -16,7 +16,7 @@ import labshift
 from labshift import InputError, Study
 from labshift.engine.workers import Workers
 from labshift.models import Lasso, Network
-from labshift.simulation.monte_carlo import Moments, RunningMoments
+from labshift.simulation.monte_carlo import MonteCarloMean, RunningMean
 from labshift.simulation.runner import Extent, Runner
 from labshift.storage.study_file import read_study
 
@@ -48,7 +48,7 @@ class Moody(ClassifierMixin, BaseEstimator):
 def test_streamed_moments_do_not_depend_on_the_pieces(cuts):
     values = np.random.default_rng(0).normal(1e6, 1, (3, 450))
     values[1, ::7] = np.nan
-    whole, pieces = RunningMoments((3,)), RunningMoments((3,))
+    whole, pieces = RunningMean((3,)), RunningMean((3,))
     whole.add(values)
     for piece in np.split(values, sorted(cuts), axis=1):
         pieces.add(piece)
@@ -59,7 +59,7 @@ def test_streamed_moments_do_not_depend_on_the_pieces(cuts):
 
 
 def test_too_few_replications_give_no_error_rather_than_zero():
-    moments = Moments.of(np.array([[1.0, np.nan], [np.nan, np.inf]]))
+    moments = MonteCarloMean.of(np.array([[1.0, np.nan], [np.nan, np.inf]]))
     assert np.isnan([*moments.mcse, moments.estimate[1]]).all()
 
 

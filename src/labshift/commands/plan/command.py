@@ -1,7 +1,7 @@
 """`labshift.plan`: how many labs and patients do I need?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,16 +9,11 @@ import numpy as np
 
 from labshift.commands.keywords import PlanKeywords
 from labshift.commands.lineup import read_entrants
-from labshift.commands.plan import analysis
-from labshift.commands.plan.fixed.analysis import plan_piloted, plan_stated
-from labshift.commands.plan.fixed.page import fixed_document
+from labshift.commands.plan.basis import FromPilot, FromStudy
+from labshift.commands.plan.fixed_page import fixed_document
+from labshift.commands.plan.minimum_page import minimum_document
 from labshift.commands.plan.options import PlanOptions
 from labshift.commands.plan.page import document
-from labshift.commands.plan.pilot import fit_pilot
-from labshift.commands.plan.timed import plan_timed
-from labshift.commands.plan.timed_page import timed_document
-from labshift.commands.plan.view import FromPilot, FromStudy
-from labshift.commands.plan.world import World
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.comparing import Comparing
@@ -26,9 +21,15 @@ from labshift.core.errors import InputError
 from labshift.core.options import Training, names_of
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Risks
-from labshift.intake.read import read_cohort
+from labshift.intake.read import Intake, read_cohort
 from labshift.intake.sources import Source
 from labshift.simulation.model_specs import study_recipes
+from labshift.simulation.planning.designs import DesignGrid
+from labshift.simulation.planning.development import check_size, plan_designs
+from labshift.simulation.planning.pilot import fit_pilot, minimum_size
+from labshift.simulation.planning.statements import Stated
+from labshift.simulation.planning.validation import Premises, as_piloted, as_stated, plan_validation
+from labshift.simulation.planning.world import World
 from labshift.simulation.study import Study
 from labshift.storage.predictors import opened
 from labshift.storage.study_file import built_in_names, read_study
@@ -59,14 +60,18 @@ def plan(source: Source | Study | None = None, **keywords: Unpack[PlanKeywords])
         )
     fixed = source is None or options.risk is not None or opened(options.model) is not None
     options.check_for(fixed)
+    grid, between = design_grid(options), options.between_labs or {}
     with Run("plan", options, source) as run:
         if source is None:
             run.begin(settings)
-            return run.finish(fixed_document(plan_stated(options)))
+            stated = Stated(*(getattr(options, name) for name in Stated._fields))
+            premises = as_stated(stated, options.threshold or stated.prevalence)
+            return run.finish(fixed_document(plan_validation(premises, grid, between)))
         if fixed:
             if isinstance(source, Study) or _study(source):
                 raise InputError("A fixed model's plan takes pilot data, and no study.")
-            return _plan_piloted(source, options, run)
+            premises, intake = _piloted(source, options, run)
+            return run.finish(fixed_document(plan_validation(premises, grid, between), intake))
         if (study := _study(source)) is not None:
             options.refuse(
                 ["tau2", "prevalence", "threshold", *names_of(Reading, Training)],
@@ -75,39 +80,45 @@ def plan(source: Source | Study | None = None, **keywords: Unpack[PlanKeywords])
             world, recipe = World.of_study(study), _study_recipe(study, options.model)
             basis = {"scenario": world.population, "evaluation": world.evaluation}
             run.begin(settings | basis | {"model": recipe}, extent)
-            result = analysis.plan(world, recipe, options, run.workers)
+            result = plan_designs(world, recipe, grid, run.workers, options.r2)
             name = "a study" if isinstance(source, Study) else Path(str(source)).name
-            return run.finish(document(result, FromStudy(name, world)))
+            return run.finish(document(result, FromStudy(name, world, recipe)))
         assert not isinstance(source, Study)
         intake = run.understood(read_cohort(source, options, keep=options.clinical))
         model = "lasso" if options.model is None else options.model
         recipe = _only(recipes(model, options, intake.cohort))
         intake = run.preparing(intake, [recipe])
-        if options.time is not None:
+        cohort = intake.cohort
+        if not options.simulates:
             run.begin(settings | {"model": recipe})
-            sized = plan_timed(recipe, intake.cohort, options, run.workers)
-            return run.finish(timed_document(sized, intake))
-        analysis.check_size(options, len(intake.cohort.names))
+            minimum = minimum_size(recipe, cohort, options.r2, run.seed, run.workers)
+            return run.finish(minimum_document(minimum, intake, recipe))
+        check_size(grid, len(cohort.names))
         run.begin(settings | {"model": recipe}, extent)
-        pilot = fit_pilot(recipe, intake.cohort, options, run.workers)
-        world = World.of_pilot(pilot.world, options.threshold)
-        result = analysis.plan(world, pilot.recipe, options, run.workers, pilot.auc.estimate)
+        pilot = fit_pilot(recipe, cohort, grid, run.workers, options.tau2, options.prevalence)
+        world, auc = World.of_pilot(pilot.world, options.threshold), pilot.auc.estimate
+        result = plan_designs(world, pilot.recipe, grid, run.workers, options.r2, auc)
         result = replace(result, findings=(*pilot.findings, *result.findings))
         return run.finish(document(result, FromPilot(intake, pilot, recipe)))
 
 
-def _plan_piloted(source: Source, options: PlanOptions, run: Run) -> Result:
+def design_grid(options: PlanOptions) -> DesignGrid:
+    return DesignGrid(*(getattr(options, item.name) for item in fields(DesignGrid)))
+
+
+def _piloted(source: Source, options: PlanOptions, run: Run) -> tuple[Premises, Intake]:
     shared = {name: getattr(options, name) for name in [*names_of(Reading), "risk", "threshold"]}
     entrants = read_entrants(source, Comparing(models=options.model, **shared))
     intake = run.understood(entrants.intakes[0])
     scored, *others = intake.scored
     if others:
         raise InputError("A plan is for one model. Name just one.")
-    run.begin(options.recorded() | {"model": scored.predictor.about})
-    own = scored.predictor.model and scored.predictor.model.threshold
-    threshold = options.threshold or own or intake.cohort.events.default_threshold()
+    run.begin(options.recorded() | {"model": scored.about})
+    threshold = (
+        options.threshold or scored.predictor.threshold or intake.cohort.events.default_threshold()
+    )
     risks = Risks(intake.cohort, scored.values, np.full(len(intake.cohort), threshold))
-    return run.finish(fixed_document(plan_piloted(risks, options), intake))
+    return as_piloted(risks), intake
 
 
 def _study(source: Source | Study) -> Study | None:

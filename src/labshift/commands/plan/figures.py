@@ -8,18 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from labshift.commands.plan.analysis import MEETS, Grid
-from labshift.commands.plan.measures import PLAN_METRICS
-from labshift.commands.plan.view import designs_by_cost
 from labshift.reporting.figures.style import INK, panels
 from labshift.reporting.metrics import metric_name, metric_value
+from labshift.simulation.planning.designs import MEETS, PLAN_METRICS, JudgedDesigns
 
 _LEAST_RANGE = 0.02  # So that Monte Carlo noise does not fill the colour scale.
 _MARK = "#e69f00"
 
 
-def heat_maps(plan: Grid, metrics: Sequence[str]) -> Figure:
-    labs, patients = plan.options.labs, plan.options.patients
+def heat_maps(plan: JudgedDesigns, metrics: Sequence[str]) -> Figure:
+    labs, patients = plan.grid.labs, plan.grid.patients
     columns = 2 if len(patients) <= 6 else 1
     height = min(0.9 + 0.36 * len(labs), 9.6 / math.ceil(len(metrics) / columns))
     figure, axes = panels(len(metrics), columns, height)
@@ -40,7 +38,7 @@ def heat_maps(plan: Grid, metrics: Sequence[str]) -> Figure:
     return figure
 
 
-def _cells(axes: Axes, plan: Grid, metric: str) -> None:
+def _cells(axes: Axes, plan: JudgedDesigns, metric: str) -> None:
     rows = plan.estimates[plan.estimates["metric"] == metric]
     table = rows.pivot(index="labs", columns="patients", values="estimate")
     values = table.to_numpy()
@@ -49,11 +47,10 @@ def _cells(axes: Axes, plan: Grid, metric: str) -> None:
     known = merit[np.isfinite(merit)] if np.isfinite(merit).any() else np.zeros(1)
     shade = 1 - (known.max() - merit) / max(np.ptp(known), _LEAST_RANGE)
     axes.pcolormesh(shade, cmap="Blues", vmin=-0.1, vmax=1.15, edgecolors="white", linewidth=1.5)
-    targeted = any(target.metric == metric for target in plan.options.target)
-    passing = designs_by_cost(plan, MEETS) if targeted else []
+    targeted = any(target.metric == metric for target in plan.grid.target)
+    passing = plan.by_cost(MEETS) if targeted else []
     for (row, column), value in np.ndenumerate(values):
-        text = metric_value(metric, value, 3) + " ✓" * (
-            (table.index[row], table.columns[column]) in passing
-        )
+        tick = " ✓" if (table.index[row], table.columns[column]) in passing else ""
+        text = metric_value(metric, value, 3) + tick
         colour = "white" if shade[row, column] > 0.65 else INK
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)

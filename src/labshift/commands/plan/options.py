@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from labshift.commands.plan.fixed import statements
 from labshift.core.errors import InputError, listed
 from labshift.core.options import (
     ANY,
@@ -20,15 +19,13 @@ from labshift.core.options import (
 )
 from labshift.core.reading import Reading
 from labshift.core.settings import Allowed, between, setting, whole
-from labshift.populations.population import Size
+from labshift.simulation.planning import statements
+from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS
 
 if TYPE_CHECKING:
     from labshift.metrics.target import Target
 
-MOST_LABS, MOST_PATIENTS = 200, 100_000
-
 _MOST_LEVELS = 12
-_FEWEST_VALIDATIONS = 20
 _FOR_DESIGNS = ("labs", "patients", "target", "cost_per_lab", "cost_per_patient", "replications")
 _STATED = ("censored", "risk_distribution", "sensitivity", "specificity")
 _COST = between(0, 1e12)
@@ -55,8 +52,8 @@ def _censored(typed: Any) -> float | None:
 
 
 def _targets(typed: Any) -> tuple["Target", ...]:
-    from labshift.commands.plan.measures import PLAN_METRICS
     from labshift.metrics.target import parse_targets
+    from labshift.simulation.planning.designs import PLAN_METRICS
 
     targets = parse_targets(typed, PLAN_METRICS)
     for target in targets:
@@ -190,7 +187,7 @@ class PlanOptions(Reading, Training, Clustered):
 
     def check_for(self, fixed: bool) -> None:
         """Refuse what does not suit the validation of a fixed model, or else a model's making."""
-        from labshift.commands.plan.measures import FIXED_WIDTHS, WIDTHS
+        from labshift.simulation.planning.designs import FIXED_WIDTHS, WIDTHS
 
         for target in self.target:
             if fixed and target.metric not in FIXED_WIDTHS:
@@ -211,7 +208,7 @@ class PlanOptions(Reading, Training, Clustered):
             return
         self.refuse(["between_labs"], "it is for a fixed model; --tau2 is for one to be trained")
         self.refuse(["competing"], "Riley's size for development is for one kind of event")
-        if self.time is not None:
+        if not self.simulates:
             reason = "with --time a plan gives Riley's minimum size, and simulates no designs"
             self.refuse([*_FOR_DESIGNS, "tau2", "prevalence", "threshold"], reason)
             if self.r2 is not None:
@@ -220,15 +217,6 @@ class PlanOptions(Reading, Training, Clustered):
                 )
 
     @property
-    def validations(self) -> int:
-        """How many replications also leave out each lab, which costs a fit a lab."""
-        if any(target.metric.endswith("_width") for target in self.target):
-            return self.replications
-        return min(self.replications, max(_FEWEST_VALIDATIONS, self.replications // 5))
-
-    def cost(self, size: Size) -> float:
-        return size.labs * (self.cost_per_lab + self.cost_per_patient * size.patients)
-
-    @property
-    def designs(self) -> list[Size]:
-        return [Size(labs, patients) for labs in self.labs for patients in self.patients]
+    def simulates(self) -> bool:
+        """Whether there is a population like the pilot's, from which to draw each design."""
+        return self.time is None

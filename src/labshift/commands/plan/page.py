@@ -7,27 +7,18 @@ from functools import partial
 import pandas as pd
 
 from labshift.commands.next_step import led_by_verdict
-from labshift.commands.plan.analysis import Plan
-from labshift.commands.plan.assumptions import assumptions, methods
+from labshift.commands.plan.basis import Basis
 from labshift.commands.plan.figures import heat_maps
-from labshift.commands.plan.measures import WIDTHS, performance_metrics
-from labshift.commands.plan.sample_size import RileySize
-from labshift.commands.plan.verdict import verdict
-from labshift.commands.plan.view import (
-    Basis,
-    FromPilot,
-    cell,
-    designs_by_cost,
-    leading_metrics,
-    money,
-    on_default,
-)
+from labshift.commands.plan.verdict import cell, money, on_default, verdict
 from labshift.core.errors import counted
+from labshift.evaluation.planning import RileySize
 from labshift.populations.population import Size
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.metrics import metric_name, metric_value
 from labshift.reporting.words import UNDEFINED, number, share
+from labshift.simulation.planning.designs import WIDTHS
+from labshift.simulation.planning.development import RISK_OF_ERROR, Plan
 
 _HEADLINE_ROWS, _HEADLINE_METRICS = 12, 3
 _CRITERIA = {
@@ -44,23 +35,22 @@ def document(plan: Plan, basis: Basis) -> Document:
         "Precision of the validation": list(_precision(plan)),
         "Every design": [_every_design(plan)],
         "Riley's minimum size": list(_riley(plan)),
-        "What was assumed": [Bullets(assumptions(basis))],
-        "Data": [Bullets(basis.intake.account)] if isinstance(basis, FromPilot) else [],
+        "What was assumed": [Bullets(list(basis.assumptions()))],
+        "Data": [Bullets(basis.account)] if basis.account else [],
     }
-    name = basis.intake.source if isinstance(basis, FromPilot) else basis.name
-    options = plan.options
+    grid, riley = plan.grid, {"riley": plan.riley.table()} if plan.riley else {}
     report = Document(
         title="How many labs and patients do I need?",
-        subtitle=f"{name}: {counted(len(options.designs), 'design')}, "
-        f"{options.replications:,} simulated studies of each",
+        subtitle=f"{basis.name}: {counted(len(grid.designs), 'design')}, "
+        f"{grid.replications:,} simulated studies of each",
         verdict=verdict(plan, basis),
         headline=_headline(plan),
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
         findings=plan.findings,
-        appendix=[Section("Methods", methods(plan, basis))],
-        tables={"plan": plan.estimates, "designs": plan.designs, **_riley_table(plan)},
+        appendix=[Section("Methods", _methods(plan, basis))],
+        tables={"plan": plan.estimates, "designs": plan.designs, **riley},
     )
-    if not options.target:
+    if not grid.target:
         *expected, advice = (sentence(claim) for claim in report.verdict if claim.code in _RANGE)
         return led_by_verdict(report, advice, sentences=len(expected))
     advice = "" if plan.chosen else "Try more --labs or --patients, or a looser --target."
@@ -70,32 +60,38 @@ def document(plan: Plan, basis: Basis) -> Document:
 
 
 def _headline(plan: Plan) -> ShownTable:
-    designs = designs_by_cost(plan)
+    designs = plan.by_cost()
     last = max(_HEADLINE_ROWS, designs.index(plan.chosen) + 3 if plan.chosen else len(designs))
     shown = designs[:last][-_HEADLINE_ROWS:]
-    frame = _frame(plan, shown, leading_metrics(plan)[:_HEADLINE_METRICS], errors=False)
+    frame = _frame(plan, shown, _leading_metrics(plan)[:_HEADLINE_METRICS], errors=False)
     caption = "What to expect of each design, cheapest first. Patients are counted for each lab."
-    note = f"plan.csv has all {len(designs)} designs." * (len(shown) < len(designs))
+    note = f"plan.csv has all {len(designs)} designs." if len(shown) < len(designs) else ""
     return ShownTable("designs", caption, frame, note)
 
 
 def _every_design(plan: Plan) -> ShownTable:
     caption = "Expected values, each with its Monte Carlo error. plan.csv has the other metrics."
-    frame = _frame(plan, designs_by_cost(plan), leading_metrics(plan), errors=True)
+    frame = _frame(plan, plan.by_cost(), _leading_metrics(plan), errors=True)
     return ShownTable("monte_carlo_errors", caption, frame, folded=True)
+
+
+def _leading_metrics(plan: Plan) -> list[str]:
+    """Those with a target, and then the usual ones."""
+    wanted = (target.metric for target in plan.grid.target)
+    return list(dict.fromkeys([*wanted, "auc", "accuracy", "auc_width"]))
 
 
 def _frame(plan: Plan, designs: list[Size], metrics: list[str], errors: bool) -> pd.DataFrame:
     def worded(row: pd.Series) -> str:
         if math.isnan(row["estimate"]):
             return UNDEFINED
-        error = metric_value(row["metric"], row["mcse"], 4)
-        return metric_value(row["metric"], row["estimate"], 3) + f" ± {error}" * errors
+        value = metric_value(row["metric"], row["estimate"], 3)
+        return f"{value} ± {metric_value(row['metric'], row['mcse'], 4)}" if errors else value
 
     status = plan.designs.set_index(["labs", "patients"])["status"]
     rows = [
         {"Labs": design.labs, "Patients": f"{design.patients:,}"}
-        | {"Cost": money(plan.options.cost(design))}
+        | {"Cost": money(plan.grid.cost(design))}
         | {
             metric_name(metric, capital=True): worded(cell(plan, design, metric))
             for metric in metrics
@@ -104,7 +100,7 @@ def _frame(plan: Plan, designs: list[Size], metrics: list[str], errors: bool) ->
         for design in designs
     ]
     frame = pd.DataFrame(rows)
-    return frame if plan.options.target else frame.drop(columns="Target")
+    return frame if plan.grid.target else frame.drop(columns="Target")
 
 
 def _marks(plan: Plan) -> str:
@@ -118,13 +114,11 @@ def _performance(plan: Plan) -> Figure:
         f"The true performance of {plan.recipe.name} at a new lab, averaged over simulated studies "
         f"and new labs. Darker is better.{_marks(plan)}"
     )
-    return Figure(
-        "performance", caption, partial(heat_maps, plan, performance_metrics(plan.options.target))
-    )
+    return Figure("performance", caption, partial(heat_maps, plan, plan.grid.performance_metrics))
 
 
 def _precision(plan: Plan) -> Iterator[Block]:
-    if max(plan.options.labs) > 1:
+    if max(plan.grid.labs) > 1:
         caption = (
             "The expected full width of the 95% confidence interval that leaving out each lab "
             f"would give, as labshift validate does. Darker is narrower.{_marks(plan)}"
@@ -135,16 +129,14 @@ def _precision(plan: Plan) -> Iterator[Block]:
 def _riley(plan: Plan) -> Iterator[Block]:
     if plan.riley is None:
         return
-    origin = "as given"
-    if not math.isnan(plan.riley.auc):
-        origin = f"which an AUC of {number(plan.riley.auc)} implies"
+    origin = f"which an AUC of {number(auc)} implies" if (auc := plan.riley.auc) else "as given"
     caption = (
         f"Patients in all, for {counted(plan.world.parameters, 'candidate parameter')}, a "
         f"prevalence of {share(plan.world.population.prevalence)} and a Cox-Snell R² of "
         f"{number(plan.riley.r2, 3)}, {origin}. Development needs the largest."
     )
     note = "The criteria are for an unpenalised regression in a single population."
-    yield ShownTable("riley", caption, riley_rows(plan.riley.sizes), note)
+    yield ShownTable("riley", caption, riley_rows(plan.riley.sizes()), note)
 
 
 def riley_rows(sizes: RileySize) -> pd.DataFrame:
@@ -152,13 +144,43 @@ def riley_rows(sizes: RileySize) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Criterion", "Patients"])
 
 
-def _riley_table(plan: Plan) -> dict[str, pd.DataFrame]:
-    if plan.riley is None:
-        return {}
-    sizes, world = plan.riley.sizes, plan.world
-    inputs = {
-        "r2": plan.riley.r2,
-        "parameters": world.parameters,
-        "prevalence": world.population.prevalence,
-    }
-    return {"riley": pd.DataFrame({"criterion": sizes._fields, "patients": sizes, **inputs})}
+def _methods(plan: Plan, basis: Basis) -> list[str]:
+    grid, threshold = plan.grid, plan.world.threshold
+    above = "the share of cases in training" if threshold is None else f"{threshold:g}"
+    paragraphs = [
+        f"{basis.describe_model()} A sample was called positive at a risk above {above}.",
+        " ".join(_simulation(plan)),
+    ]
+    if grid.target:
+        paragraphs.append(
+            "A design meets a target if its mean does so by a one-sided t bound on its Monte Carlo "
+            f"error, at the level {RISK_OF_ERROR:g}/{len(grid.designs)}. The chance that such "
+            f"error lets any design pass wrongly is then at most {RISK_OF_ERROR:.0%}. A target "
+            "concerns the mean over studies and labs: a single study or lab can fall short of it."
+        )
+    if plan.riley:
+        source = (
+            "the Cox-Snell R² that the AUC implies" if plan.riley.auc else "a given Cox-Snell R²"
+        )
+        paragraphs.append(
+            f"The minimum size follows Riley's criteria for development, at {source}."
+        )
+    return paragraphs
+
+
+def _simulation(plan: Plan) -> Iterator[str]:
+    grid = plan.grid
+    how = "exactly" if plan.exact else "on sampled patients"
+    yield (
+        f"Each of {counted(len(grid.designs), 'design')} was simulated "
+        f"{grid.replications:,} times. In each replication the model was trained on all the "
+        f"labs and scored at new ones, {how}."
+    )
+    if max(grid.labs) > 1:
+        which = ", where there were several," if min(grid.labs) == 1 else ""
+        yield (
+            f"In {grid.validations:,} of them each lab{which} was also left out in turn, and "
+            "the results were pooled by Bayesian random-effects meta-analysis, to give the width "
+            "of the 95% confidence interval. That interval was widened as far as the models "
+            "disagreed, by Nadeau and Bengio's correction for correlated errors."
+        )

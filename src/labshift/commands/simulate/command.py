@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import pandas as pd
 
@@ -13,7 +13,6 @@ from labshift.commands.keywords import ReportKeywords, SimulateKeywords
 from labshift.commands.record import described
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.commands.simulate import thesis
 from labshift.commands.simulate.dry_run import dry_run_document
 from labshift.commands.simulate.options import ReportOptions, SimulateOptions
 from labshift.commands.simulate.outline import Results, outline
@@ -24,7 +23,7 @@ from labshift.core.finding import Finding
 from labshift.core.options import Names, split_names
 from labshift.core.version import __version__
 from labshift.engine.workers import Workers
-from labshift.simulation import rehearsal
+from labshift.simulation import rehearsal, thesis
 from labshift.simulation.factorial import scenario_table
 from labshift.simulation.runner import DEFAULT_REPLICATIONS, MOST_FOR_A_TARGET, Extent, Runner
 from labshift.simulation.study import Study
@@ -49,8 +48,12 @@ class Simulation(Result):
             return self._publish(target, export)
 
 
+@overload
+def simulate(study: str | Path, *, show: Literal[True]) -> str: ...  # type: ignore[overload-overlap]
+@overload
+def simulate(study: str | Path | Study, **keywords: Unpack[SimulateKeywords]) -> Result: ...
 @SimulateOptions.of_function
-def simulate(study: str | Path | Study, **keywords: Unpack[SimulateKeywords]) -> Any:
+def simulate(study: str | Path | Study, **keywords: Any) -> Result | str:
     """Run a Monte Carlo study. With `out`, each replication is stored, and a second run resumes.
 
     `study` is a `Study`, a TOML study file, or a built-in name such as "lindblad2017". If either

@@ -18,18 +18,14 @@ def dry_run_document(
 ) -> Document:
     """`seconds` is the time of one replication of every scenario, on one core."""
     count, models = extent.replications, list(outline.models)
-    fits, most = count * outline.training_sets * len(models), "at most " * bool(extent.target_mcse)
-    size = "The study has {scenarios:counted scenario} and {count:counted model}: {models}."
-    work = "With {most}{replications:counted replication} it needs {most}{fits:counted fit}."
-    time = "That would take " + (most or "about ") + "{seconds:time} on one core"
-    time += ", or {shared:time} on {jobs}" * (jobs > 1)
-    time += ", judged from a few replications on this computer."
-    total = seconds * count
+    fits, total = count * outline.training_sets * len(models), seconds * count
+    most = "at most " if extent.target_mcse else ""
+    times = {"seconds": total, "shared": total / jobs, "jobs": jobs}
     verdict = [
-        Claim("size", size, scenarios=outline.scenarios, count=len(models), models=models),
-        Claim("work", work, most=most, replications=count, fits=fits),
-        Claim("time", time, seconds=total, shared=total / jobs, jobs=jobs, time=duration),
-        Claim("dry_run", "This was a dry run, and nothing was written."),
+        Claim("simulate.size", scenarios=outline.scenarios, count=len(models), models=models),
+        Claim("simulate.work", most=most, replications=count, fits=fits),
+        Claim("simulate.time", most=most, time=duration, **times),
+        Claim("simulate.dry_run"),
     ]
     if len(grid) <= _MOST_ROWS:
         frame = factor_columns(outline, grid.set_index("scenario"))

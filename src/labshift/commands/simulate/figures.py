@@ -1,7 +1,7 @@
 """Plots that suit a study's factors: curves, dots, or main effects when the grid is large."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from labshift.commands.simulate.outline import Results
-from labshift.commands.simulate.wording import cell, factor_name, heading, level, scale, title_of
+from labshift.commands.simulate.wording import (
+    cell,
+    factor_name,
+    heading,
+    level,
+    scale,
+    title_of,
+    unit,
+)
 from labshift.reporting.document import Figure
 from labshift.reporting.figures.sheet import Sheet
 from labshift.reporting.figures.style import (
@@ -76,7 +84,7 @@ def contrast_figure(results: Results) -> Figure:
         scale(metric) * results.wide(outline.lead, column, "contrasts")
         for column in ("estimate", "mcse")
     )
-    label = f"Difference from {shortened(outline.reference, 20)}{' (points)' * metric.per_cent}"
+    label = f"Difference from {shortened(outline.reference, 20)}{unit(metric, 'points')}"
     caption = (
         f"Each model's {title_of(outline.lead)} less that of {outline.reference}, on the same "
         "data. Above zero, the model has the higher value."
@@ -96,11 +104,8 @@ def draw_series(
         half = Z * plotted.errors[name].to_numpy()[order]
         if np.isnan(values).all():
             continue
-        style: dict[str, Any] = {
-            "color": colours[name],
-            "marker": MARKERS[position % len(MARKERS)],
-            "ms": 3.5,
-        }
+        marker = MARKERS[position % len(MARKERS)]
+        style: dict[str, Any] = {"color": colours[name], "marker": marker, "ms": 3.5}
         if joined:
             axes.plot(places, values, label=_legend_name(name), **style)
             band = (values - half, values + half)
@@ -149,7 +154,7 @@ def _main_effects(
     for ax, (name, levels) in zip(axes, factors.items(), strict=True):
         means = _mean_by(plotted.estimates, grid[name])
         limit = None if plotted.limit is None else _mean_by(plotted.limit, grid[name])
-        averaged = Plotted(plotted.label, means, means * np.nan, limit, plotted.level_line)
+        averaged = replace(plotted, estimates=means, errors=means * np.nan, limit=limit)
         draw_series(ax, levels, averaged, colours)
         ax.set_xlabel(factor_name(name))
     return _finished(figure, plotted)

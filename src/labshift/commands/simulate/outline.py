@@ -11,7 +11,6 @@ import pandas as pd
 
 from labshift.simulation.factorial import Level, plain_level, plain_levels
 from labshift.simulation.fitted import gives_probabilities
-from labshift.simulation.labs_kind import LABS
 from labshift.simulation.replicate import is_study_vectorised
 from labshift.simulation.study import Study
 from labshift.training.recipe import Recipe
@@ -89,11 +88,8 @@ class Results:
 
 def outline(study: Study) -> Outline:
     described = [item for item in fields(study.kind.scenario) if "meaning" in item.metadata]
-    # The settings of size are always stated; the others only where the study changes them.
-    stated: tuple[str, ...] = ("patients", "labs", "markers", "informative", "mu", "prevalence")
-    stated += ("effect", "horizon", "risk", "censored") * study.kind.timed
     defaults = {item.name: item.default for item in described}
-    settings = {name: value for name, value in defaults.items() if name in stated} | {
+    settings = {name: value for name, value in defaults.items() if name in study.kind.stated} | {
         name: value
         for name, value in study.fixed.items()
         if name not in defaults or value != defaults[name]
@@ -102,7 +98,7 @@ def outline(study: Study) -> Outline:
     return Outline(
         title=study.title,
         aim=" ".join(study.aim.split()),
-        story=f"{study.kind.story} {_training_labs(study)}".strip(),
+        story=study.kind.story(study.scenarios),
         factors={name: plain_levels(levels) for name, levels in study.factors.items()},
         settings={
             name: plain_level(v) for name, v in settings.items() if name not in study.factors
@@ -116,15 +112,6 @@ def outline(study: Study) -> Outline:
         threshold=study.evaluation.threshold,
         training_sets=len(study.groups),
     )
-
-
-def _training_labs(study: Study) -> str:
-    if study.kind != LABS:
-        return ""
-    differ = {scenario.training_labs_differ for scenario in study.scenarios}
-    if len(differ) > 1:
-        return "Several training labs draw their own too, but a single training lab has none."
-    return "So does every training lab." if differ.pop() else "The training data have none."
 
 
 def _scoring(study: Study) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from labshift.commands.simulate.figures import Plotted, figure_of
 from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.tables import ERROR_NOTE, beside_factors, worded
-from labshift.commands.simulate.wording import SHARE, scale, title_of
+from labshift.commands.simulate.wording import SHARE, scale, title_of, unit
 from labshift.metrics.catalogue import METRICS
 from labshift.reporting.document import Block, Bullets, Section, ShownTable
 from labshift.reporting.words import scheme_name
@@ -40,20 +40,14 @@ def scheme_section(results: Results) -> Section:
 def _figure(results: Results, slug: str, subject: tuple[str, str, str]) -> Block:
     model, name, measure = subject
     metric = results.outline.metrics[name] if measure == "bias" else SHARE
+    judging = {scheme_name(s): scheme_metric(s, name, measure) for s in results.outline.schemes}
     estimates, errors = (
-        scale(metric)
-        * pd.DataFrame(
-            {
-                scheme_name(scheme): results.wide(scheme_metric(scheme, name, measure), column)[
-                    model
-                ]
-                for scheme in results.outline.schemes
-            }
-        )
+        pd.DataFrame({title: results.wide(key, column)[model] for title, key in judging.items()})
+        * scale(metric)
         for column in ("estimate", "mcse")
     )
     if measure == "bias":
-        label, line = f"Bias in {title_of(name)}{' (points)' * metric.per_cent}", 0
+        label, line = f"Bias in {title_of(name)}{unit(metric, 'points')}", 0
         reading = "Above zero, the scheme overstates it."
     else:
         label, line, reading = "Coverage (%)", 95, "A sound interval reaches the line at 95%."
@@ -71,6 +65,6 @@ def _table(results: Results, name: str, measure: str) -> ShownTable:
         for scheme in outline.schemes
         if measure in measures_of(scheme)
     ]
-    caption = f"{title_of(name, capital=True)}: {MEASURES[measure]}{' (%)' * metric.per_cent}"
+    caption = f"{title_of(name, capital=True)}: {MEASURES[measure]}{unit(metric)}"
     frame = beside_factors(results, *columns)
     return ShownTable(f"schemes-{name}-{measure}", caption, frame, ERROR_NOTE, folded=True)

@@ -89,29 +89,14 @@ def _ranges(protocol: pd.DataFrame) -> matplotlib.figure.Figure:
     for ax, (tau2, panel) in zip(axes, protocol.groupby("tau2"), strict=True):
         for side, (model, colour) in enumerate(colours.items()):
             ranges = panel[panel["model"] == model].groupby(["protocol", "shift"])
-            described, single = map(
-                ranges.get_group, [("described", "shared"), ("single", "by_class")]
-            )
+            described = ranges.get_group(("described", "shared"))
+            single = ranges.get_group(("single", "by_class"))
             places = np.arange(len(single)) + 0.36 * (side - 0.5)
-            ax.vlines(places, 100 * single["lower"], 100 * single["upper"], colour, lw=0.9)
-            ax.vlines(
-                places,
-                100 * described["lower"],
-                100 * described["upper"],
-                colour,
-                lw=5,
-                alpha=0.6,
-                label=model,
-            )
-            ax.plot(
-                places,
-                100 * single["printed"],
-                "o",
-                color=INK,
-                mfc="white",
-                ms=3.5,
-                label="printed",
-            )
+            thin, thick = ((100 * run["lower"], 100 * run["upper"]) for run in (single, described))
+            ax.vlines(places, *thin, colors=colour, lw=0.9)
+            ax.vlines(places, *thick, colors=colour, lw=5, alpha=0.6, label=model)
+            printed = 100 * single["printed"]
+            ax.plot(places, printed, "o", color=INK, mfc="white", ms=3.5, label="printed")
         ax.set_xticks(range(len(single)), [level(mu) for mu in single["mu"]])
         ax.set_title(f"τ² = {level(tau2)}")
     label_panels(figure, "μ", "Accuracy (%)")

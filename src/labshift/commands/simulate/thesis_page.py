@@ -1,5 +1,7 @@
 """The thesis study's report: its tables and figures, beside what the thesis printed."""
 
+from itertools import product
+
 import pandas as pd
 
 from labshift.commands.simulate import tables, thesis_figures
@@ -79,37 +81,26 @@ def _winner(results: Results) -> Claim:
     wins = {model: int(cells[shifted].sum()) for model, cells in clear.items()}
     winner, loser = sorted(wins, key=wins.__getitem__, reverse=True)
     if 2 * wins[winner] <= shifted.sum():
-        text = "This run does not settle which model is more robust: of the {cells} cells with a "
-        text += "lab shift, the lasso is clearly ahead in {lasso} and the network in {network}."
-        return Claim("unsettled", text, cells=shifted.sum(), **wins)
+        return Claim("simulate.unsettled", cells=shifted.sum(), **wins)
     lead = difference if winner == "network" else -difference
-    text = "The {winner} is the more robust model: it is more accurate than the {loser} in "
-    text += "all" if (lead > 0).all() else "{ahead} of the"
-    text += (
-        " {cells} cells ({clear} beyond Monte Carlo error), by up to {by:gap}, at {at:scenario}."
-    )
     facts = {"ahead": (lead > 0).sum(), "cells": len(lead), "clear": clear[winner].sum()}
     facts |= {"winner": winner, "loser": loser, "by": lead.max(), "at": lead.idxmax()}
-    return about(results, "more_robust", text, **facts)
+    return about(results, "more_robust", **facts)
 
 
 def _losses(results: Results) -> Claim:
     by_shift = results.wide("accuracy").groupby(results.grid["tau2"]).mean()
-    text = "from {first:percent 1} to {last:percent 1} for the {model}"
     falls = [
-        Claim("fall", text, model=model, first=means.iloc[0], last=means.iloc[-1])
+        Claim("simulate.fall", model=model, first=means.iloc[0], last=means.iloc[-1])
         for model, means in by_shift.items()
     ]
-    text = "As the variance between labs goes from 0 to {tau2:g}, accuracy averaged over μ goes"
-    return Claim("losses", text + " {falls}.", tau2=by_shift.index[-1], falls=falls)
+    return Claim("simulate.losses", tau2=by_shift.index[-1], falls=falls)
 
 
 def _against_print(results: Results) -> Claim:
     printed = printed_wide(results)
     above, ahead = _above_limit(results, printed).to_numpy(), printed["network"] > printed["lasso"]
-    text = "The printed tables put the network ahead in {ahead} cells, but {above} of their "
-    text += "{values} values exceed the Bayes limit, which only sampling noise can do."
-    return Claim("printed", text, ahead=ahead.sum(), above=above.sum(), values=above.size)
+    return Claim("simulate.printed", ahead=ahead.sum(), above=above.sum(), values=above.size)
 
 
 def _above_limit(results: Results, printed: pd.DataFrame) -> pd.DataFrame:
@@ -122,18 +113,14 @@ def _recovery(results: Results) -> Claim:
         results.wide(metric)["lasso"].groupby(results.grid["mu"]).first()
         for metric in ("recovery", "exact_recovery")
     )
-    text = "The lasso finds the one real marker in {weak:percent} of training sets at μ = {mu:g} "
-    text += "and {found:percent} at μ = 1, where it keeps that marker alone in {alone:percent}."
     mu = found.index[0]
-    return Claim("recovery", text, mu=mu, weak=found[mu], found=found[1.0], alone=alone[1.0])
+    return Claim("simulate.recovery", mu=mu, weak=found[mu], found=found[1.0], alone=alone[1.0])
 
 
 def _landing(protocol: pd.DataFrame) -> Claim:
     inside = protocol.groupby(["protocol", "shift"])["inside"].sum()
     described, single = inside["described", "shared"], inside["single", "by_class"]
-    text = "Of the printed values, {described} lie in the central 95% of the thesis's protocol as "
-    text += "described, and {single} in that of a single run with a shift for each lab and class."
-    return Claim("protocol", text, described=described, single=single)
+    return Claim("simulate.protocol", described=described, single=single)
 
 
 def _accuracy_table(
@@ -142,7 +129,7 @@ def _accuracy_table(
     grid = results.grid.loc[rows]
     ours = tables.worded(results, "accuracy", SHARE).loc[rows]
     above = _above_limit(results, printed).loc[rows]
-    theirs = (100 * printed.loc[rows]).map(_one_place) + above.map(lambda over: "*" * over)
+    theirs = (100 * printed.loc[rows]).map(_one_place) + above.map(lambda over: "*" if over else "")
     columns = {
         "μ": grid["mu"].map(level),
         "Difference": (2 * grid["mu"]).map(level),
@@ -153,20 +140,15 @@ def _accuracy_table(
         "Network, printed": theirs["network"],
     }
     caption = f"Table {place}. Accuracy (%) in {thesis_figures.setting(grid)}"
-    note = tables.ERROR_NOTE + " * exceeds the Bayes limit by more than rounding." * bool(
-        above.any(axis=None)
-    )
+    note = tables.ERROR_NOTE
+    if above.any(axis=None):
+        note += " * exceeds the Bayes limit by more than rounding."
     return ShownTable(f"table-{place}", caption, pd.DataFrame(columns), note)
 
 
 def _errors(results: Results) -> list[Block]:
     hits, passes = 500 * results.wide("sensitivity"), 500 * results.wide("specificity")
-    cells = {
-        "true +": hits,
-        "false −": 500 - hits,
-        "false +": 500 - passes,
-        "true −": passes,
-    }
+    cells = {"true +": hits, "false −": 500 - hits, "false +": 500 - passes, "true −": passes}
     columns = {
         f"{model.capitalize()}, {name}": counts[model].map(_one_place)
         for model in results.outline.models
@@ -174,19 +156,12 @@ def _errors(results: Results) -> list[Block]:
     }
     every = tables.beside_factors(results, pd.DataFrame(columns))
     shown = results.grid.query("mu == 1 and tau2 in (0, 2)")
-    rows = [
-        (
-            f"{model.capitalize()}, τ² = {level(tau2)}" * (truth == "Cases"),
-            truth,
-            *map(_one_place, counts),
-        )
-        for scenario, tau2 in shown["tau2"].items()
-        for model in results.outline.models
-        for truth, counts in (
-            ("Cases", (hits[model][scenario], 500 - hits[model][scenario])),
-            ("Controls", (500 - passes[model][scenario], passes[model][scenario])),
-        )
-    ]
+    rows = []
+    for (scenario, tau2), model in product(shown["tau2"].items(), results.outline.models):
+        hit, passed = hits[model][scenario], passes[model][scenario]
+        name = f"{model.capitalize()}, τ² = {level(tau2)}"
+        rows.append((name, "Cases", _one_place(hit), _one_place(500 - hit)))
+        rows.append(("", "Controls", _one_place(500 - passed), _one_place(passed)))
     frame = pd.DataFrame(rows, columns=["Model", "Truth", "Called positive", "Called negative"])
     caption = "Expected 2×2 tables for 500 cases and 500 controls"
     return [

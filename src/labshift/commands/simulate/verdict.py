@@ -1,13 +1,13 @@
 """A study's answer in a few sentences, and what casts doubt on it."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from labshift.commands.simulate.outline import Results
-from labshift.commands.simulate.remedies import samples_needed
 from labshift.commands.simulate.wording import (
     amount,
     cell,
@@ -27,44 +27,40 @@ from labshift.stats.estimate import Z
 
 _MOST_COMPARISONS = 3
 _WORRYING_SHARE = 0.05
+_NEAR_ENOUGH = 0.005
+_SAMPLES = {"bridge": "bridging samples", "controls": "controls"}
 
 
 def verdict(results: Results) -> list[Claim]:
     outline = results.outline
     estimates = results.wide(outline.lead).dropna(axis=1, how="all").dropna()
     if estimates.empty:
-        text = "There is no estimate of {metric:title} to compare."
-        return [about(results, "no_estimate", text), precision(results)]
+        return [about(results, "no_estimate"), precision(results)]
     rivals = [name for name in _ranked(results, estimates).index if name != outline.reference]
     rivals = rivals[: _MOST_COMPARISONS - bool(outline.schemes)]
-    claims = [*samples_needed(results), _optimism(results), _ranking(results, estimates)]
+    claims = [*_samples_needed(results), _optimism(results), _ranking(results, estimates)]
     claims += [*(_comparison(results, name) for name in rivals), _main_factor(results, estimates)]
     return [*filter(None, claims), precision(results)]
 
 
-def about(results: Results, code: str, template: str, /, **facts: Any) -> Claim:
+def about(results: Results, code: str, /, **facts: Any) -> Claim:
     """A claim about the study's leading metric, which can word amounts of it."""
     lead = results.outline.lead
     metric = results.outline.metrics[lead]
     formats = {"amount": partial(amount, metric), "gap": partial(gap, metric), "cell": cell}
     formats |= {"title": title_of, "scenario": partial(scenario_name, results)}
-    return Claim(code, template, metric=lead, **formats, **facts)
+    return Claim(f"simulate.{code}", metric=lead, **formats, **facts)
 
 
 def precision(results: Results) -> Claim:
     lead, target = results.outline.lead, results.target_mcse
     worst = worst_error(results.tables["summary"], lead)
-    code, text = "precision", "Each scenario had {replications:counted replication}"
-    if not math.isnan(worst):
-        text += ", and the largest Monte Carlo error of {metric:title} is {mcse:gap}"
-        if target is not None:
-            code, verb = ("target_met", "meets") if worst <= target else ("target_missed", "misses")
-            text += ", which " + verb + " the target"
+    code = "precision"
+    if target is not None and not math.isnan(worst):
+        code = "target_met" if worst <= target else "target_missed"
     failing = [name for name, counts in results.wide(lead, "failures").items() if counts.any()]
-    text += "; some fits of {failing} failed." if failing else "; no fit failed."
-    return about(
-        results, code, text, replications=results.replications, mcse=worst, failing=failing
-    )
+    facts = {"mcse": worst, "target": target, "failing": failing}
+    return about(results, code, replications=results.replications, **facts)
 
 
 def findings(results: Results) -> list[Finding]:
@@ -90,15 +86,11 @@ def _ranked(results: Results, estimates: pd.DataFrame) -> pd.Series:
 
 def _ranking(results: Results, estimates: pd.DataFrame) -> Claim:
     means = [
-        about(results, "mean", "{value:amount} for {model}", model=model, value=value)
+        about(results, "mean", model=model, value=value)
         for model, value in _ranked(results, estimates).items()
     ]
-    text = "{metric:title 1}"
-    if results.outline.scenarios > 1:
-        some = "" if len(estimates) == results.outline.scenarios else " that every model has"
-        text = "Averaged over the {scenarios:counted scenario}" + some + ", {metric:title}"
-    text += " is {means:listed 6}."
-    return about(results, "ranking", text, scenarios=len(estimates), means=means)
+    of = results.outline.scenarios
+    return about(results, "ranking", scenarios=len(estimates), of=of, means=means)
 
 
 def _comparison(results: Results, model: str) -> Claim | None:
@@ -114,19 +106,11 @@ def _comparison(results: Results, model: str) -> Claim | None:
     for word, side in sorted(sides.items(), key=lambda item: -len(item[1])):
         if len(side):
             most = side.abs().idxmax()
-            text = (
-                " in {count} of {of} (by "
-                + "up to " * (len(side) > 1)
-                + "{by:gap}, at {at:scenario})"
-            )
-            text = word + (" by {by:gap}" if outline.scenarios == 1 else text)
             facts = {"count": len(side), "of": outline.scenarios, "by": side[most], "at": most}
-            clauses.append(claim(word, text, **facts))
+            clauses.append(claim(word, **facts))
     if unclear := int(lower.notna().sum()) - sum(map(len, sides.values())):
-        text = "within Monte Carlo error" + " in {count}" * bool(clauses)
-        clauses.append(claim("alike", text, count=unclear))
-    text = "Against {reference}, {model} is {how}."
-    return claim("compared", text, reference=outline.reference, how=clauses) if clauses else None
+        clauses.append(claim("alike", count=unclear, everywhere=not clauses))
+    return claim("compared", reference=outline.reference, how=clauses) if clauses else None
 
 
 def _main_factor(results: Results, estimates: pd.DataFrame) -> Claim | None:
@@ -138,31 +122,53 @@ def _main_factor(results: Results, estimates: pd.DataFrame) -> Claim | None:
         return None
     name = max(spans, key=spans.__getitem__)
     ends = [
-        about(results, "level", "{mean:amount} at {at:cell}", mean=effects[name][at], at={name: at})
+        about(results, "level", mean=effects[name][at], at={name: at})
         for at in (effects[name].idxmax(), effects[name].idxmin())
     ]
-    text = "Of the factors, {factor:name} matters most: the" if len(spans) > 1 else "The"
-    text += " mean {metric:title} goes from {ends: to }."
-    return about(results, "main_factor", text, factor=name, ends=ends, name=factor_name)
+    facts = {"factor": name, "factors": len(spans), "ends": ends}
+    return about(results, "main_factor", name=factor_name, **facts)
 
 
 def _optimism(results: Results) -> Claim | None:
-    outline, claim, clauses = results.outline, partial(about, results), []
+    outline, clauses = results.outline, []
     for scheme in outline.schemes:
         name = scheme_metric(scheme, outline.lead, "bias")
         bias, error = (results.wide(name, part)[outline.reference] for part in ("estimate", "mcse"))
         clear = bias[bias.abs() > Z * error]
-        subject = "within-site" if scheme == "internal_within" else "{scheme}"
+        subject = "within-site" if scheme == "internal_within" else scheme
+        claim = partial(about, results, scheme=scheme, name=subject)
         if len(clear):
-            worst = clear[clear.abs().idxmax()]
-            text = subject + " validation is " + "up to " * (outline.scenarios > 1)
-            text += "{bias:gap} too high" if worst > 0 else "{bias:gap} too low"
-            clauses.append(claim("biased", text, scheme=scheme, bias=worst))
+            clauses.append(claim("biased", bias=clear[clear.abs().idxmax()], of=outline.scenarios))
         elif error.notna().any():
-            text = subject + " validation is within Monte Carlo error of the truth"
-            clauses.append(claim("no_clear_bias", text, scheme=scheme))
-    text = "As an estimate of the {metric:title} of {model} at a new lab, {each}."
-    return claim("optimism", text, model=outline.reference, each=clauses) if clauses else None
+            clauses.append(claim("no_clear_bias"))
+    return about(results, "optimism", model=outline.reference, each=clauses) if clauses else None
+
+
+def _samples_needed(results: Results) -> Iterator[Claim]:
+    """How many samples undo each τ², for a study that crosses it with a remedy and its size."""
+    outline = results.outline
+    metric = outline.metrics[outline.lead]
+    if outline.factors.keys() != {"tau2", "remedy", "remedy_samples"} or not metric.per_cent:
+        return
+    grid = results.grid.assign(value=results.wide(outline.lead)[outline.reference] * metric.better)
+    plain = grid[grid["remedy"] == "none"].groupby("tau2")["value"].mean()
+    if 0 not in plain.index or not metric.better:
+        return
+    for remedy, rows in grid[(grid["remedy"] != "none") & (grid["tau2"] > 0)].groupby("remedy"):
+        fewest: dict[float, list[str]] = {}
+        for tau2, sizes in rows.groupby("tau2"):
+            enough = sizes["remedy_samples"][sizes["value"] >= plain[0] - _NEAR_ENOUGH]
+            needed = 0 if plain[tau2] >= plain[0] - _NEAR_ENOUGH else min(enough, default=-1)
+            fewest.setdefault(needed, []).append(f"{tau2:g}")
+        most = int(rows["remedy_samples"].max())
+        each = [
+            Claim("simulate.more_than_tried", samples=most, at=at)
+            if count < 0
+            else Claim("simulate.enough", samples=int(count), at=at)
+            for count, at in fewest.items()
+        ]
+        facts = {"remedy": remedy, "kind": _SAMPLES[str(remedy)], "each": each}
+        yield about(results, "samples_needed", model=outline.reference, **facts)
 
 
 def _troubles(results: Results, model: str) -> list[Finding]:

@@ -39,7 +39,11 @@ def title_of(metric: str, capital: bool = False) -> str:
 
 
 def heading(outline: Outline, metric: str) -> str:
-    return title_of(metric, capital=True) + (" (%)" if outline.metrics[metric].per_cent else "")
+    return title_of(metric, capital=True) + unit(outline.metrics[metric])
+
+
+def unit(metric: Described, of_per_cent: str = "%") -> str:
+    return f" ({of_per_cent})" if metric.per_cent else ""
 
 
 def scale(metric: Described) -> int:

@@ -88,7 +88,8 @@ def _tabular(table: ShownTable, widths: dict[int, float], rows: list[list[str]])
 
     def cell(text: str, place: int, anchor: str) -> str:
         fits = ems(text) <= widths[place] + 1e-6
-        text = r"\hspace*{1em}" * text.startswith("\N{EM SPACE}") + _escaped(text)
+        indent = r"\hspace*{1em}" if text.startswith("\N{EM SPACE}") else ""
+        text = indent + _escaped(text)
         if fits:
             return text
         ragged, size = "left" if numeric[place] else "right", widths[place] / _ROOM

@@ -59,8 +59,8 @@ def write_word(
             file.paragraph(sentence)
     if document.headline:
         file.block(document.headline)
-    findings = [Section("Findings", [Bullets([*map(str, document.notes)])])] * bool(document.notes)
-    for section in (*document.body, *findings, *document.appendix):
+    notes = [Section("Findings", [Bullets([*map(str, document.notes)])])] if document.notes else []
+    for section in (*document.body, *notes, *document.appendix):
         file.section(section)
     file.paragraph(provenance, "Table Note")
     file.word.save(str(path))
@@ -157,7 +157,7 @@ class _WordFile:
         layout.addnext(_element("tblCellMar", "", margins))
         for number, line in enumerate(lines):
             row = grid.add_row()
-            marks = ["cantSplit", *["tblHeader"] * (not number)]
+            marks = ["cantSplit"] if number else ["cantSplit", "tblHeader"]
             row._tr.get_or_add_trPr().extend(map(_element, marks))
             for cell, place in zip(row.cells, widths, strict=True):
                 (paragraph,) = cell.paragraphs

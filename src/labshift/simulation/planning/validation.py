@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from labshift.commands.plan.analysis import MEETS, MISSES, Grid, cheapest, judge
-from labshift.commands.plan.fixed.ideal import NEEDED, stated_site
-from labshift.commands.plan.fixed.precision import Expected, expectations
-from labshift.commands.plan.fixed.statements import RILEYS_WIDTHS
-from labshift.commands.plan.options import MOST_LABS, MOST_PATIENTS, PlanOptions
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
+from labshift.evaluation.planning import ValidationPlanning
 from labshift.evaluation.risks import Risks
 from labshift.metrics.summary import SiteSummary
 from labshift.metrics.target import Target
+from labshift.simulation.planning.designs import MEETS, MISSES, DesignGrid, JudgedDesigns
+from labshift.simulation.planning.ideal import NEEDED, stated_site
+from labshift.simulation.planning.precision import Expected, expectations
+from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS, RILEYS_WIDTHS, Stated
 
 FEWEST_IN_PILOT = 10
 """A site with fewer cases or controls says too little of its own variances."""
@@ -30,36 +30,47 @@ _PATIENTS = np.unique(np.geomspace(10, MOST_PATIENTS, 466).round().astype(int)).
 
 
 @dataclass(frozen=True, eq=False)
-class FixedPlan(Grid):
-    """The plan of a validation. Its options hold the targets, stated or not.
+class Premises:
+    """What the plan of a validation takes as true: a pilot's sites, or else what was `stated`."""
+
+    sites: Sequence[SiteSummary]
+    family: str
+    threshold: float
+    findings: tuple[Finding, ...]
+    stated: Stated | None = None
+
+    @property
+    def prevalence(self) -> float:
+        shares, rows = zip(*((site.prevalence, site.rows) for site in self.sites), strict=True)
+        return float(np.average(shares, weights=rows))
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPlan(JudgedDesigns):
+    """The plan of a validation. Its grid holds the targets, stated or not.
 
     Attributes:
+        between: The SDs between labs that were given.
         riley: The patients that each metric needs at one lab.
         sizes: The patients in each lab that each target needs, by the number of labs.
         fewest_labs: The least that meet the targets with the most patients tried, if any do.
-        pilot_sites: How many sites the expectations rest on; 0 if they were stated.
     """
 
+    premises: Premises
+    between: Mapping[str, float]
     expected: Mapping[str, Expected]
-    prevalence: float
-    threshold: float
-    timed: bool
     riley: pd.DataFrame
     sizes: pd.DataFrame
     fewest_labs: int | None
-    pilot_sites: int
-    findings: tuple[Finding, ...]
 
 
-def plan_stated(options: PlanOptions) -> FixedPlan:
-    assert options.prevalence
-    threshold = options.threshold or options.prevalence
-    site, implied = stated_site(options, threshold)
+def as_stated(stated: Stated, threshold: float) -> Premises:
+    site, implied = stated_site(stated, threshold)
     findings = tuple(_disagreement(site, implied)) if implied else ()
-    return _plan([site], options.censored is not None, threshold, options, 0, findings)
+    return Premises([site], stated.family, threshold, findings, stated)
 
 
-def plan_piloted(risks: Risks, options: PlanOptions) -> FixedPlan:
+def as_piloted(risks: Risks) -> Premises:
     """From a fixed model's risks at the pilot's sites, which share one threshold."""
     sites = [
         site
@@ -78,50 +89,32 @@ def plan_piloted(risks: Risks, options: PlanOptions) -> FixedPlan:
     if unused := len(risks.cohort.sites) - len(sites):
         text = f"{unused:,} of the pilot's sites had under {FEWEST_IN_PILOT} cases or controls, "
         findings.append(Finding("small_sites", text + "or no variance, and were not used."))
-    timed, threshold = risks.sample().timed, float(risks.threshold[0])
-    return _plan(sites, timed, threshold, options, len(sites), tuple(findings))
+    return Premises(sites, risks.cohort.family, float(risks.threshold[0]), tuple(findings))
 
 
-def _plan(
-    sites: Sequence[SiteSummary],
-    timed: bool,
-    threshold: float,
-    options: PlanOptions,
-    pilot_sites: int,
-    findings: tuple[Finding, ...],
+def plan_validation(
+    premises: Premises, grid: DesignGrid, between: Mapping[str, float]
 ) -> FixedPlan:
-    expected = expectations(sites, timed, threshold, options.between_labs or {})
-    prevalence = float(np.average([s.prevalence for s in sites], 0, [s.rows for s in sites]))
-    asked = {t.metric.removesuffix("_width"): t.value for t in options.target} or RILEYS_WIDTHS
-    options = replace(options, target=tuple(Target(f"{m}_width", "<=", asked[m]) for m in asked))
+    planning, prevalence = ValidationPlanning.of(premises), premises.prevalence
+    expected = expectations(premises.sites, planning, premises.threshold, between)
+    asked = {t.metric.removesuffix("_width"): t.value for t in grid.target} or RILEYS_WIDTHS
+    grid = replace(grid, target=tuple(Target(f"{m}_width", "<=", asked[m]) for m in asked))
     estimates = pd.DataFrame(
-        [(*d, f"{m}_width", expected[m].width(*d)) for d in options.designs for m in expected],
+        [(*d, f"{m}_width", expected[m].width(*d)) for d in grid.designs for m in expected],
         columns=["labs", "patients", "metric", "estimate"],
     )
-    designs = judge(estimates, options, lambda c, t: MEETS if t.met(c["estimate"]) else MISSES)
+    designs = grid.judged(estimates, lambda cell, t: MEETS if t.met(cell["estimate"]) else MISSES)
     least = FEWEST_EXPECTED / min(prevalence, 1 - prevalence)
     sizes = [
         (labs, metric, width, _patients(expected[metric], width, labs, least))
-        for labs in dict.fromkeys([1, *options.labs])
+        for labs in dict.fromkeys([1, *grid.labs])
         for metric, width in asked.items()
     ]
-    return FixedPlan(
-        options=options,
-        estimates=estimates,
-        designs=designs,
-        chosen=cheapest(designs),
-        expected=expected,
-        prevalence=prevalence,
-        threshold=threshold,
-        timed=timed,
-        riley=_riley(expected, RILEYS_WIDTHS | asked, prevalence),
-        sizes=pd.DataFrame(sizes, columns=["labs", "metric", "width", "patients"]).astype(
-            {"patients": "Int64"}
-        ),
-        fewest_labs=_labs(expected, asked, max(options.patients)),
-        pilot_sites=pilot_sites,
-        findings=findings,
-    )
+    table = pd.DataFrame(sizes, columns=["labs", "metric", "width", "patients"])
+    table = table.astype({"patients": "Int64"})
+    riley = _riley(expected, RILEYS_WIDTHS | asked, prevalence)
+    fewest = _labs(expected, asked, max(grid.patients))
+    return FixedPlan(grid, estimates, designs, premises, between, expected, riley, table, fewest)
 
 
 def _riley(

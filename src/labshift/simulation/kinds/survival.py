@@ -4,27 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from labshift.core.cohort import Cohort
 from labshift.metrics.catalogue import METRICS, metric_values
 from labshift.outcomes.survival.metrics.sample import sample_of
 from labshift.populations.survival import SurvivalScenario
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery
 from labshift.simulation.kind import Evaluation, Examiner, Kind
-from labshift.simulation.labs_kind import RECOVERY_METRICS
-from labshift.training.recipe import Recipe
-
-_VALUES_A_BATCH = 1_000_000
-
-
-def _fit(recipe: Recipe, cohort: Cohort, _: Evaluation, seed: int) -> Scorable:
-    return fit(recipe, cohort, seed)
+from labshift.simulation.kinds.labs import RECOVERY_METRICS
 
 
 def _examiner(
     scenario: SurvivalScenario, evaluation: Evaluation, rng: np.random.Generator
 ) -> Examiner:
-    seed, labs, patients = rng.integers(2**63), evaluation.new_labs, evaluation.new_patients
-    batch = max(_VALUES_A_BATCH // (patients * scenario.markers), 1)
+    seed = rng.integers(2**63)
     # Censoring is to hamper the learning, and not the measuring of what was learned.
     followed = replace(scenario, censored=0.0)
 
@@ -32,8 +23,8 @@ def _examiner(
         assert fitted.trained is not None
         same_labs, metrics = np.random.default_rng(seed), fitted.scorable(evaluation.metrics)
         rows = []
-        for start in range(0, labs, batch):
-            cohort = followed.draw_labs(min(batch, labs - start), patients, same_labs)[0]
+        for labs in evaluation.batches(scenario.markers):
+            cohort = followed.draw_labs(labs, evaluation.new_patients, same_labs)[0]
             sample = sample_of(cohort, fitted.trained.risk(cohort), evaluation.threshold)
             rows += [metric_values(lab, metrics) for lab in sample.by(cohort.site).values()]
         values = mean_over_labs({name: np.array([row[name] for row in rows]) for name in metrics})
@@ -45,9 +36,10 @@ def _examiner(
 
 SURVIVAL = Kind(
     scenario=SurvivalScenario,
+    family="survival",
     metrics=METRICS | RECOVERY_METRICS,
     default_metrics=("auc", "uno_c", "brier", "oe_ratio"),
-    story=(
+    story=lambda _: (
         "Times to the event are Weibull, with a log hazard that is linear in the informative "
         "markers, plus any interaction of the first two. Patients enter at an even rate until "
         "their lab closes, and are censored then. Each new lab adds its own offset, of variance "
@@ -59,7 +51,8 @@ SURVIVAL = Kind(
         f"{evaluation.new_labs:,} new labs drawn in each replication. None of those patients was "
         "censored, so censoring acts only through what the model could learn."
     ),
-    fit=_fit,
+    draw=SurvivalScenario.draw,
+    fit=lambda recipe, cohort, _, seed: fit(recipe, cohort, seed),
     examiner=_examiner,
-    timed=True,
+    stated=(*Kind.stated, "effect", "horizon", "risk", "censored"),
 )

@@ -14,13 +14,10 @@ from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.simulation import schemes
 from labshift.simulation.fitted import Scorable, mean_over_labs, sampled_by_site
 from labshift.simulation.kind import Evaluation, Examiner, Kind
-from labshift.simulation.labs_kind import (
-    RECOVERY_METRICS,
-    VALIDATION_METRICS,
-    fit_and_validate,
-)
+from labshift.simulation.kinds.labs import RECOVERY_METRICS, VALIDATION_METRICS, fit_and_validate
 from labshift.training.recipe import Recipe
 
+_STORY = "The training and validation data came from the study's own generating function."
 _SHAPE = (
     "generate must return (training, validation), each as (X, y) or (X, y, site), where X has "
     "a row of numbers for each patient and y is 0 or 1"
@@ -93,8 +90,10 @@ CUSTOM = Kind(
     scenario=CustomScenario,
     metrics=VALIDATION_METRICS | {"selected": RECOVERY_METRICS["selected"]},
     default_metrics=("accuracy", "sensitivity", "specificity", "auc"),
-    story="The training and validation data came from the study's own generating function.",
+    story=lambda _: _STORY,
+    draw=CustomScenario.draw,
     fit=_fit,
     examiner=_examiner,
     evaluation_story=lambda _: "Each site of the generated validation data counted as a new lab.",
+    judges_schemes=True,
 )

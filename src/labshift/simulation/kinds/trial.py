@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from labshift.core.cohort import Cohort
 from labshift.evaluation.treatment.rules import Rule, fit_rule, treats
 from labshift.metrics.metric import Measure
 from labshift.populations.trial import TrialScenario, draw_labs
 from labshift.simulation.kind import Evaluation, Examiner, Kind
-from labshift.training.recipe import Recipe
 
-_VALUES_A_BATCH = 1_000_000
 _MEANINGS = {
     "gain": "the true fall in risk at new labs, against the better of treating all and none",
     "gain_over_all": "the true fall in risk at new labs, against treating everyone",
@@ -20,22 +17,16 @@ _MEANINGS = {
 }
 
 
-def _fit(recipe: Recipe, trial: Cohort, _: Evaluation, seed: int) -> Rule:
-    return fit_rule(recipe, trial, seed)
-
-
 def _examiner(
     scenario: TrialScenario, evaluation: Evaluation, rng: np.random.Generator
 ) -> Examiner:
     seed, labs, patients = rng.integers(2**63), evaluation.new_labs, evaluation.new_patients
-    batch = max(_VALUES_A_BATCH // (patients * scenario.markers), 1)
     over_all, over_none = scenario.best_gains
 
     def examine(rule: Rule) -> dict[str, float]:
         same_labs, regret, treated = np.random.default_rng(seed), 0.0, 0.0
-        for start in range(0, labs, batch):
-            shape = min(batch, labs - start), patients
-            cohort, benefit = draw_labs(scenario, shape, scenario.tau2, same_labs)
+        for count in evaluation.batches(scenario.markers):
+            cohort, benefit = draw_labs(scenario, (count, patients), scenario.tau2, same_labs)
             treat = treats(np.subtract(*rule.risks(cohort, False)), 0)
             regret += np.sum(np.maximum(benefit, 0) - treat * benefit) / (labs * patients)
             treated += treat.sum() / (labs * patients)
@@ -60,7 +51,7 @@ TRIAL = Kind(
         for name, meaning in _MEANINGS.items()
     },
     default_metrics=("gain", "best_gain", "regret"),
-    story=(
+    story=lambda _: (
         "Each replication draws a randomised trial in which the treatment's log odds ratio "
         "changes linearly with the predictive markers. Each model learns a rule that treats where "
         "it expects a lower risk. The rule is then used at new labs, which add their own offset, "
@@ -71,6 +62,7 @@ TRIAL = Kind(
         f"{evaluation.new_labs:,} new labs. Only its loss from wrong decisions was sampled: the "
         "best rule's gain was found by quadrature."
     ),
-    fit=_fit,
+    draw=TrialScenario.draw,
+    fit=lambda recipe, trial, _, seed: fit_rule(recipe, trial, seed),
     examiner=_examiner,
 )

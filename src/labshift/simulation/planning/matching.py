@@ -9,7 +9,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from labshift.commands.plan.world import World, at_each_lab
 from labshift.core.arrays import Floats
 from labshift.engine.pace import cost_of_fit
 from labshift.engine.seeds import derive
@@ -20,6 +19,7 @@ from labshift.metrics.score_model import NORMAL_NODES, NORMAL_WEIGHTS
 from labshift.populations.pilot import PilotLabs
 from labshift.simulation.fitted import Scorable, mean_over_labs
 from labshift.simulation.kind import Evaluation, Examiner
+from labshift.simulation.planning.world import World, at_each_lab
 from labshift.simulation.runner import Extent, Runner
 from labshift.training.recipe import Recipe
 

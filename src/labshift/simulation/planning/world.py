@@ -23,7 +23,7 @@ from labshift.populations.scenario import Scenario
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, sampled_by_site
 from labshift.simulation.kind import Evaluation, Examiner, Kind
-from labshift.simulation.labs_kind import LABS
+from labshift.simulation.kinds.labs import LABS
 from labshift.simulation.study import Study
 from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained
@@ -66,7 +66,8 @@ class World:
 
     @classmethod
     def of_pilot(cls, labs: PilotLabs, threshold: float | None = None) -> "World":
-        kind = replace(LABS, scenario=PilotLabs, examiner=partial(_at_new_labs, threshold))
+        examiner = partial(_at_new_labs, threshold)
+        kind = replace(LABS, scenario=PilotLabs, draw=PilotLabs.draw, examiner=examiner)
         return cls(kind, labs, Evaluation(), threshold)
 
     @property
@@ -79,7 +80,7 @@ class World:
         labs = replace(self.population, labs=design.labs, patients=design.patients)
         if isinstance(labs, Scenario) and not is_exact_at_a_lab(labs):
             return False
-        fitted = attempt(fit, recipe, labs.draw(stream(seed, "form")), seed)
+        fitted = attempt(fit, recipe, self.kind.draw(labs, stream(seed, "form")), seed)
         linear = not isinstance(fitted, Failure) and fitted.rule is not None
         return linear and self.evaluation.method == "exact"
 

@@ -9,19 +9,17 @@ import numpy as np
 import scipy
 from scipy.special import gammaln, ndtri
 
-from labshift.commands.plan.fixed.ideal import NEEDED
-from labshift.commands.plan.fixed.statements import JUDGED
 from labshift.core.arrays import Floats
+from labshift.evaluation.planning import ValidationPlanning
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.summary import RATES, SiteSummary
 from labshift.pooling.evidence import LINKS
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import PairedDifference, fit_gaps, pool_gaps
 from labshift.pooling.priors import SPREADS
+from labshift.simulation.planning.ideal import NEEDED
+from labshift.simulation.planning.statements import JUDGED
 from labshift.stats.estimate import Estimate, Z
-
-_MANY = 1e6
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,10 @@ class Expected:
 
 
 def expectations(
-    sites: Sequence[SiteSummary], timed: bool, threshold: float, between: Mapping[str, float]
+    sites: Sequence[SiteSummary],
+    planning: ValidationPlanning,
+    threshold: float,
+    between: Mapping[str, float],
 ) -> dict[str, Expected]:
     """From sites that have both classes. One site leaves the SDs between labs at their prior."""
     labs, rows = Labs(sites), np.array([site.rows for site in sites])
@@ -90,8 +91,7 @@ def expectations(
         values, errors = np.array([site.estimates[name][:2] for site in sites]).T
         unit = np.average((errors / (values if name == "oe_ratio" else 1)) ** 2 * rows, 0, rows)
         worth = sum(site.sizes[name] for site in sites) / rows.sum()
-        if name == "auc" and not timed:  # Newcombe's variance, as Riley has it.
-            unit = expected_variance(value, _MANY / 2, _MANY / 2) * _MANY / 4 / worth
+        unit = planning.unit_variance(name, value, worth) or unit
         sd = np.median(labs.fitted(METRICS[name])[0].sd) * _stretch(name, value)
         found[name] = Expected(name, value, float(unit), float(sd), worth)
     benefits = zip(*(_net_benefits(site, threshold) for site in sites), strict=True)

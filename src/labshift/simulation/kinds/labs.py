@@ -1,6 +1,6 @@
 """The usual kind of scenario: classify patients at labs that the model never saw."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,16 +13,17 @@ from labshift.metrics.metric import Measure, by_name
 from labshift.populations.exact import (
     CLOSED_OVER_LABS,
     at_lab,
+    bayes_limit,
     has_closed_form,
     is_exact_at_a_lab,
     over_labs,
 )
-from labshift.populations.labs import Lab, draw_lab, draw_patients
+from labshift.populations.labs import Lab, draw_lab, draw_patients, draw_training
 from labshift.populations.scenario import Scenario
 from labshift.simulation import schemes
-from labshift.simulation.adapted import at_adapted_labs
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery, sampled_by_site
 from labshift.simulation.kind import Evaluation, Kind
+from labshift.simulation.kinds.adapted import at_adapted_labs
 from labshift.training.recipe import Recipe
 
 VALIDATION_METRICS = BINARY_METRICS | by_name(
@@ -52,6 +53,25 @@ RECOVERY_METRICS = by_name(
     ),
     Measure(name="selected", meaning="how many markers it selects", best=None, range=(0, np.inf)),
 )
+STORY = (
+    "A patient's markers are offset + scale × (±signal × μ + noise), with + for cases. The "
+    "noise has variance 1. The offset, scale, signal and prevalence belong to the patient's "
+    "lab. Every new lab draws its own lab effects. Where they are set, a batch factor is an "
+    "offset that markers share, case mix changes a lab's patients but not their risk given "
+    "their markers, and skew reports each marker x as exp(skew × x). With a remedy, "
+    "each new lab first maps its markers, as labshift recalibrate does."
+)
+
+_NEEDS = {
+    "correlation": ("rho",),
+    "block_size": ("correlation",),
+    "tau2_rest": ("shifted_share",),
+    "shifted_share": ("tau2", "tau2_rest"),
+    "shift": ("tau2", "tau2_rest"),
+    "batch_factors": ("batch_sd",),
+    "remedy_samples": ("remedy",),
+    "error_sd": ("remedy",),
+}
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -125,6 +145,14 @@ class NewLabs:
             yield draw_patients(self._scenario, labs, self._evaluation.new_patients, rng)
 
 
+def _story(scenarios: Sequence[Scenario]) -> str:
+    differ = {scenario.training_labs_differ for scenario in scenarios}
+    training = "So does every training lab." if True in differ else "The training data have none."
+    if len(differ) > 1:
+        training = "Several training labs draw their own too, but a single training lab has none."
+    return f"{STORY} {training}"
+
+
 def _evaluation_story(evaluation: Evaluation) -> str:
     labs = f"{evaluation.new_labs:,} new labs drawn in each replication"
     sampled = f"on {evaluation.new_patients:,} patients from each of {labs}"
@@ -141,15 +169,12 @@ LABS = Kind(
     scenario=Scenario,
     metrics=VALIDATION_METRICS | RECOVERY_METRICS,
     default_metrics=("accuracy", "sensitivity", "specificity", "auc", "accuracy_sd"),
-    story=(
-        "A patient's markers are offset + scale × (±signal × μ + noise), with + for cases. The "
-        "noise has variance 1. The offset, scale, signal and prevalence belong to the patient's "
-        "lab. Every new lab draws its own lab effects. Where they are set, a batch factor is an "
-        "offset that markers share, case mix changes a lab's patients but not their risk given "
-        "their markers, and skew reports each marker x as exp(skew × x). With a remedy, "
-        "each new lab first maps its markers, as labshift recalibrate does."
-    ),
+    story=_story,
+    draw=draw_training,
     fit=fit_and_validate,
     examiner=NewLabs,
     evaluation_story=_evaluation_story,
+    needs=_NEEDS,
+    judges_schemes=True,
+    bayes_limit=bayes_limit,
 )

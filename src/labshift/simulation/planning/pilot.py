@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, ndtri
 
-from labshift.commands.plan.analysis import cost_of_designs
-from labshift.commands.plan.matching import MOST_AUC, Shown, cost_of_matching, matched
-from labshift.commands.plan.options import PlanOptions
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
@@ -18,6 +15,7 @@ from labshift.engine.seeds import derive
 from labshift.engine.workers import Workers
 from labshift.estimators.lasso import Lasso
 from labshift.evaluation import design
+from labshift.evaluation.planning import Sizing, check_r2
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
 from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
@@ -28,6 +26,10 @@ from labshift.pooling.pooled import Pooled
 from labshift.populations.pilot import PilotLabs
 from labshift.populations.population import Size
 from labshift.preprocessing.preparation import Preparation
+from labshift.simulation.planning.designs import DesignGrid
+from labshift.simulation.planning.development import Minimum, cost_of_designs
+from labshift.simulation.planning.matching import MOST_AUC, Shown, cost_of_matching, matched
+from labshift.stats.estimate import Z
 from labshift.training.recipe import Recipe
 
 FEWEST_SITES = 3
@@ -55,10 +57,20 @@ class Pilot:
     findings: tuple[Finding, ...]
 
 
-def fit_pilot(recipe: Recipe, cohort: Cohort, assumed: PlanOptions, workers: Workers) -> Pilot:
-    sites, seed = len(cohort.sites), assumed.seed
+def fit_pilot(
+    recipe: Recipe,
+    cohort: Cohort,
+    grid: DesignGrid,
+    workers: Workers,
+    tau2: float | None = None,
+    prevalence: float | None = None,
+) -> Pilot:
+    """A `tau2` or a `prevalence` stands in place of the pilot's own."""
+    sites, seed = len(cohort.sites), grid.seed
     auc, shown, trained_on = _validated(recipe, cohort, seed, workers)
-    preparation = Preparation.learn(Recipe("", None, recipe.transform, recipe.clinical), cohort)
+    preparation = Preparation.learn(
+        Recipe("", None, transform=recipe.transform, clinical=recipe.clinical), cohort
+    )
     world, continuous = _shape(preparation, cohort, seed)
     if sites >= FEWEST_SITES:
         outcomes = Sample(cohort.events.event, np.zeros(len(cohort))).by(cohort.site)
@@ -73,21 +85,44 @@ def fit_pilot(recipe: Recipe, cohort: Cohort, assumed: PlanOptions, workers: Wor
     ]
     recipe = replace(recipe, transform=None, clinical=tuple(clinical))
     world = replace(world, labs=trained_on.labs, patients=trained_on.patients)
-    workers.pace.expect(cost_of_matching(world) + cost_of_designs(assumed, world.markers))
+    workers.pace.expect(cost_of_matching(world) + cost_of_designs(grid, world.markers))
     # Harmonising removes any offset, so the held-out sites then say nothing of its size.
     world = matched(world, recipe, shown, sites > 1 and not recipe.uses_site_markers, seed, workers)
-    tau2 = ASSUMED_TAU2 if assumed.tau2 is None and sites == 1 else assumed.tau2
+    tau2 = ASSUMED_TAU2 if tau2 is None and sites == 1 else tau2
     world = replace(
         world,
         tau2=world.tau2 if tau2 is None else np.where(continuous, tau2, world.tau2),
         shared_sd=world.shared_sd if tau2 is None else 0.0,
-        prevalence=assumed.prevalence or world.prevalence,
+        prevalence=prevalence or world.prevalence,
     )
     findings = (*_weak(auc), *data_findings(cohort, check_cohort(cohort), trained=True))
     return Pilot(world, recipe, auc, sites, tau2, findings)
 
 
-def held_out(recipe: Recipe, cohort: Cohort, seed: int, workers: Workers) -> Risks:
+def minimum_size(
+    recipe: Recipe, cohort: Cohort, r2: float | None, seed: int, workers: Workers
+) -> Minimum:
+    """Riley's size with no simulation, at this Cox-Snell R² or that of the held-out risks."""
+    sizing, preparation = Sizing.of(cohort), Preparation.learn(Recipe("", None), cohort)
+    frequency, categories = sizing.frequency(cohort.outcome), preparation.categories.values()
+    parameters = len(preparation.numeric) + sum(len(coding.codes) - 1 for coding in categories)
+    if r2 is not None:
+        check_r2(r2, frequency.largest_r2, "with this share of events")
+        return Minimum(r2, parameters, frequency, categories=bool(categories))
+    risks = _held_out(recipe, cohort, seed, workers)
+    rows = risks.scored
+    root, variance = sizing.likelihood_ratio(cohort.take(rows), risks.risk[rows])
+    reach = Z * math.sqrt(variance)  # The signed root is about normal.
+    if not root > reach:
+        raise InputError(
+            f"The pilot shows no clear signal to plan from: the held-out risks of {recipe.name} "
+            "are no better than chance would allow. State the R² that you expect with --r2."
+        )
+    r2, lower, upper = (-math.expm1(-((root + by) ** 2) / len(rows)) for by in (0, -reach, reach))
+    return Minimum(r2, parameters, frequency, None, (lower, upper), bool(categories))
+
+
+def _held_out(recipe: Recipe, cohort: Cohort, seed: int, workers: Workers) -> Risks:
     """The pilot's risks from leaving out each site or, with too few of them, each fold."""
     design.check_trainable(cohort)
     design.check_sites(cohort)
@@ -105,7 +140,7 @@ def _validated(
 ) -> tuple[Pooled, Shown, Size]:
     """What the sites show on rows not trained on, and the size of the training sets behind it."""
     sites, patients = len(cohort.sites), len(np.unique(design.patients(cohort)))
-    risks = held_out(recipe, cohort, seed, workers)
+    risks = _held_out(recipe, cohort, seed, workers)
     if sites >= FEWEST_SITES:
         size = Size(sites - 1, math.ceil(patients / sites))
     else:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from labshift.core.errors import InputError, unknown
 
+MOST_LABS, MOST_PATIENTS = 200, 100_000
 RILEYS_WIDTHS = {
     "auc": 0.1,
     "calibration_slope": 0.2,
@@ -22,12 +23,27 @@ _DISTRIBUTION = re.compile(rf"\s*(normal|beta)\s*\({_NUMBER},{_NUMBER}\)\s*")
 class Distribution(NamedTuple):
     """`normal`, by the log odds' mean and SD, or `beta`, by the risks' two shapes."""
 
-    family: str
+    name: str
     first: float
     second: float
 
     def __str__(self) -> str:
-        return f"{self.family}({self.first:g},{self.second:g})"
+        return f"{self.name}({self.first:g},{self.second:g})"
+
+
+class Stated(NamedTuple):
+    """The figures of a fixed model. With `censored`, the prevalence is the risk by a horizon."""
+
+    auc: float
+    prevalence: float
+    censored: float | None
+    risk_distribution: Distribution | None
+    sensitivity: float | None
+    specificity: float | None
+
+    @property
+    def family(self) -> str:
+        return "binary" if self.censored is None else "survival"
 
 
 def distribution(typed: Any) -> Distribution | None:
@@ -36,7 +52,7 @@ def distribution(typed: Any) -> Distribution | None:
     if (form := _DISTRIBUTION.fullmatch(str(typed)[:100].lower().replace("−", "-"))) is None:
         return None
     found = Distribution(form[1], float(form[2]), float(form[3]))
-    if found.family == "normal":
+    if found.name == "normal":
         return found if abs(found.first) <= 20 and 0.01 <= found.second <= 20 else None
     return found if 0.01 <= min(found[1:]) <= max(found[1:]) <= 1e4 else None
 

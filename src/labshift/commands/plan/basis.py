@@ -1,0 +1,132 @@
+"""What a plan rests on, a study or a pilot, and what it assumed of that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from labshift.core.claim import Claim
+from labshift.core.errors import counted, listed
+from labshift.intake.read import Intake
+from labshift.populations.population import Size
+from labshift.populations.scenario import Scenario
+from labshift.reporting.metrics import worded
+from labshift.reporting.words import number, share, variance, with_interval
+from labshift.simulation.kinds.labs import STORY
+from labshift.simulation.planning.matching import MOST_HIDDEN
+from labshift.simulation.planning.pilot import FEWEST_SITES, Pilot
+from labshift.simulation.planning.world import World
+from labshift.training.recipe import Recipe
+
+_SET_BY_THE_PLAN = (*Size._fields, "effects_in_training")
+
+
+@dataclass(frozen=True, eq=False)
+class FromStudy:
+    name: str
+    world: World
+    recipe: Recipe
+    account = ()
+
+    def describe_model(self) -> str:
+        return self.recipe.describe_model()
+
+    def claims(self) -> Iterator[Claim]:
+        yield Claim("plan.from_study", study=self.name)
+
+    def assumptions(self) -> Iterator[str]:
+        scenario = self.world.population
+        assert isinstance(scenario, Scenario)
+        names = dict.fromkeys(["markers", "informative", "mu", "prevalence", "tau2"])
+        names |= {name: None for name in scenario.changed() if name not in _SET_BY_THE_PLAN}
+        settings = (f"{name} = {getattr(scenario, name)}" for name in names)
+        yield STORY
+        yield f"The scenario has {listed(settings, most=30)}."
+
+
+@dataclass(frozen=True, eq=False)
+class FromPilot:
+    """Pilot data, the model of it, and the recipe as the user gave it."""
+
+    intake: Intake
+    pilot: Pilot
+    recipe: Recipe
+
+    @property
+    def name(self) -> str:
+        return self.intake.source
+
+    @property
+    def account(self) -> tuple[str, ...]:
+        return self.intake.account
+
+    def describe_model(self) -> str:
+        return self.recipe.describe()
+
+    def claims(self) -> Iterator[Claim]:
+        pilot, intake = self.pilot, self.intake
+        auc = {"estimate": pilot.auc.estimate, "lower": pilot.auc.lower, "upper": pilot.auc.upper}
+        key = "plan.shift_estimated" if pilot.assumed_tau2 is None else "plan.shift_assumed"
+        yield Claim(key, auc=auc, sites=pilot.sites, tau2=pilot.assumed_tau2, interval=worded)
+        facts = {"prevalence": pilot.world.prevalence, "left_out": intake.dropped}
+        yield Claim("plan.basis", positive=intake.cohort.labels[1], **facts)
+
+    def assumptions(self) -> Iterator[str]:
+        return _assumed_of_pilot(self.pilot, self.recipe)
+
+
+Basis = FromPilot | FromStudy
+
+
+def _assumed_of_pilot(pilot: Pilot, recipe: Recipe) -> Iterator[str]:
+    world, several = pilot.world, pilot.sites >= FEWEST_SITES
+    yield (
+        f"Within a lab and class, the {counted(world.markers, 'encoded marker')} are normal, with "
+        "the pilot's correlations shrunk by Ledoit and Wolf's rule."
+    )
+    if recipe.facts.gaps:
+        yield "Gaps are filled in first, so new data is taken to be as incomplete as the pilot's."
+    if recipe.facts.categories:
+        yield "Categories stand in as normal scores, with their indicators' means and correlations."
+    yield (
+        "The signal is linear, along the direction that a lasso finds in the pilot. Its strength "
+        "is not the pilot's apparent one: it is set so that the model, trained on a study of the "
+        f"pilot's size, has the pilot's {'leave-one-site-out' if several else 'cross-validated'} "
+        f"AUC of {with_interval(pilot.auc.estimate, pilot.auc.lower, pilot.auc.upper)}, up to "
+        f"{MOST_HIDDEN:g} times the strength that this AUC itself implies. Markers "
+        "too weak for the pilot to find are left without a signal, so a much larger study may gain "
+        "more than is shown."
+    )
+    source = "as estimated from the pilot's sites"
+    if pilot.assumed_tau2 is not None:
+        source = f"with {pilot.assumed_tau2:g} assumed for every continuous marker"
+    yield (
+        "Each lab adds independent normal offsets to the markers. Their τ² runs from "
+        f"{variance(world.tau2.min())} to {variance(world.tau2.max())} with a median of "
+        f"{variance(float(np.median(world.tau2)))}, {source}."
+    )
+    if world.shared_sd:
+        yield (
+            "The pilot's sites moved the model's score by more than such offsets would. So each "
+            "lab also adds one offset that moves all the markers as disease does, with an SD of "
+            f"{number(world.shared_sd)} times the best score's SD within a lab and class."
+        )
+    yield (
+        "Real scores are not quite normal. To give the pilot's balance of sensitivity and "
+        f"specificity, the threshold at new labs is {'lowered' if world.lean > 0 else 'raised'} by "
+        f"{number(abs(world.lean))} of the score's SD."
+    )
+    if several:
+        yield (
+            f"A typical lab has {share(world.prevalence)} cases. Between labs, the logit of "
+            f"prevalence has an SD of {number(world.prevalence_sd)} and the log of the signal's "
+            f"strength an SD of {number(world.signal_sd)}, as estimated from the pilot. A lab's "
+            f"logit prevalence correlates by {number(world.case_mix)} with its offset in the score."
+        )
+    else:
+        yield (
+            f"Every lab has {share(world.prevalence)} cases and an equally strong signal, since "
+            f"{counted(pilot.sites, 'site')} cannot show how these vary. If they do vary, the "
+            "validation will be less precise than is shown."
+        )
+    yield "Each patient gives one sample."

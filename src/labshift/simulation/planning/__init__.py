@@ -1,0 +1,1 @@
+"""How many labs and patients it takes to make a model, or to validate one that exists."""
