@@ -14,6 +14,7 @@ from labshift.estimators.network import Network
 from labshift.evaluation.controls import Overfit, known_controls
 from labshift.metrics.catalogue import METRICS, proportions
 from labshift.metrics.sample import Sample, called_positive
+from labshift.metrics.scoring import value_of
 from labshift.predictors.bridging.parts import KnownControls
 from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained, train
@@ -97,7 +98,7 @@ def by_site(
     for name in [name for name in metrics if name not in values]:
         # A score ranks patients even where its risks have rounded to 0 or 1.
         scored = Sample(cohort.events.event, risk if name in NEED_PROBABILITIES else ranking)
-        values[name] = np.array([*map(METRICS[name].value, scored.by(cohort.site).values())])
+        values[name] = np.array([value_of(name, site) for site in scored.by(cohort.site).values()])
     return {name: values[name] for name in (*metrics, "noise")}
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +12,7 @@ from labshift.core.errors import InputError, unknown
 from labshift.core.settings import YES_OR_NO, one_of
 from labshift.estimators.robust import made_robust
 from labshift.preprocessing.harmonise import HARMONISERS
-from labshift.training.counterparts import suited
+from labshift.simulation.kind import Kind
 from labshift.training.recipe import Recipe
 from labshift.training.registry import as_estimator, by_name
 
@@ -29,7 +28,7 @@ _TRAINING = {
 _NOT_FOR_MODELS = ("experimental", "externals", "datasets")
 
 
-def study_recipes(models: Any, timed: bool = False) -> tuple[Recipe, ...]:
+def study_recipes(models: Any, kind: Kind) -> tuple[Recipe, ...]:
     named = by_name(models)
     if len(named) > MOST_MODELS:
         raise InputError(f"models must name from 1 to {MOST_MODELS} models, not {len(named)}.")
@@ -39,12 +38,7 @@ def study_recipes(models: Any, timed: bool = False) -> tuple[Recipe, ...]:
                 f"The model name {name[:70]!r} must start with a letter or digit and have at most "
                 "60 letters, digits, spaces and _ . , ( ) + = -"
             )
-    recipes = (_recipe(name, spec) for name, spec in named.items())
-    return tuple(map(_for_times, recipes) if timed else recipes)
-
-
-def _for_times(recipe: Recipe) -> Recipe:
-    return replace(recipe, estimator=suited(recipe.name, recipe.estimator, True), timed=True)
+    return tuple(_recipe(name, spec).suited_to(kind) for name, spec in named.items())
 
 
 def _recipe(name: str, spec: Any) -> Recipe:

@@ -1,7 +1,7 @@
 """Score the validation schemes: what `validate` would have reported, against the truth."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from labshift.core.cohort import Cohort
 from labshift.engine.workers import Workers
 from labshift.evaluation.bootstrap import optimism
 from labshift.evaluation.risks import Procedure, cross_validated, leave_one_site_out
-from labshift.metrics.catalogue import METRICS
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of
 from labshift.pooling.pooled import Pooled
 from labshift.simulation.fitted import Scorable
 from labshift.simulation.kind import Evaluation
@@ -53,13 +53,13 @@ def reported(
     found: dict[str, Mapping[str, Pooled]] = {}
     if wanted & {"apparent", "bootstrap"}:
         risk = fitted.trained.risk(cohort, same_sites=True)
-        apparent = Sample(cohort.events.event, risk, evaluation.threshold)
-        found["apparent"] = _unpooled(apparent, metrics)
+        sample = Sample(cohort.events.event, risk, evaluation.threshold)
+        apparent = {name: estimate_of(name, sample) for name in metrics}
+        found["apparent"] = {name: Pooled.of_one(estimate) for name, estimate in apparent.items()}
         if "bootstrap" in wanted:
             drawn = optimism(recipe, cohort, procedure, evaluation.resamples, Workers())
             found["bootstrap"] = {
-                name: Pooled.of_one(drawn.corrected(name, METRICS[name].of(apparent)))
-                for name in metrics
+                name: Pooled.of_one(drawn.corrected(name, apparent[name])) for name in metrics
             }
     if wanted & {"internal", "internal_within"}:
         risks = cross_validated(recipe, cohort, procedure)
@@ -88,10 +88,6 @@ def judged(
         }
         values |= {scheme_metric(scheme, metric, name): value for name, value in measures.items()}
     return values
-
-
-def _unpooled(sample: Sample, metrics: Sequence[str]) -> dict[str, Pooled]:
-    return {metric: Pooled.of_one(METRICS[metric].of(sample)) for metric in metrics}
 
 
 def _share_within(values: Floats, lower: float, upper: float) -> float:

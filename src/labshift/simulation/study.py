@@ -89,7 +89,7 @@ class Study(Factorial):
             self._check_keys(given)
             self.scenarios = tuple(self._scenario(self.fixed | cell) for cell in cells)
             _refuse_idle(self.scenarios, self.kind.needs)
-        self.recipes = study_recipes(models, self.kind.family == "survival")
+        self.recipes = study_recipes(models, self.kind)
         self.evaluation = self._evaluation(_table("evaluation", evaluation), metrics)
 
     def identity(self) -> str:

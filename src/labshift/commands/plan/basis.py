@@ -10,7 +10,6 @@ from labshift.core.errors import counted, listed
 from labshift.intake.read import Intake
 from labshift.populations.population import Size
 from labshift.populations.scenario import Scenario
-from labshift.reporting.metrics import worded
 from labshift.reporting.words import number, share, variance, with_interval
 from labshift.simulation.kinds.labs import STORY
 from labshift.simulation.planning.matching import MOST_HIDDEN
@@ -67,7 +66,8 @@ class FromPilot:
         pilot, intake = self.pilot, self.intake
         auc = {"estimate": pilot.auc.estimate, "lower": pilot.auc.lower, "upper": pilot.auc.upper}
         key = "plan.shift_estimated" if pilot.assumed_tau2 is None else "plan.shift_assumed"
-        yield Claim(key, auc=auc, sites=pilot.sites, tau2=pilot.assumed_tau2, interval=worded)
+        interval = with_interval(*auc.values())
+        yield Claim(key, auc=auc, sites=pilot.sites, tau2=pilot.assumed_tau2, interval=interval)
         facts = {"prevalence": pilot.world.prevalence, "left_out": intake.dropped}
         yield Claim("plan.basis", positive=intake.cohort.labels[1], **facts)
 

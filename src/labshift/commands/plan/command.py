@@ -132,7 +132,7 @@ def _study_recipe(study: Study, model: Any) -> Recipe:
     if model is None:
         return study.recipes[0]
     named = [recipe for recipe in study.recipes if recipe.name == model]
-    return named[0] if named else _only(study_recipes(model))
+    return named[0] if named else _only(study_recipes(model, study.kind))
 
 
 def _only(chosen: Sequence[Recipe]) -> Recipe:

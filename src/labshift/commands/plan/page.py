@@ -11,11 +11,13 @@ from labshift.commands.plan.basis import Basis
 from labshift.commands.plan.figures import heat_maps
 from labshift.commands.plan.verdict import cell, money, on_default, verdict
 from labshift.core.errors import counted
+from labshift.core.nouns import Nouns
 from labshift.evaluation.planning import RileySize
 from labshift.populations.population import Size
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.metrics import metric_name, metric_value
+from labshift.reporting.thresholds import threshold_method
 from labshift.reporting.words import UNDEFINED, number, share
 from labshift.simulation.planning.designs import WIDTHS
 from labshift.simulation.planning.development import RISK_OF_ERROR, Plan
@@ -145,12 +147,8 @@ def riley_rows(sizes: RileySize) -> pd.DataFrame:
 
 
 def _methods(plan: Plan, basis: Basis) -> list[str]:
-    grid, threshold = plan.grid, plan.world.threshold
-    above = "the share of cases in training" if threshold is None else f"{threshold:g}"
-    paragraphs = [
-        f"{basis.describe_model()} A sample was called positive at a risk above {above}.",
-        " ".join(_simulation(plan)),
-    ]
+    grid, calls = plan.grid, threshold_method(plan.world.threshold, Nouns.of(plan.world.kind))
+    paragraphs = [f"{basis.describe_model()} {calls}", " ".join(_simulation(plan))]
     if grid.target:
         paragraphs.append(
             "A design meets a target if its mean does so by a one-sided t bound on its Monte Carlo "

@@ -38,7 +38,7 @@ def money(cost: float) -> str:
 def costed(key: str, design: Size, grid: DesignGrid, **facts: object) -> Claim:
     facts |= {"design": design, "total": design.total, "cost": grid.cost(design)}
     priced = (grid.cost_per_lab, grid.cost_per_patient) != (0, 1)
-    return Claim(key, priced=priced, money=money, **facts)
+    return Claim(key, price=money(grid.cost(design)) if priced else "", **facts)
 
 
 def _answer(plan: Plan) -> Iterator[Claim]:
@@ -68,9 +68,9 @@ def _expectation(plan: Plan, design: Size, role: str) -> Claim:
     usual = ["auc", "accuracy"] + ["auc_width"] * all(not m.endswith("_width") for m in wanted)
     for metric in dict.fromkeys(wanted + usual):
         value, of = cell(plan, design, metric)["estimate"], metric.removesuffix("_width")
-        claim = partial(Claim, metric=of, value=value, amount=metric_value)
+        claim = partial(Claim, metric=of, value=value)
         if of == metric:
-            performance.append(claim("plan.performance"))
+            performance.append(claim("plan.performance", amount=metric_value(metric, value, 3)))
         elif not math.isnan(value):
             widths.append(claim("plan.width"))
     facts = {"model": plan.recipe.name, "design": design, "role": role}

@@ -21,10 +21,11 @@ def dry_run_document(
     fits, total = count * outline.training_sets * len(models), seconds * count
     most = "at most " if extent.target_mcse else ""
     times = {"seconds": total, "shared": total / jobs, "jobs": jobs}
+    worded = {"alone": duration(total), "together": duration(total / jobs)}
     verdict = [
         Claim("simulate.size", scenarios=outline.scenarios, count=len(models), models=models),
         Claim("simulate.work", most=most, replications=count, fits=fits),
-        Claim("simulate.time", most=most, time=duration, **times),
+        Claim("simulate.time", most=most, **times, **worded),
         Claim("simulate.dry_run"),
     ]
     if len(grid) <= _MOST_ROWS:

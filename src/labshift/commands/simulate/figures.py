@@ -78,8 +78,7 @@ def plotted_metric(results: Results, name: str) -> Plotted:
 
 
 def contrast_figure(results: Results) -> Figure:
-    outline = results.outline
-    metric = outline.metrics[outline.lead]
+    outline, metric = results.outline, results.outline.leading
     estimates, errors = (
         scale(metric) * results.wide(outline.lead, column, "contrasts")
         for column in ("estimate", "mcse")

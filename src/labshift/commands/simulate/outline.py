@@ -49,6 +49,10 @@ class Outline:
         return next(iter(self.metrics))
 
     @property
+    def leading(self) -> Described:
+        return self.metrics[self.lead]
+
+    @property
     def reference(self) -> str:
         return next(iter(self.models))
 

@@ -40,7 +40,7 @@ def beside_factors(results: Results, *frames: pd.DataFrame) -> pd.DataFrame:
 
 def headline(results: Results) -> ShownTable:
     outline = results.outline
-    metric, title = outline.metrics[outline.lead], heading(outline, outline.lead)
+    metric, title = outline.leading, heading(outline, outline.lead)
     cells = worded(results, outline.lead, metric)
     if outline.schemes and outline.lead in METRICS:
         reported = {
@@ -80,7 +80,7 @@ def metric_table(results: Results, name: str) -> ShownTable:
 
 def contrast_table(results: Results) -> ShownTable:
     outline = results.outline
-    cells = worded(results, outline.lead, outline.metrics[outline.lead], "contrasts")
+    cells = worded(results, outline.lead, outline.leading, "contrasts")
     caption = f"{heading(outline, outline.lead)}: each model less {outline.reference}"
     note = f"Differences are paired within replications. {ERROR_NOTE}"
     return ShownTable("contrasts", caption, beside_factors(results, cells), note, folded=True)

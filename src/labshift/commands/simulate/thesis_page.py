@@ -8,7 +8,7 @@ from labshift.commands.simulate import tables, thesis_figures
 from labshift.commands.simulate.figures import contrast_figure
 from labshift.commands.simulate.outline import Results
 from labshift.commands.simulate.verdict import about, precision
-from labshift.commands.simulate.wording import SHARE, level
+from labshift.commands.simulate.wording import SHARE, gap, level, scenario_name
 from labshift.core.claim import Claim
 from labshift.reporting.document import Block, Section, ShownTable
 from labshift.reporting.words import number
@@ -85,7 +85,8 @@ def _winner(results: Results) -> Claim:
     lead = difference if winner == "network" else -difference
     facts = {"ahead": (lead > 0).sum(), "cells": len(lead), "clear": clear[winner].sum()}
     facts |= {"winner": winner, "loser": loser, "by": lead.max(), "at": lead.idxmax()}
-    return about(results, "more_robust", **facts)
+    where = scenario_name(results, lead.idxmax())
+    return about(results, "more_robust", gap=gap(SHARE, lead.max()), where=where, **facts)
 
 
 def _losses(results: Results) -> Claim:

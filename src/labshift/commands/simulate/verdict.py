@@ -19,6 +19,7 @@ from labshift.commands.simulate.wording import (
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
+from labshift.reporting.claims import say
 from labshift.reporting.words import percent
 from labshift.simulation.fitted import NEED_PROBABILITIES
 from labshift.simulation.runner import worst_error
@@ -44,23 +45,22 @@ def verdict(results: Results) -> list[Claim]:
 
 
 def about(results: Results, code: str, /, **facts: Any) -> Claim:
-    """A claim about the study's leading metric, which can word amounts of it."""
+    """A claim about the study's leading metric."""
     lead = results.outline.lead
-    metric = results.outline.metrics[lead]
-    formats = {"amount": partial(amount, metric), "gap": partial(gap, metric), "cell": cell}
-    formats |= {"title": title_of, "scenario": partial(scenario_name, results)}
-    return Claim(f"simulate.{code}", metric=lead, **formats, **facts)
+    return Claim(f"simulate.{code}", metric=lead, title=title_of(lead), **facts)
 
 
 def precision(results: Results) -> Claim:
-    lead, target = results.outline.lead, results.target_mcse
-    worst = worst_error(results.tables["summary"], lead)
-    code = "precision"
-    if target is not None and not math.isnan(worst):
-        code = "target_met" if worst <= target else "target_missed"
+    lead, target, count = results.outline.lead, results.target_mcse, results.replications
+    worst, code, error = worst_error(results.tables["summary"], lead), "precision", ""
+    if not math.isnan(worst):
+        error = gap(results.outline.leading, worst)
+        if target is not None:
+            code = "target_met" if worst <= target else "target_missed"
     failing = [name for name, counts in results.wide(lead, "failures").items() if counts.any()]
-    facts = {"mcse": worst, "target": target, "failing": failing}
-    return about(results, code, replications=results.replications, **facts)
+    extent = say("simulate.extent", replications=count, title=title_of(lead), gap=error)
+    worded = {"extent": extent, "failures": say("simulate.failures", failing=failing)}
+    return about(results, code, replications=count, mcse=worst, failing=failing, **worded)
 
 
 def findings(results: Results) -> list[Finding]:
@@ -80,22 +80,21 @@ def findings(results: Results) -> list[Finding]:
 
 
 def _ranked(results: Results, estimates: pd.DataFrame) -> pd.Series:
-    better = results.outline.metrics[results.outline.lead].better
-    return estimates.mean().sort_values(ascending=better < 0, kind="stable")
+    return estimates.mean().sort_values(ascending=results.outline.leading.better < 0, kind="stable")
 
 
 def _ranking(results: Results, estimates: pd.DataFrame) -> Claim:
+    outline = results.outline
     means = [
-        about(results, "mean", model=model, value=value)
+        about(results, "mean", model=model, value=value, amount=amount(outline.leading, value))
         for model, value in _ranked(results, estimates).items()
     ]
-    of = results.outline.scenarios
-    return about(results, "ranking", scenarios=len(estimates), of=of, means=means)
+    return about(results, "ranking", scenarios=len(estimates), of=outline.scenarios, means=means)
 
 
 def _comparison(results: Results, model: str) -> Claim | None:
     outline, claim = results.outline, partial(about, results, model=model)
-    metric = outline.metrics[outline.lead]
+    metric = outline.leading
     difference, lower, upper = (
         results.wide(outline.lead, column, "contrasts")[model]
         for column in ("estimate", "lower", "upper")
@@ -107,7 +106,8 @@ def _comparison(results: Results, model: str) -> Claim | None:
         if len(side):
             most = side.abs().idxmax()
             facts = {"count": len(side), "of": outline.scenarios, "by": side[most], "at": most}
-            clauses.append(claim(word, **facts))
+            worded = {"gap": gap(metric, side[most]), "where": scenario_name(results, most)}
+            clauses.append(claim(word, margin=say("simulate.margin", **facts, **worded), **facts))
     if unclear := int(lower.notna().sum()) - sum(map(len, sides.values())):
         clauses.append(claim("alike", count=unclear, everywhere=not clauses))
     return claim("compared", reference=outline.reference, how=clauses) if clauses else None
@@ -121,12 +121,13 @@ def _main_factor(results: Results, estimates: pd.DataFrame) -> Claim | None:
     if not spans or not max(spans.values()) > noise:
         return None
     name = max(spans, key=spans.__getitem__)
-    ends = [
-        about(results, "level", mean=effects[name][at], at={name: at})
-        for at in (effects[name].idxmax(), effects[name].idxmin())
-    ]
+    ends = []
+    for level in effects[name].idxmax(), effects[name].idxmin():
+        mean, at = effects[name][level], {name: level}
+        worded = {"amount": amount(outline.leading, mean), "where": cell(at)}
+        ends.append(about(results, "level", mean=mean, at=at, **worded))
     facts = {"factor": name, "factors": len(spans), "ends": ends}
-    return about(results, "main_factor", name=factor_name, **facts)
+    return about(results, "main_factor", name=factor_name(name), **facts)
 
 
 def _optimism(results: Results) -> Claim | None:
@@ -138,7 +139,9 @@ def _optimism(results: Results) -> Claim | None:
         subject = "within-site" if scheme == "internal_within" else scheme
         claim = partial(about, results, scheme=scheme, name=subject)
         if len(clear):
-            clauses.append(claim("biased", bias=clear[clear.abs().idxmax()], of=outline.scenarios))
+            worst = clear[clear.abs().idxmax()]
+            worded = gap(outline.leading, worst)
+            clauses.append(claim("biased", bias=worst, gap=worded, of=outline.scenarios))
         elif error.notna().any():
             clauses.append(claim("no_clear_bias"))
     return about(results, "optimism", model=outline.reference, each=clauses) if clauses else None
@@ -146,8 +149,7 @@ def _optimism(results: Results) -> Claim | None:
 
 def _samples_needed(results: Results) -> Iterator[Claim]:
     """How many samples undo each τ², for a study that crosses it with a remedy and its size."""
-    outline = results.outline
-    metric = outline.metrics[outline.lead]
+    outline, metric = results.outline, results.outline.leading
     if outline.factors.keys() != {"tau2", "remedy", "remedy_samples"} or not metric.per_cent:
         return
     grid = results.grid.assign(value=results.wide(outline.lead)[outline.reference] * metric.better)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from labshift.metrics.catalogue import METRICS, metric_values
-from labshift.outcomes.survival.metrics.sample import sample_of
+from labshift.metrics.scoring import sample_of
 from labshift.populations.survival import SurvivalScenario
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery
 from labshift.simulation.kind import Evaluation, Examiner, Kind
