@@ -26,6 +26,7 @@ from labshift.pooling.pooled import Pooled
 from labshift.populations.pilot import PilotLabs
 from labshift.populations.population import Size
 from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.step import Preprocessing
 from labshift.simulation.planning.designs import DesignGrid
 from labshift.simulation.planning.development import Minimum, cost_of_designs
 from labshift.simulation.planning.matching import MOST_AUC, Shown, cost_of_matching, matched
@@ -68,9 +69,7 @@ def fit_pilot(
     """A `tau2` or a `prevalence` stands in place of the pilot's own."""
     sites, seed = len(cohort.sites), grid.seed
     auc, shown, trained_on = _validated(recipe, cohort, seed, workers)
-    preparation = Preparation.learn(
-        Recipe("", None, transform=recipe.transform, clinical=recipe.clinical), cohort
-    )
+    preparation = Preparation.learn(Preprocessing(recipe.transform, recipe.clinical), cohort)
     world, continuous = _shape(preparation, cohort, seed)
     if sites >= FEWEST_SITES:
         outcomes = Sample(cohort.events.event, np.zeros(len(cohort))).by(cohort.site)
@@ -103,7 +102,7 @@ def minimum_size(
     recipe: Recipe, cohort: Cohort, r2: float | None, seed: int, workers: Workers
 ) -> Minimum:
     """Riley's size with no simulation, at this Cox-Snell R² or that of the held-out risks."""
-    sizing, preparation = Sizing.of(cohort), Preparation.learn(Recipe("", None), cohort)
+    sizing, preparation = Sizing.of(cohort), Preparation.learn(Preprocessing(), cohort)
     frequency, categories = sizing.frequency(cohort.outcome), preparation.categories.values()
     parameters = len(preparation.numeric) + sum(len(coding.codes) - 1 for coding in categories)
     if r2 is not None:
