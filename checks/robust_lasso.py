@@ -21,7 +21,7 @@ from labshift.models import Lasso, RobustLasso
 from labshift.populations.exact import bayes_limit, over_labs
 from labshift.populations.labs import draw_training
 from labshift.populations.scenario import Scenario
-from labshift.simulation.monte_carlo import MonteCarloMean
+from labshift.simulation.tally import MonteCarloMean
 
 BASE = Scenario(patients=60, markers=50, informative=10, mu=0.35)
 SCENARIOS = {

@@ -60,10 +60,8 @@ def small_protocol(study: Study, seed: int, replications: int, workers: Workers)
     rows = []
     for group, accuracies in zip(study.groups, by_group, strict=True):
         for shift, place, model in product(*map(range, accuracies.shape[1:])):
-            scenario, single = (
-                study.scenarios[group.positions[place]],
-                accuracies[:, shift, place, model],
-            )
+            scenario = study.scenarios[group.positions[place]]
+            single = accuracies[:, shift, place, model]
             landing = {"single": (single[0], single), "described": (single[0], single)}
             if scenario.tau2:
                 landing["described"] = single[:AVERAGED_RUNS].mean(), single[tens].mean(axis=1)

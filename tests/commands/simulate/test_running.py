@@ -16,8 +16,8 @@ import labshift
 from labshift import InputError, Study
 from labshift.engine.workers import Workers
 from labshift.models import Lasso, Network
-from labshift.simulation.monte_carlo import MonteCarloMean, RunningMean
 from labshift.simulation.runner import Extent, Runner
+from labshift.simulation.tally import MonteCarloMean, RunningMean
 from labshift.storage.study_file import read_study
 
 LINEAR = {"lasso": Lasso(), "network": Network.neuralnet()}

@@ -1,7 +1,8 @@
 """What a plan rests on, a study or a pilot, and what it assumed of that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,73 +10,47 @@ from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
 from labshift.intake.read import Intake
 from labshift.populations.population import Size
-from labshift.populations.scenario import Scenario
 from labshift.reporting.words import number, share, variance, with_interval
 from labshift.simulation.kinds.labs import STORY
 from labshift.simulation.planning.matching import MOST_HIDDEN
 from labshift.simulation.planning.pilot import FEWEST_SITES, Pilot
-from labshift.simulation.planning.world import World
 from labshift.training.recipe import Recipe
 
 _SET_BY_THE_PLAN = (*Size._fields, "effects_in_training")
 
 
 @dataclass(frozen=True, eq=False)
-class FromStudy:
+class Basis:
+    """`model` describes the model for the methods, and `account` any data that were read."""
+
     name: str
-    world: World
-    recipe: Recipe
-    account = ()
-
-    def describe_model(self) -> str:
-        return self.recipe.describe_model()
-
-    def claims(self) -> Iterator[Claim]:
-        yield Claim("plan.from_study", study=self.name)
-
-    def assumptions(self) -> Iterator[str]:
-        scenario = self.world.population
-        assert isinstance(scenario, Scenario)
-        names = dict.fromkeys(["markers", "informative", "mu", "prevalence", "tau2"])
-        names |= {name: None for name in scenario.changed() if name not in _SET_BY_THE_PLAN}
-        settings = (f"{name} = {getattr(scenario, name)}" for name in names)
-        yield STORY
-        yield f"The scenario has {listed(settings, most=30)}."
+    model: str
+    claims: list[Claim]
+    assumptions: list[str]
+    account: Sequence[str] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class FromPilot:
-    """Pilot data, the model of it, and the recipe as the user gave it."""
-
-    intake: Intake
-    pilot: Pilot
-    recipe: Recipe
-
-    @property
-    def name(self) -> str:
-        return self.intake.source
-
-    @property
-    def account(self) -> tuple[str, ...]:
-        return self.intake.account
-
-    def describe_model(self) -> str:
-        return self.recipe.describe()
-
-    def claims(self) -> Iterator[Claim]:
-        pilot, intake = self.pilot, self.intake
-        auc = {"estimate": pilot.auc.estimate, "lower": pilot.auc.lower, "upper": pilot.auc.upper}
-        key = "plan.shift_estimated" if pilot.assumed_tau2 is None else "plan.shift_assumed"
-        interval = with_interval(*auc.values())
-        yield Claim(key, auc=auc, sites=pilot.sites, tau2=pilot.assumed_tau2, interval=interval)
-        facts = {"prevalence": pilot.world.prevalence, "left_out": intake.dropped}
-        yield Claim("plan.basis", positive=intake.cohort.labels[1], **facts)
-
-    def assumptions(self) -> Iterator[str]:
-        return _assumed_of_pilot(self.pilot, self.recipe)
+def from_study(name: str, scenario: Any, recipe: Recipe) -> Basis:
+    names = dict.fromkeys(["markers", "informative", "mu", "prevalence", "tau2"])
+    names |= {key: None for key in scenario.changed() if key not in _SET_BY_THE_PLAN}
+    settings = listed((f"{key} = {getattr(scenario, key)}" for key in names), most=30)
+    claims = [Claim("plan.from_study", study=name)]
+    return Basis(name, recipe.describe_model(), claims, [STORY, f"The scenario has {settings}."])
 
 
-Basis = FromPilot | FromStudy
+def from_pilot(intake: Intake, pilot: Pilot, recipe: Recipe) -> Basis:
+    """The `recipe` is as the user gave it."""
+    auc = {"estimate": pilot.auc.estimate, "lower": pilot.auc.lower, "upper": pilot.auc.upper}
+    tau2 = pilot.assumed_tau2
+    interval = with_interval(pilot.auc.estimate, pilot.auc.lower, pilot.auc.upper)
+    key = "plan.shift_estimated" if tau2 is None else "plan.shift_assumed"
+    facts = {"prevalence": pilot.world.prevalence, "left_out": intake.dropped}
+    claims = [
+        Claim(key, auc=auc, sites=pilot.sites, tau2=tau2, interval=interval),
+        Claim("plan.basis", positive=intake.cohort.labels[1], **facts),
+    ]
+    assumed = list(_assumed_of_pilot(pilot, recipe))
+    return Basis(intake.source, recipe.describe(), claims, assumed, intake.account)
 
 
 def _assumed_of_pilot(pilot: Pilot, recipe: Recipe) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from labshift.commands.keywords import PlanKeywords
 from labshift.commands.lineup import read_entrants
-from labshift.commands.plan.basis import FromPilot, FromStudy
+from labshift.commands.plan.basis import from_pilot, from_study
 from labshift.commands.plan.fixed_page import fixed_document
 from labshift.commands.plan.minimum_page import minimum_document
 from labshift.commands.plan.options import PlanOptions
@@ -82,7 +82,7 @@ def plan(source: Source | Study | None = None, **keywords: Unpack[PlanKeywords])
             run.begin(settings | basis | {"model": recipe}, extent)
             result = plan_designs(world, recipe, grid, run.workers, options.r2)
             name = "a study" if isinstance(source, Study) else Path(str(source)).name
-            return run.finish(document(result, FromStudy(name, world, recipe)))
+            return run.finish(document(result, from_study(name, world.population, recipe)))
         assert not isinstance(source, Study)
         intake = run.understood(read_cohort(source, options, keep=options.clinical))
         model = "lasso" if options.model is None else options.model
@@ -99,7 +99,7 @@ def plan(source: Source | Study | None = None, **keywords: Unpack[PlanKeywords])
         world, auc = World.of_pilot(pilot.world, options.threshold), pilot.auc.estimate
         result = plan_designs(world, pilot.recipe, grid, run.workers, options.r2, auc)
         result = replace(result, findings=(*pilot.findings, *result.findings))
-        return run.finish(document(result, FromPilot(intake, pilot, recipe)))
+        return run.finish(document(result, from_pilot(intake, pilot, recipe)))
 
 
 def design_grid(options: PlanOptions) -> DesignGrid:
@@ -114,9 +114,8 @@ def _piloted(source: Source, options: PlanOptions, run: Run) -> tuple[Premises, 
     if others:
         raise InputError("A plan is for one model. Name just one.")
     run.begin(options.recorded() | {"model": scored.about})
-    threshold = (
-        options.threshold or scored.predictor.threshold or intake.cohort.events.default_threshold()
-    )
+    usual = intake.cohort.events.default_threshold()
+    threshold = options.threshold or scored.predictor.threshold or usual
     risks = Risks(intake.cohort, scored.values, np.full(len(intake.cohort), threshold))
     return as_piloted(risks), intake
 

@@ -37,7 +37,7 @@ def document(plan: Plan, basis: Basis) -> Document:
         "Precision of the validation": list(_precision(plan)),
         "Every design": [_every_design(plan)],
         "Riley's minimum size": list(_riley(plan)),
-        "What was assumed": [Bullets(list(basis.assumptions()))],
+        "What was assumed": [Bullets(basis.assumptions)],
         "Data": [Bullets(basis.account)] if basis.account else [],
     }
     grid, riley = plan.grid, {"riley": plan.riley.table()} if plan.riley else {}
@@ -148,7 +148,7 @@ def riley_rows(sizes: RileySize) -> pd.DataFrame:
 
 def _methods(plan: Plan, basis: Basis) -> list[str]:
     grid, calls = plan.grid, threshold_method(plan.world.threshold, Nouns.of(plan.world.kind))
-    paragraphs = [f"{basis.describe_model()} {calls}", " ".join(_simulation(plan))]
+    paragraphs = [f"{basis.model} {calls}", " ".join(_simulation(plan))]
     if grid.target:
         paragraphs.append(
             "A design meets a target if its mean does so by a one-sided t bound on its Monte Carlo "

@@ -18,7 +18,7 @@ from labshift.simulation.planning.development import Plan
 
 def verdict(plan: Plan, basis: Basis) -> list[Claim]:
     answer = _answer(plan) if plan.grid.target else _range(plan)
-    return [*answer, _riley(plan), *basis.claims()]
+    return [*answer, _riley(plan), *basis.claims]
 
 
 def cell(plan: Plan, design: Size, metric: str) -> pd.Series:

@@ -13,10 +13,9 @@ from labshift.commands.keywords import ReportKeywords, SimulateKeywords
 from labshift.commands.record import described
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.commands.simulate.dry_run import dry_run_document
 from labshift.commands.simulate.options import ReportOptions, SimulateOptions
 from labshift.commands.simulate.outline import Results, outline
-from labshift.commands.simulate.page import document
+from labshift.commands.simulate.page import document, dry_run_document
 from labshift.commands.simulate.saved_study import read_saved_study
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding

@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from labshift.commands.simulate import tables, verdict
 from labshift.commands.simulate import thesis_page as thesis
 from labshift.commands.simulate.figures import contrast_figure, figure_of, plotted_metric
 from labshift.commands.simulate.outline import Outline, Results
 from labshift.commands.simulate.schemes import scheme_section
-from labshift.commands.simulate.wording import title_of
+from labshift.commands.simulate.wording import factor_name, level, title_of
+from labshift.core.claim import Claim
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
 from labshift.metrics.catalogue import PROPORTIONS
-from labshift.reporting.document import Block, Bullets, Document, Figure, Section
+from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
+from labshift.reporting.words import duration
+from labshift.simulation.runner import Extent
 
 _MOST_PICTURED = 5
+_MOST_ROWS = 60
 
 
 def document(results: Results, findings: Sequence[Finding] = ()) -> Document:
@@ -39,6 +45,33 @@ def document(results: Results, findings: Sequence[Finding] = ()) -> Document:
         findings=[*verdict.findings(results), *findings],
         tables=results.tables,
     )
+
+
+def dry_run_document(
+    outline: Outline, grid: pd.DataFrame, extent: Extent, seconds: float, jobs: int
+) -> Document:
+    """What a study would do. `seconds` is for one replication of every scenario, on one core."""
+    count, models = extent.replications, list(outline.models)
+    fits, total = count * outline.training_sets * len(models), seconds * count
+    most = "at most " if extent.target_mcse else ""
+    times = {"seconds": total, "shared": total / jobs, "jobs": jobs}
+    worded = {"alone": duration(total), "together": duration(total / jobs)}
+    claims = [
+        Claim("simulate.size", scenarios=outline.scenarios, count=len(models), models=models),
+        Claim("simulate.work", most=most, replications=count, fits=fits),
+        Claim("simulate.time", most=most, **times, **worded),
+        Claim("simulate.dry_run"),
+    ]
+    if len(grid) <= _MOST_ROWS:
+        frame = tables.factor_columns(outline, grid.set_index("scenario"))
+        table = ShownTable("grid", "The scenarios", frame)
+    else:
+        rows = [
+            (factor_name(name), ", ".join(map(level, v))) for name, v in outline.factors.items()
+        ]
+        frame = pd.DataFrame(rows, columns=["Factor", "Levels"])
+        table = ShownTable("grid", "The scenarios are every combination of these", frame)
+    return Document(outline.title, "A dry run", claims, table, tables={"scenarios": grid})
 
 
 def _design(outline: Outline) -> list[Section]:

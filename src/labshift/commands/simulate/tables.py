@@ -43,13 +43,10 @@ def headline(results: Results) -> ShownTable:
     metric, title = outline.leading, heading(outline, outline.lead)
     cells = worded(results, outline.lead, metric)
     if outline.schemes and outline.lead in METRICS:
-        reported = {
-            scheme_name(scheme): worded(
-                results, scheme_metric(scheme, outline.lead, "reported"), metric
-            )
-            for scheme in outline.schemes
-        }
-        sources = {"Truth": cells} | reported
+        sources = {"Truth": cells}
+        for scheme in outline.schemes:
+            reported = scheme_metric(scheme, outline.lead, "reported")
+            sources[scheme_name(scheme)] = worded(results, reported, metric)
         cells = pd.DataFrame({name: frame[outline.reference] for name, frame in sources.items()})
         title += f" of {outline.reference} at a new lab, and as each scheme reports it"
     frame = beside_factors(results, cells)
@@ -89,15 +86,8 @@ def contrast_table(results: Results) -> ShownTable:
 def settings_table(outline: Outline) -> ShownTable:
     values = {name: ", ".join(map(level, levels)) for name, levels in outline.factors.items()}
     values |= {name: level(value) for name, value in outline.settings.items()}
-    rows = [
-        (
-            name,
-            "varied" if name in outline.factors else "fixed",
-            value,
-            outline.meanings.get(name, ""),
-        )
-        for name, value in values.items()
-    ]
+    roles = {name: "varied" if name in outline.factors else "fixed" for name in values}
+    rows = [(name, roles[name], values[name], outline.meanings.get(name, "")) for name in values]
     frame = pd.DataFrame(rows, columns=["Setting", "Role", "Values", "Meaning"])
     return ShownTable(
         "settings", "The settings of the scenarios", frame, "Others are at their defaults."

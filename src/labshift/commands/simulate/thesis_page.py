@@ -209,23 +209,16 @@ def _protocol(results: Results) -> list[Block]:
         "Central 95%": shares["lower"] + " to " + shares["upper"],
         "Printed": shares["printed"],
     }
+    explained = "How many printed values each protocol explains"
+    described = "Accuracy (%) under the protocol as described"
     return [
         "The thesis describes one set of 1,000 patients for internal validation, and the mean of "
         "10 runs, each with 5 labs of 200, for external validation. The ranges here hold the "
         f"central 95% of such results, from {protocol['runs'].iloc[0]:,} simulated runs. If the "
         "printed values came from a protocol, about 80 of the 84 would lie in its range.",
-        ShownTable(
-            "protocol-ranges",
-            "How many printed values each protocol explains",
-            pd.DataFrame(inside),
-        ),
+        ShownTable("protocol-ranges", explained, pd.DataFrame(inside)),
         thesis_figures.protocol_ranges(results),
-        ShownTable(
-            "protocol",
-            "Accuracy (%) under the protocol as described",
-            pd.DataFrame(run),
-            folded=True,
-        ),
+        ShownTable("protocol", described, pd.DataFrame(run), folded=True),
     ]
 
 

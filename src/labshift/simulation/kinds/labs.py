@@ -5,11 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
+from labshift.evaluation.controls import adapted_log_odds
 from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.metrics.metric import Measure, by_name
+from labshift.metrics.sample import called_positive
 from labshift.populations.exact import (
     CLOSED_OVER_LABS,
     at_lab,
@@ -18,12 +21,27 @@ from labshift.populations.exact import (
     is_exact_at_a_lab,
     over_labs,
 )
-from labshift.populations.labs import Lab, draw_lab, draw_patients, draw_training
+from labshift.populations.labs import (
+    Lab,
+    draw_bridge,
+    draw_controls,
+    draw_lab,
+    draw_patients,
+    draw_training,
+)
 from labshift.populations.scenario import Scenario
+from labshift.predictors.bridging.bridging import bridge
+from labshift.predictors.bridging.scales import Scales, rescaled
 from labshift.simulation import schemes
-from labshift.simulation.fitted import Scorable, fit, mean_over_labs, recovery, sampled_by_site
+from labshift.simulation.fitted import (
+    Scorable,
+    by_site,
+    fit,
+    mean_over_labs,
+    recovery,
+    sampled_by_site,
+)
 from labshift.simulation.kind import Evaluation, Kind
-from labshift.simulation.kinds.adapted import at_adapted_labs
 from labshift.training.recipe import Recipe
 
 VALIDATION_METRICS = BINARY_METRICS | by_name(
@@ -120,14 +138,22 @@ class NewLabs:
         if fitted.rule is not None and exact:
             return at_lab(self._scenario, self._labs, fitted.rule, metrics, threshold)
         if self._scenario.adapts:
-            seeds = self._patient_seed, self._lab_seed
-            return at_adapted_labs(
-                self._scenario, self._labs, fitted, metrics, self._evaluation, seeds
-            )
+            return self._adapted(fitted, metrics)
         small = self._evaluation.new_labs <= self._at_once
         cohorts = self._kept_patients if small else self._patients()
-        parts = [sampled_by_site(fitted, cohort, metrics, threshold) for cohort in cohorts]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return _joined([sampled_by_site(fitted, cohort, metrics, threshold) for cohort in cohorts])
+
+    def _adapted(self, fitted: Scorable, metrics: list[str]) -> dict[str, Floats]:
+        """Each lab first adapts the model. Every model and every remedy meets the same patients."""
+        scenario, evaluation, parts = self._scenario, self._evaluation, []
+        patients = np.random.default_rng(self._patient_seed)
+        samples = np.random.default_rng((self._patient_seed, self._lab_seed))
+        for lab in (self._labs[number] for number in range(evaluation.new_labs)):
+            cohort = draw_patients(scenario, lab, evaluation.new_patients, patients)
+            risk = _adapted_risk(scenario, lab, fitted, cohort, samples)
+            called = called_positive(risk, evaluation.threshold)
+            parts.append(by_site(cohort, risk, risk, called, metrics))
+        return _joined(parts)
 
     @cached_property
     def _labs(self) -> Lab:
@@ -143,6 +169,27 @@ class NewLabs:
         for first in range(0, self._evaluation.new_labs, self._at_once):
             labs = self._labs[first : first + self._at_once]
             yield draw_patients(self._scenario, labs, self._evaluation.new_patients, rng)
+
+
+def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _adapted_risk(
+    scenario: Scenario, lab: Lab, fitted: Scorable, cohort: Cohort, rng: np.random.Generator
+) -> Floats:
+    trained = fitted.trained
+    assert trained is not None
+    scales = Scales.of_trained(trained)
+    if scenario.remedy == "bridge":
+        pairs = draw_bridge(scenario, lab, rng)
+        lines = bridge(scales, *pairs).lines if scales.mapped.any() else {}
+        return rescaled(trained, scales, lines).risk(cohort)
+    # As in recalibrate, a model that harmonises, or has no controls to match, is left as it is.
+    if trained.recipe.uses_site_markers or (known := fitted.controls()) is None:
+        return trained.risk(cohort)
+    controls = draw_controls(scenario, lab, scenario.remedy_samples, rng)
+    return expit(adapted_log_odds(trained, known, controls, cohort))
 
 
 def _story(scenarios: Sequence[Scenario]) -> str:

@@ -15,8 +15,7 @@ from labshift.evaluation.risks import Risks
 from labshift.metrics.summary import SiteSummary
 from labshift.metrics.target import Target
 from labshift.simulation.planning.designs import MEETS, MISSES, DesignGrid, JudgedDesigns
-from labshift.simulation.planning.ideal import NEEDED, stated_site
-from labshift.simulation.planning.precision import Expected, expectations
+from labshift.simulation.planning.precision import NEEDED, Expected, expectations, stated_site
 from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS, RILEYS_WIDTHS, Stated
 
 FEWEST_IN_PILOT = 10

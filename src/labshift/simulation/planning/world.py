@@ -49,12 +49,8 @@ class World:
         scenario = study.scenarios[0]
         if not isinstance(scenario, Scenario):
             raise InputError(f"A plan needs a study of the kind 'labs', not '{study.kind_name}'.")
-        varied = [
-            name
-            for name, levels in study.factors.items()
-            if len(levels) > 1 and name not in Size._fields
-        ]
-        if varied:
+        factors = [name for name, levels in study.factors.items() if len(levels) > 1]
+        if varied := [name for name in factors if name not in Size._fields]:
             raise InputError(
                 f"A plan is for one scenario, but this study varies {listed(varied)}. Give a "
                 "single value in place of each list; the least favourable is the safe choice."
