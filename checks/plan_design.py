@@ -11,6 +11,7 @@ third compares a plan for the pilot's own size with its validation, on each kind
 import argparse
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ from labshift.training.recipe import Recipe
 MARKERS, INFORMATIVE, MU, TAU2 = 20, 5, 0.3, 0.5
 MEANS = np.where(np.arange(MARKERS) < INFORMATIVE, MU, 0.0)
 SCENARIO = {"markers": MARKERS, "informative": INFORMATIVE, "mu": MU, "tau2": TAU2}
-GRID = {"labs": [3, 5, 8], "patients": [30, 60, 120], "cost_per_lab": 50}
+GRID: Any = {"labs": [3, 5, 8], "patients": [30, 60, 120], "cost_per_lab": 50}
 TARGETS = ("auc>=0.8", "accuracy>=0.68", "auc_width<=0.15")
 PILOT, PLANNED = (4, 60), (8, 120)
 PILOT_LABS, STUDIES_A_PILOT, MOST_POINTS = 5, 4, 2
@@ -50,7 +51,7 @@ def draw(labs: int, patients: int, rng: np.random.Generator) -> pd.DataFrame:
 def achieved(metric: str, design: tuple[int, int], number: int) -> float:
     data = draw(*design, np.random.default_rng([99, number]))
     if metric == "auc_width":
-        options = {"outcome": "outcome", "site": "lab", "folds": 2, "jobs": 1, "quiet": True}
+        options: Any = {"outcome": "outcome", "site": "lab", "folds": 2, "jobs": 1, "quiet": True}
         summary = labshift.validate(data, models="lasso", seed=number, **options).summary
         row = summary.query("scheme == 'external' and metric == 'auc'").iloc[0]
         return row["upper"] - row["lower"]
@@ -116,8 +117,8 @@ def on_each_kind(kinds: Sequence[str], pilots: int) -> bool:
 
 
 def from_pilots(pilots: int, replications: int, jobs: int) -> bool:
-    options = {"outcome": "outcome", "site": "lab", "replications": 10, "quiet": True}
-    grid = {"labs": [PLANNED[0]], "patients": [PLANNED[1]], "jobs": jobs}
+    options: Any = {"outcome": "outcome", "site": "lab", "replications": 10, "quiet": True}
+    grid: Any = {"labs": [PLANNED[0]], "patients": [PLANNED[1]], "jobs": jobs}
     plans = [
         labshift.plan(draw(*PILOT, np.random.default_rng(number)), **grid, **options).plan
         for number in range(pilots)

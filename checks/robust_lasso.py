@@ -14,10 +14,10 @@ import numpy as np
 
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.metrics.calibration import calibration_slope
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
 from labshift.models import Lasso, RobustLasso
+from labshift.outcomes.binary.calibration import calibration_slope
 from labshift.populations.exact import bayes_limit, over_labs
 from labshift.populations.labs import draw_training
 from labshift.populations.scenario import Scenario

@@ -178,8 +178,8 @@ def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
 def _adapted_risk(
     scenario: Scenario, lab: Lab, fitted: Scorable, cohort: Cohort, rng: np.random.Generator
 ) -> Floats:
+    assert fitted.trained is not None
     trained = fitted.trained
-    assert trained is not None
     scales = Scales.of_trained(trained)
     if scenario.remedy == "bridge":
         pairs = draw_bridge(scenario, lab, rng)

@@ -95,16 +95,16 @@ def expectations(
     for name in NEEDED:
         value = labs.pooled(name).estimate
         values, errors = np.array([site.estimates[name][:2] for site in sites]).T
-        unit = np.average((errors / (values if name == "oe_ratio" else 1)) ** 2 * rows, 0, rows)
+        seen = np.average((errors / (values if name == "oe_ratio" else 1)) ** 2 * rows, 0, rows)
         worth = sum(site.sizes[name] for site in sites) / rows.sum()
-        unit = planning.unit_variance(name, value, worth) or unit
+        unit = planning.unit_variance(name, value, worth) or float(seen)
         sd = np.median(labs.fitted(METRICS[name])[0].sd) * _stretch(name, value)
-        found[name] = Expected(name, value, float(unit), float(sd), worth)
+        found[name] = Expected(name, value, unit, float(sd), worth)
     benefits = zip(*(_net_benefits(site, threshold) for site in sites), strict=True)
     for name, gaps in zip(("standardised_net_benefit", "net_benefit"), benefits, strict=True):
-        unit = np.average([gap.unit for gap in gaps], 0, rows)
+        unit = float(np.average([gap.unit for gap in gaps], 0, rows))
         sd = np.median(fit_gaps(gaps, SPREADS["difference"]).sd if unit else np.zeros(1))
-        found[name] = Expected(name, pool_gaps(gaps).estimate, float(unit), float(sd))
+        found[name] = Expected(name, pool_gaps(gaps).estimate, unit, float(sd))
     return {n: replace(found[n], between=between.get(n, found[n].between)) for n in JUDGED}
 
 
