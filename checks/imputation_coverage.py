@@ -17,7 +17,6 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
-from labshift.commands.fit.regression import inference_of
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
@@ -27,6 +26,7 @@ from labshift.outcomes.binary.outcome import Binary, binary_cohort
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.preprocessing.terms.asked import model_terms
 from labshift.training.recipe import Recipe
+from labshift.training.regression.tables import inference_of
 from labshift.training.trained import train
 
 ROWS, MISSING, LEAST = 400, 0.4, 0.92

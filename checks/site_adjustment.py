@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from labshift.commands.fit.regression import inference_of
 from labshift.core.cohort import Cohort
 from labshift.core.options import Training
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.training.choosing import recipes
+from labshift.training.regression.tables import inference_of
 from labshift.training.trained import train
 
 MOST_FALSE, LEAST_COVERED, RATIO_WITHIN = 0.07, 0.92, 0.05

@@ -1,4 +1,4 @@
-"""Train on every row, and pack the model."""
+"""Train on every row, and export the model."""
 
 from dataclasses import dataclass, replace
 
@@ -6,9 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from labshift.commands.fit.coefficients import coefficient_table
-from labshift.commands.fit.curves import effect_curves
-from labshift.commands.fit.regression import Regression, regression_of
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
@@ -21,9 +18,14 @@ from labshift.evaluation.splits import Split
 from labshift.metrics.target import Target
 from labshift.predictors.baseline_hazard import BaselineHazard
 from labshift.predictors.export import pack
-from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
+from labshift.predictors.saved_model import CategoricalMarker, Origin, OutcomeLabels, SavedModel
+from labshift.preprocessing.terms.saved_term import Weights
+from labshift.preprocessing.transform import written
 from labshift.stats.estimate import Estimate
 from labshift.training.recipe import Recipe
+from labshift.training.regression.contrasts import INTERCEPT
+from labshift.training.regression.curves import effect_curves
+from labshift.training.regression.tables import Regression, regression_of
 from labshift.training.trained import Trained
 
 
@@ -71,9 +73,8 @@ def fit(
         raise InputError(f"The model '{recipe.name}' could not be fitted: {made.failure}.")
     shift = float(logit(prevalence) - logit(made.trained.default_threshold)) if prevalence else 0.0
     model = pack(made.trained, cohort, max(made.threshold, 0.0), outcome, origin, shift, timeline)
-    if timeline is None:
-        controls = known_controls(made.trained, cohort, overfit, shift)
-        model = model.model_copy(update={"prevalence": prevalence, "controls": controls})
+    controls = known_controls(made.trained, cohort, overfit, shift)
+    model = model.model_copy(update={"prevalence": prevalence, "controls": controls})
     # A risk that the user named stays that risk. A learned threshold moves with the risks.
     if procedure.threshold is None:
         model = model.deciding_at_prevalence(prevalence or made.threshold, cohort)
@@ -87,7 +88,7 @@ def fit(
         strength = dict(zip(cohort.names, np.abs(made.effects), strict=True))
         used.sort(key=lambda name: -strength[name])
         effects = _straight_effects(made.trained, by_column)
-        coefficients = coefficient_table(model)
+        coefficients = _coefficient_table(model)
         if recipe.is_plain_regression:
             regression = regression_of(made.trained, cohort, coefficients)
             coefficients = regression.coefficients
@@ -106,6 +107,23 @@ def fit(
         leading_markers(Risks(cohort, risk, risk, (made,))),
         made.reached,
     )
+
+
+def _coefficient_table(model: SavedModel) -> pd.DataFrame:
+    """As `coefficients.csv` holds them."""
+    rows: list[tuple[str, str, Weights, str]] = [(INTERCEPT, "", model.intercept, "")]
+    for marker in model.markers:
+        if not np.any(marker.weights):
+            continue
+        if isinstance(marker, CategoricalMarker):
+            rows += [(marker.name, part.label, part.coefficient, "") for part in marker.categories]
+        else:
+            scale = written(model.transform, marker.zero_as) if marker.transformed else ""
+            rows.append((marker.name, "", marker.coefficient, scale))
+    rows += [(part.name, "", part.coefficient, "") for term in model.terms for part in term.columns]
+    causes = ["coefficient", "competing_coefficient"][: np.size(model.intercept)]
+    cells = [(name, label, *np.ravel(weights), scale) for name, label, weights, scale in rows]
+    return pd.DataFrame(cells, columns=["marker", "category", *causes, "transform"])
 
 
 def _straight_effects(trained: Trained, by_column: Floats) -> dict[str, float]:

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from labshift.commands.doubts import remembering
 from labshift.commands.fit import analysis, page
 from labshift.commands.fit.options import FitOptions
-from labshift.commands.fit.regression import usual_imputations
 from labshift.commands.keywords import FitKeywords
 from labshift.commands.run import Run
 from labshift.commands.saved import ModelResult
@@ -27,6 +26,7 @@ from labshift.predictors.export import check_exportable
 from labshift.predictors.saved_model import Origin, OutcomeLabels
 from labshift.preprocessing.terms.asked import named_markers
 from labshift.training.choosing import recipes
+from labshift.training.regression.tables import usual_imputations
 
 
 @FitOptions.of_function

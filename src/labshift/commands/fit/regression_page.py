@@ -7,24 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from labshift.commands.fit.contrasts import WHOLE
-from labshift.commands.fit.regression import NOT_IMPUTED, Regression
 from labshift.core.errors import counted, listed
 from labshift.predictors.saved_model import SavedModel
 from labshift.reporting.document import Block, Bullets, ShownTable
+from labshift.reporting.regression import Explanation
 from labshift.reporting.words import number, p_value, share
 from labshift.stats.splines import written_basis
 from labshift.training.inference import Inference
+from labshift.training.regression.contrasts import WHOLE
+from labshift.training.regression.tables import NOT_IMPUTED, Regression
 
 _MOST_WRITTEN = 200
 _MOST_TOLD = 12
 
 
-def ratio_name(model: SavedModel) -> str:
-    return "hazard ratio" if model.baseline else "odds ratio"
-
-
-def claim(model: SavedModel, regression: Regression) -> str:
+def adjustment(regression: Regression, scale: str) -> str:
     inference, gaps = regression.inference, f"{share(regression.incomplete)} of the rows have a gap"
     if inference is None:
         if regression.obstacle == NOT_IMPUTED:
@@ -32,7 +29,7 @@ def claim(model: SavedModel, regression: Regression) -> str:
         return "No intervals are given, since the model has too many coefficients."
     adjusted = ["the other terms"] if regression.ratios.term.nunique() > 1 else []
     adjusted += ["the site"] if regression.within_sites else []
-    said = f"Each {ratio_name(model)} is " + (
+    said = f"Each {scale} ratio is " + (
         f"adjusted for {listed(adjusted)}" if adjusted else "unadjusted"
     )
     if regression.within_sites is False:
@@ -50,8 +47,8 @@ def claim(model: SavedModel, regression: Regression) -> str:
     return f"{said}."
 
 
-def ratio_table(model: SavedModel, regression: Regression) -> ShownTable:
-    ratios, name = regression.ratios, ratio_name(model).capitalize()
+def ratio_table(model: SavedModel, regression: Regression, scale: str) -> ShownTable:
+    ratios, name = regression.ratios, f"{scale.capitalize()} ratio"
     first = ~ratios.term.duplicated()
     reference = first & ratios.term.isin(model.levels)
     cells = [
@@ -83,7 +80,7 @@ def ratio_table(model: SavedModel, regression: Regression) -> ShownTable:
     return ShownTable("ratios", f"{name}s", frame, " ".join(notes))
 
 
-def ratio_sentence(model: SavedModel, ratios: ShownTable) -> Iterator[str]:
+def ratio_sentence(model: SavedModel, ratios: ShownTable, scale: str) -> Iterator[str]:
     """For a paper's results, if the terms are few enough to tell them all."""
     parts, term, reference = [], "", ""
     for name, comparison, cell, _ in ratios.rows:
@@ -95,7 +92,7 @@ def ratio_sentence(model: SavedModel, ratios: ShownTable) -> Iterator[str]:
         else:
             parts.append(f"{term}, {comparison}, {cell}")
     if 0 < len(parts) <= _MOST_TOLD:
-        yield f"The {ratio_name(model)}s, with 95% intervals, were: {'; '.join(parts)}."
+        yield f"The {scale} ratios, with 95% intervals, were: {'; '.join(parts)}."
 
 
 def test_table(regression: Regression) -> ShownTable:
@@ -114,14 +111,10 @@ def test_table(regression: Regression) -> ShownTable:
     return ShownTable("tests", "A test for each whole term", frame, note, folded=len(frame) > 30)
 
 
-def method(model: SavedModel, inference: Inference, tests: pd.DataFrame) -> str:
-    said = "Intervals and tests are Wald's."
-    if model.baseline and len(model.baseline.hazards) > 1:
-        said += " They are of the event's cause-specific hazard."
-    if inference.clusters:
-        said += f" The errors are sandwich estimates, clustered by {inference.unit}."
-    elif model.time and not model.baseline:
-        said += " The errors are sandwich estimates, which take the censoring weights as known."
+def method(inference: Inference, tests: pd.DataFrame, words: Explanation) -> str:
+    clustered = [f"The errors are sandwich estimates, clustered by {inference.unit}."]
+    errors = clustered if inference.clusters else words.errors
+    said = " ".join(["Intervals and tests are Wald's.", *words.tested, *errors])
     if len(inference.fits) > 1:
         joint = ", and tests of several coefficients by Li, Raghunathan and Rubin's D1"
         said += (
@@ -132,7 +125,7 @@ def method(model: SavedModel, inference: Inference, tests: pd.DataFrame) -> str:
     return said
 
 
-def equation(model: SavedModel, coefficients: pd.DataFrame) -> list[Block]:
+def equation(model: SavedModel, coefficients: pd.DataFrame, words: Explanation) -> list[Block]:
     """In the language of terms, where a comparison is 1 if true and 0 if not."""
     rows = coefficients[1:][coefficients.coefficient[1:] != 0]
     if len(rows) > _MOST_WRITTEN:
@@ -156,14 +149,9 @@ def equation(model: SavedModel, coefficients: pd.DataFrame) -> list[Block]:
         x = f"({inner.text})" if len(inner.parts) > 1 else inner.text
         basis = enumerate(written_basis(x, np.array(spline.knots)), start=1)
         lines += [f"{spline.text}[{k}] = {column}" for k, column in basis]
-    if not (model.time and model.baseline):
-        lines.append("risk = 1/(1 + exp(-score))")
-    elif len(model.baseline.hazards) == 1:
-        survival = np.exp(-np.exp(model.baseline.typical(model.time.horizon)))
-        lines.append(f"risk by time {model.time.horizon:g} = 1 - {survival:.6g}^exp(score)")
     opening = "The equation, in which a comparison counts 1 if it is true and 0 if not"
-    opening += ", and the markers are harmonised" * bool(model.harmonise)
-    return [f"{opening}:", Bullets(lines)]
+    harmonised = ", and the markers are harmonised" if model.harmonise else ""
+    return [f"{opening}{harmonised}:", Bullets([*lines, *words.equation])]
 
 
 def _with_interval(*ratios: float) -> str:

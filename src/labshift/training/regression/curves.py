@@ -4,27 +4,21 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-import matplotlib.figure
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from scipy.special import logit
 
-from labshift.commands.fit.contrasts import design_of, typical_patient
-from labshift.commands.fit.regression import exponentiated
-from labshift.commands.fit.regression_page import ratio_name
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort, has_three_values
-from labshift.evaluation.controls import log_odds
-from labshift.predictors.saved_model import SavedModel
 from labshift.preprocessing.preparation import Preparation
-from labshift.reporting.document import Figure, Section
-from labshift.reporting.figures.style import GREY, SERIES, panels
-from labshift.reporting.words import shortened
 from labshift.training.inference import Contrasts, Inference
+from labshift.training.regression.contrasts import design_of, typical_patient
+from labshift.training.regression.tables import exponentiated
 from labshift.training.trained import Trained
 
 _POINTS, _MOST_PANELS, _MOST_LINES = 81, 12, 6
 _ROWS_BEYOND = 10
+_SUREST = 1e-12
 
 
 def effect_curves(
@@ -35,14 +29,12 @@ def effect_curves(
     if not preparation.expansion.terms:
         return None
     adjusted = preparation.adjusted(cohort, same_sites=True)
-    typical, design = (
-        typical_patient(preparation, adjusted),
-        partial(design_of, preparation, adjusted),
-    )
+    typical = typical_patient(preparation, adjusted)
+    design = partial(design_of, preparation, adjusted)
 
     def score(columns: Floats) -> Floats:
         if trained.column_effects() is None:
-            return log_odds(trained.estimator.predict_proba(columns)[:, 1])
+            return logit(trained.estimator.predict_proba(columns)[:, 1].clip(_SUREST, 1 - _SUREST))
         return columns @ np.ravel(trained.estimator.coef_)
 
     curves, base = [], design(typical[None])
@@ -88,32 +80,3 @@ def _lines(cohort: Cohort, partner: int | None) -> list[tuple[str, float]]:
     if len(values) > 2:
         values = np.unique([float(f"{q:.3g}") for q in np.quantile(seen, [0.25, 0.5, 0.75])])
     return [(f"{value:g}", value) for value in values]
-
-
-def section(model: SavedModel, curves: pd.DataFrame) -> Section:
-    caption = (
-        f"The {ratio_name(model)} along each marker in a term, against a patient with every "
-        "median and every reference category."
-    ) + " Bands are 95% intervals." * bool(curves.lower.notna().any())
-    draw = partial(_draw, ratio_name(model).capitalize(), curves)
-    return Section("Effects of the terms", [Figure("terms", caption, draw)])
-
-
-def _draw(ratio: str, curves: pd.DataFrame) -> matplotlib.figure.Figure:
-    groups = list(curves.groupby(["marker", "by"], sort=False))
-    figure, all_axes = panels(len(groups), 2 if len(groups) in (2, 4) else 3, height=2.6)
-    for axes, ((marker, by), panel) in zip(all_axes, groups, strict=True):
-        for colour, (given, line) in zip(SERIES, panel.groupby("given", sort=False), strict=False):
-            axes.plot(line.value, line.ratio, color=colour, label=f" {shortened(str(given), 16)}")
-            line = line.dropna()
-            axes.fill_between(line.value, line.lower, line.upper, color=colour, alpha=0.15, lw=0)
-        axes.axhline(1, color=GREY, linewidth=0.8)
-        axes.set(xlabel=shortened(str(marker), 30), ylabel=ratio, yscale="log")
-        low, high = axes.get_ylim()
-        axes.set_ylim(low := min(max(low, 1e-4), 0.45), high := max(min(high, 1e4), 2.2))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.yaxis.set_minor_formatter(NullFormatter())
-        if by:
-            axes.legend(title=shortened(str(by), 20))
-    return figure

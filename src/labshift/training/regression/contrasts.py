@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from labshift.commands.fit.coefficients import INTERCEPT
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort, has_three_values
 from labshift.core.errors import listed
@@ -15,6 +14,7 @@ from labshift.preprocessing.terms.asked import factor_keys, factors
 from labshift.preprocessing.terms.term import Term
 from labshift.stats.splines import restricted_cubic
 
+INTERCEPT = "(intercept)"
 WHOLE, WITH_INTERACTIONS, NONLINEAR = "whole", "with interactions", "nonlinear"
 
 Key = tuple[str, str]
@@ -78,10 +78,8 @@ def comparisons(
     scales: Mapping[str, str],
 ) -> Iterator[tuple[str, str, Floats]]:
     """Those that a reader can follow. A term that interacts is taken at a typical partner."""
-    terms, typical = (
-        list(_whole_terms(preparation, contrasts)),
-        typical_patient(preparation, adjusted),
-    )
+    terms = list(_whole_terms(preparation, contrasts))
+    typical = typical_patient(preparation, adjusted)
     plain = preparation.encoded(adjusted, same_sites=True)
     for term, keys in terms:
         alike = [(other, more) for other, more in terms if other.markers == term.markers]
@@ -90,10 +88,8 @@ def comparisons(
             if term is alike[0][0]:
                 yield _between_quartiles(preparation, adjusted, term.markers[0], typical)
             continue
-        rows, own = (
-            np.array([contrasts[key] for key in keys]),
-            np.isin(adjusted.names, term.markers),
-        )
+        rows = np.array([contrasts[key] for key in keys])
+        own = np.isin(adjusted.names, term.markers)
         seen = ~np.isnan(adjusted.markers[:, own]).any(axis=1)
         values = plain[seen] @ rows[0, 1:]
         higher = [(other, more) for other, more in terms if factor_keys(term) < factor_keys(other)]
@@ -108,15 +104,14 @@ def comparisons(
             carried = np.linalg.lstsq(centred[:, mine], centred[:, theirs], rcond=1e-12)[0]
             rows[:, theirs] = rows[:, mine] @ carried
         partners = dict.fromkeys(name for other, _ in higher for name in other.markers)
-        held = [_held(adjusted, name, typical) for name in partners if name not in term.markers]
-        at = f", at {listed(held)}" * bool(held)
+        at = _held(adjusted, [name for name in partners if name not in term.markers], typical)
         merged = several and all(other.is_condition for other, _ in alike)
         if merged:  # As dummies do, they share the reference of the rows that meet none.
             met = plain[seen] @ sum(contrasts[more[0]][1:] for _, more in alike)
             merged = met.max() <= 1
         for name, words, row in _compared(term, keys, rows, values, scales.get(term.text)):
             words = f"against none of {term.markers[0]}'s terms" if merged else words
-            yield name, words + at * bool(row.any()), row
+            yield name, words + at if row.any() else words, row
 
 
 def _is_quantity(term: Term, cohort: Cohort) -> bool:
@@ -130,9 +125,8 @@ def _between_quartiles(
     column, markers = adjusted.names.index(name), np.tile(typical, (2, 1))
     markers[:, column] = ends = _quartiles(adjusted.markers[:, column])
     low, high = design_of(preparation, adjusted, markers)
-    held = [_held(adjusted, other, typical) for other in preparation.expansion.partners(name)]
-    words = f"{ends[1]:g} against {ends[0]:g}" + f", at {listed(held)}" * bool(held)
-    return name, words, np.append(0, high - low)
+    at = _held(adjusted, preparation.expansion.partners(name), typical)
+    return name, f"{ends[1]:g} against {ends[0]:g}{at}", np.append(0, high - low)
 
 
 def _quartiles(values: Floats) -> Floats:
@@ -147,9 +141,10 @@ def _quartiles(values: Floats) -> Floats:
     return ends
 
 
-def _held(cohort: Cohort, name: str, typical: Floats) -> str:
-    value = typical[cohort.names.index(name)]
-    return f"{name} {cohort.levels[name][int(value)] if name in cohort.levels else f'{value:.4g}'}"
+def _held(cohort: Cohort, names: list[str], typical: Floats) -> str:
+    values, levels = {name: typical[cohort.position[name]] for name in names}, cohort.levels
+    held = [f"{n} {levels[n][int(v)] if n in levels else f'{v:.4g}'}" for n, v in values.items()]
+    return f", at {listed(held)}" if held else ""
 
 
 def _compared(
@@ -171,7 +166,7 @@ def _compared(
         yield term.text, words, np.ptp(two) * rows[0]
     else:
         step = _step(values)
-        yield term.text, f"per {step:g}" + f" of {scale}" * bool(scale), step * rows[0]
+        yield term.text, f"per {step:g} of {scale}" if scale else f"per {step:g}", step * rows[0]
 
 
 def _step(values: Floats) -> float:

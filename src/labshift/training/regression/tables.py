@@ -8,8 +8,6 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from labshift.commands.fit.coefficients import INTERCEPT
-from labshift.commands.fit.contrasts import comparisons, hypotheses, of_coefficients
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
@@ -18,6 +16,12 @@ from labshift.preprocessing.preparation import Preparation
 from labshift.stats.newton import within
 from labshift.training.inference import Contrasts, Inference
 from labshift.training.recipe import Recipe
+from labshift.training.regression.contrasts import (
+    INTERCEPT,
+    comparisons,
+    hypotheses,
+    of_coefficients,
+)
 from labshift.training.trained import Trained
 
 FEWEST_IMPUTATIONS, MOST_IMPUTATIONS = 20, 50
@@ -75,10 +79,8 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
         return Regression(table, incomplete, TOO_WIDE)
     if incomplete and not imputations:
         return Regression(table, incomplete, NOT_IMPUTED)
-    inference, adjusted = (
-        inference_of(trained, cohort),
-        preparation.adjusted(cohort, same_sites=True),
-    )
+    inference = inference_of(trained, cohort)
+    adjusted = preparation.adjusted(cohort, same_sites=True)
     contrasts = of_coefficients(preparation, adjusted)
     rows = np.array([contrasts[key] for key in zip(table.marker, table.category, strict=True)])
     # The saved intercept may have been moved to another prevalence.

@@ -1,0 +1,1 @@
+"""What a fitted regression says: its ratios, tests and curves."""
