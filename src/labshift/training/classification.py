@@ -33,9 +33,9 @@ from labshift.training.registry import describe_classifier, is_ours
 
 @dataclass(frozen=True, eq=False)
 class ClassifierFit(Fit):
-    """Attributes:
-    site_intercepts: After a conditional fit, those that training sites keep, by their codes.
-    others: The fits to the later imputations, if they are not linear. Risks are their mean.
+    """After a conditional fit, training sites may keep `site_intercepts`, by their codes.
+
+    `others` are the fits to later imputations, if they are not linear. Risks are then the mean.
     """
 
     site_intercepts: Mapping[int, float]
@@ -51,13 +51,13 @@ class ClassifierFit(Fit):
         return np.mean([_risk(each, inputs, site) for each in (self.estimator, *self.others)], 0)
 
     def pooled(self, fits: Sequence[Self]) -> Self:
-        estimators = [fit.estimator for fit in fits]
+        pooled, estimators = super().pooled(fits), [fit.estimator for fit in fits]
         if separation.complete in (fit.separation for fit in fits):
-            self = replace(self, separation=separation.complete)
+            pooled = replace(pooled, separation=separation.complete)
         if not isinstance(self.estimator, LinearClassifier):
-            return replace(self, others=tuple(estimators[1:]))
+            return replace(pooled, others=tuple(estimators[1:]))
         own = {k: fmean(fit.site_intercepts[k] for fit in fits) for k in self.site_intercepts}
-        return replace(self, estimator=mean_estimator(estimators), site_intercepts=own)
+        return replace(pooled, estimator=mean_estimator(estimators), site_intercepts=own)
 
     def layers(self) -> list[tuple[Floats, Floats]]:
         if isinstance(self.estimator, Network):
@@ -88,9 +88,9 @@ class Classification(Learner):
     def fit(self, estimator: Any, training: TrainingSet) -> ClassifierFit:
         cohort, preparation, adjusted, design, metadata, own_levels = training
         case, weights, caveats = self.cases(cohort)
-        inputs = (
-            design if is_ours(estimator) else inputs_for(estimator, preparation, adjusted, True)
-        )
+        inputs: Any = design
+        if not is_ours(estimator):
+            inputs = inputs_for(estimator, preparation, adjusted, same_sites=True)
         if weights is not None:
             rows = np.flatnonzero(weights)
             cohort, case, weights = cohort.take(rows), case[rows], weights[rows]

@@ -6,7 +6,7 @@ So `Learning` gives the `Learner` of an estimator, and that gives a `Fit`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from labshift.core.arrays import Bools, Floats, Ints
@@ -54,9 +54,14 @@ class Fit(ABC):
     def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:
         """An entry for each row, which may itself be a row of numbers."""
 
-    @abstractmethod
     def pooled(self, fits: Sequence[Self]) -> Self:
-        """This fit, with the mean of those to each imputation in place of its own numbers."""
+        """One from those to each imputation. A subclass adds the mean of their numbers."""
+        return replace(
+            self,
+            converged=all(fit.converged for fit in fits),
+            one_outcome=tuple(dict.fromkeys(name for fit in fits for name in fit.one_outcome)),
+            separation=next((fit.separation for fit in fits if fit.separation), None),
+        )
 
     @abstractmethod
     def layers(self) -> list[tuple[Floats, Floats]]:
@@ -134,10 +139,8 @@ class Learner(ABC):
 
 
 class Learning(Capability):
-    """Attributes:
-    PLAIN: The name of the model that is its plain regression.
-    REGRESSION: What the methods call that, and `STRATIFIED` what they call it within sites.
-    """
+    """`PLAIN` is the name of the model that is its plain regression. The methods call that
+    `REGRESSION`, or within sites `STRATIFIED`."""
 
     FILE = "learning"
     NAME = "Training a model"

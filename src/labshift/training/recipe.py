@@ -173,12 +173,8 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
     if facts.sparse_in_tests if tested else facts.sparse:
         yield DROPPING_EMPTY
     if count:
-        sources = {
-            "the other markers": facts.markers > 1,
-            "the site": facts.sited,
-            "the outcome": True,
-        }
-        given = listed(name for name in sources if sources[name])
+        sources = {"the other markers": facts.markers > 1, "the site": facts.sited}
+        given = listed([*filter(sources.get, sources), "the outcome"])
         yield (
             f"The training rows were imputed {count} times by chained equations, from {given}, "
             "with donors matched by their predicted means and a Bayesian bootstrap."
@@ -186,9 +182,7 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
         yield _pooling(recipes)
     filled = facts.gaps_in_tests if tested else facts.gaps and not count
     if filled:
-        what = (
-            "missing value or unseen category" if facts.categories and tested else "missing value"
-        )
+        unseen = " or unseen category" if facts.categories and tested else ""
         where = "In held-out rows, a" if count or not facts.gaps else "A"
         groups = "the training sites and outcome classes" if facts.sited else "the outcome classes"
         how = (
@@ -196,23 +190,18 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
             f"within {groups} and taken midway between the classes"
         )
         alone = "the training rows' shares" if facts.categories else "the training median"
-        yield f"{where} {what} was filled in by {how if facts.markers > 1 else alone}."
+        how = how if facts.markers > 1 else alone
+        yield f"{where} missing value{unseen} was filled in by {how}."
     if (filled or count) and facts.markers > MOST_MARKERS:
         yield IMPUTING_WHEN_WIDE
 
 
 def _pooling(recipes: Sequence[Recipe]) -> str:
-    linear = [recipe.learner.is_linear(recipe.estimator) for recipe in recipes]
-    opening = "A model was fitted to each imputation, and "
-    if all(linear):
-        return f"{opening}the coefficients were pooled by Rubin's rules."
-    if not any(linear):
-        return f"{opening}the risks were averaged."
-    others = listed(f"'{r.name}'" for r, pooled in zip(recipes, linear, strict=True) if not pooled)
-    return (
-        f"{opening}the coefficients were pooled by Rubin's rules, or for {others} the risks were "
-        "averaged."
-    )
+    others = [f"'{r.name}'" for r in recipes if not r.learner.is_linear(r.estimator)]
+    pooled, averaged = "the coefficients were pooled by Rubin's rules", "the risks were averaged"
+    how = f"{pooled}, or for {listed(others)} {averaged}" if others else pooled
+    how = averaged if len(others) == len(recipes) else how
+    return f"A model was fitted to each imputation, and {how}."
 
 
 def _terms(terms: Sequence[Term]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Train a recipe on some rows, and get risks for others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import SimpleNamespace
@@ -20,12 +20,7 @@ from labshift.preprocessing.imputation.mice import Imputations, impute
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.terms.expansion import sway
 from labshift.training import separation
-from labshift.training.configuring import (
-    configured,
-    fresh,
-    group_inner_folds,
-    metadata_for,
-)
+from labshift.training.configuring import configured, fresh, group_inner_folds, metadata_for
 from labshift.training.learning import Fit, Learning, TrainingSet
 from labshift.training.recipe import Recipe
 
@@ -144,19 +139,10 @@ def train(recipe: Recipe, cohort: Cohort, seed: int) -> Trained:
     recipe = replace(recipe, family=cohort.family)
     preparation, adjusted = Preparation.learn_and_adjust(recipe, cohort)
     imputations = imputed(recipe, preparation, adjusted, stream(seed, "imputation"))
-    learner, fits, spread = recipe.learner, [], None
-    own_levels = recipe.stratified and bool(recipe.site_intercepts)
-    for version in imputations.completed(adjusted) if imputations else [adjusted]:
-        design = preparation.encoded(version, same_sites=True)
-        if not design.shape[1]:
-            raise ValueError("no marker varies in the training rows")
-        estimator = configured(recipe, preparation, len(cohort), seed)
-        metadata = partial(metadata_for, recipe, estimator, preparation, seed=seed)
-        rows = TrainingSet(cohort, preparation, version, design, metadata, own_levels)
-        fits.append(learner.fit(estimator, rows))
-        spread = _spread(recipe, estimator, design) if spread is None else spread
-    assert spread is not None
-    fit, usual = _pooled(fits) if imputations else fits[0], cohort.events.default_threshold()
+    versions = imputations.completed(adjusted) if imputations else [adjusted]
+    fitted = [_fitted(recipe, preparation, cohort, version, seed) for version in versions]
+    (fit, spread), usual = fitted[0], cohort.events.default_threshold()
+    fit = fit.pooled([each for each, _ in fitted]) if imputations else fit
     trained = Trained(recipe, preparation, fit, spread, usual, imputations)
     if preparation.expansion.terms and trained.column_effects() is not None:
         return replace(trained, term_effects=_term_effects(trained, adjusted))
@@ -173,14 +159,17 @@ def imputed(
     return impute(preparation, adjusted, outcome, recipe.imputations, rng)
 
 
-def _pooled(fits: Sequence[Fit]) -> Fit:
-    first = replace(
-        fits[0],
-        converged=all(fit.converged for fit in fits),
-        one_outcome=tuple(dict.fromkeys(name for fit in fits for name in fit.one_outcome)),
-        separation=next((fit.separation for fit in fits if fit.separation), None),
-    )
-    return first.pooled(fits)
+def _fitted(
+    recipe: Recipe, preparation: Preparation, cohort: Cohort, adjusted: Cohort, seed: int
+) -> tuple[Fit, Floats]:
+    design = preparation.encoded(adjusted, same_sites=True)
+    if not design.shape[1]:
+        raise ValueError("no marker varies in the training rows")
+    estimator = configured(recipe, preparation, len(cohort), seed)
+    metadata = partial(metadata_for, recipe, estimator, preparation, seed=seed)
+    own_levels = recipe.stratified and bool(recipe.site_intercepts)
+    rows = TrainingSet(cohort, preparation, adjusted, design, metadata, own_levels)
+    return recipe.learner.fit(estimator, rows), _spread(recipe, estimator, design)
 
 
 def _term_effects(trained: Trained, adjusted: Cohort) -> dict[int, float]:

@@ -129,8 +129,8 @@ def _verdict(
     yield from words.verdict
     if model.prevalence:
         yield (
-            f"Its risks are set for a prevalence of {given_percent(model.prevalence)}, where the data "
-            f"had {share(origin.events / origin.rows)}."
+            f"Its risks are set for a prevalence of {given_percent(model.prevalence)}, where the "
+            f"data had {share(origin.events / origin.rows)}."
         )
     if isinstance(threshold, Target):
         reached = reached_claim({"metric": threshold.metric} | fitting.reached._asdict())
@@ -167,8 +167,8 @@ def _moving(fitting: FitReport) -> Iterator[str]:
     if prevalence := fitting.model.prevalence:
         yield (
             f"The intercept was then moved by {number(fitting.shift, signed=True)}, the log odds "
-            f"of a prevalence of {given_percent(prevalence)} less those of the data's. This takes the "
-            "data's cases and controls to be like those where the model will be used."
+            f"of a prevalence of {given_percent(prevalence)} less those of the data's. This takes "
+            "the data's cases and controls to be like those where the model will be used."
         )
 
 

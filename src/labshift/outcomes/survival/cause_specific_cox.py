@@ -54,8 +54,8 @@ class CauseSpecificCox(Fit):
     def pooled(self, fits: Sequence[Self]) -> Self:
         causes = tuple(map(mean_estimator, zip(*(fit.causes for fit in fits), strict=True)))
         strata = {k: Baselines.mean([fit.strata[k] for fit in fits]) for k in self.strata}
-        baselines = Baselines.mean([fit.baselines for fit in fits])
-        return replace(self, estimator=causes[0], causes=causes, baselines=baselines, strata=strata)
+        pooled = replace(super().pooled(fits), estimator=causes[0], causes=causes, strata=strata)
+        return replace(pooled, baselines=Baselines.mean([fit.baselines for fit in fits]))
 
     def layers(self) -> list[tuple[Floats, Floats]]:
         return [(np.column_stack([cause.coef_ for cause in self.causes]), -self.baselines.centres)]
@@ -105,9 +105,8 @@ class CoxLearner(Learner):
         )
 
     def robust(self, estimator: Any) -> Any:
-        return (
-            RobustCoxLasso(**estimator.get_params()) if type(estimator) is CoxLasso else estimator
-        )
+        plain = type(estimator) is CoxLasso
+        return RobustCoxLasso(**estimator.get_params()) if plain else estimator
 
     def unpenalised(self, estimator: Any) -> Cox:
         return Cox(estimator.ties)
