@@ -61,7 +61,7 @@ def ours(world: str, cohort: Cohort, imputations: int, seed: int) -> Floats:
     """Each coefficient's estimate, and half its interval."""
     timed, terms = world == "times", model_terms(TERMS.get(world), cohort)
     model = Cox() if timed else Logistic()
-    recipe = Recipe("m", model, timed=timed, terms=terms, imputations=imputations)
+    recipe = Recipe("m", model, family=cohort.family, terms=terms, imputations=imputations)
     trained = train(recipe, cohort, seed)
     coefficients = np.ravel(trained.estimator.coef_)
     found = inference_of(trained, cohort).contrasts(np.eye(1 + len(coefficients))[1:])

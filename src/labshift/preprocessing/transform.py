@@ -1,8 +1,6 @@
 """The transforms of markers. Each row is transformed without looking at any other new row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,7 +10,7 @@ from pydantic import Field
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, counted, listed
+from labshift.core.errors import InputError, listed
 from labshift.core.stored import Part
 from labshift.preprocessing.step import Preprocessing, Saved, Step, each
 
@@ -130,20 +128,6 @@ def transformed(cohort: Cohort, transform: str | None, clinical: tuple[str, ...]
     if transform is None or transform == NONE:
         return cohort
     return Transform.of(transform, cohort, clinical).apply(cohort)
-
-
-def transform_account(chosen: Sequence[Any], cohort: Cohort) -> tuple[str, ...]:
-    """What `auto` makes of the whole table, if it logs anything."""
-    if not (logging := [recipe for recipe in chosen if recipe.transform == AUTO]):
-        return ()
-    step = Transform.learn(logging[0], cohort)
-    if step is None or not (names := list(compress(cohort.names, step.chosen))):
-        return ()
-    return (
-        f"Logged for {listed(recipe.name for recipe in logging)}: "
-        f"{counted(len(names), 'skewed marker')} ({listed(names, most=6)}). "
-        "Each training set decides this anew, and --transform none turns it off.",
-    )
 
 
 def written(kind: str | None, zero_as: float | None) -> str:

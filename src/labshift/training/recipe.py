@@ -18,16 +18,6 @@ from labshift.preprocessing.transform import AUTO, TRANSFORMS, Transform
 from labshift.training.learning import Learner, Learning
 from labshift.training.registry import is_tuned
 
-CODING = "Categories were coded as indicators."
-IMPUTING_WHEN_WIDE = (
-    f"(In a wide table, only the {MOST_MARKERS} markers most associated with the outcome take "
-    "part, and the others get their training median.)"
-)
-DROPPING_EMPTY = (
-    f"Any marker with values in under {FEWEST_SHARE:.0%} of the training rows, and under "
-    f"{FEWEST_VALUES} of them, was left out."
-)
-
 
 @dataclass(frozen=True)
 class NamedModel:
@@ -161,7 +151,7 @@ def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list
         new = "; a new site was corrected from its own markers, without its outcomes"
         sentences.append(f"{HARMONISERS[first.harmonise]}{new if tested else ''}.")
     if first.facts.categories:
-        sentences.append(CODING)
+        sentences.append("Categories were coded as indicators.")
     sentences += [*_gaps(recipes, tested), *_terms(first.terms), *_clinical(first, recipes)]
     if first.tune_by_site and not all(is_tuned(recipe.estimator) for recipe in recipes):
         sentences.append("Any tuning left out whole training sites.")
@@ -171,7 +161,10 @@ def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list
 def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
     facts, count = recipes[0].facts, recipes[0].imputations * recipes[0].facts.gaps
     if facts.sparse_in_tests if tested else facts.sparse:
-        yield DROPPING_EMPTY
+        yield (
+            f"Any marker with values in under {FEWEST_SHARE:.0%} of the training rows, and under "
+            f"{FEWEST_VALUES} of them, was left out."
+        )
     if count:
         sources = {"the other markers": facts.markers > 1, "the site": facts.sited}
         given = listed([*filter(sources.get, sources), "the outcome"])
@@ -193,7 +186,10 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
         how = how if facts.markers > 1 else alone
         yield f"{where} missing value{unseen} was filled in by {how}."
     if (filled or count) and facts.markers > MOST_MARKERS:
-        yield IMPUTING_WHEN_WIDE
+        yield (
+            f"(In a wide table, only the {MOST_MARKERS} markers most associated with the outcome "
+            "take part, and the others get their training median.)"
+        )
 
 
 def _pooling(recipes: Sequence[Recipe]) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -49,6 +48,14 @@ class Trained:
         return self.recipe.name
 
     @property
+    def family(self) -> str:
+        return self.recipe.family
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.preparation.names
+
+    @property
     def estimator(self) -> Any:
         return self.fit.estimator
 
@@ -59,12 +66,6 @@ class Trained:
     @property
     def one_outcome(self) -> tuple[str, ...]:
         return self.fit.one_outcome
-
-    @property
-    def timing(self) -> Any:  # Kept until its callers use `fit`.
-        if not hasattr(fit := self.fit, "baselines"):
-            return None
-        return SimpleNamespace(**vars(fit), is_empty=fit.is_empty(np.zeros(0), 0))
 
     def lightened(self) -> "Trained":
         """The same model, fit to be kept: it holds no copy of a wide training table."""

@@ -1,6 +1,7 @@
 """Train on every row, and export the model."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,8 @@ from labshift.evaluation.results.leading import leading_markers
 from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
 from labshift.metrics.target import Target
-from labshift.predictors.baseline_hazard import BaselineHazard
-from labshift.predictors.export import pack
-from labshift.predictors.saved_model import CategoricalMarker, Origin, OutcomeLabels, SavedModel
+from labshift.predictors.export import export
+from labshift.predictors.saved_model import CategoricalMarker, SavedModel
 from labshift.preprocessing.terms.saved_term import Weights
 from labshift.preprocessing.transform import written
 from labshift.stats.estimate import Estimate
@@ -57,9 +57,7 @@ def fit(
     cohort: Cohort,
     procedure: Procedure,
     prevalence: float | None,
-    outcome: OutcomeLabels,
-    origin: Origin,
-    timeline: BaselineHazard | None = None,
+    provenance: dict[str, Any],
     workers: Workers | None = None,
 ) -> FitReport:
     """Train on every row. `procedure` must keep its models."""
@@ -72,7 +70,7 @@ def fit(
     if made.trained is None:
         raise InputError(f"The model '{recipe.name}' could not be fitted: {made.failure}.")
     shift = float(logit(prevalence) - logit(made.trained.default_threshold)) if prevalence else 0.0
-    model = pack(made.trained, cohort, max(made.threshold, 0.0), outcome, origin, shift, timeline)
+    model = export(made.trained, cohort, max(made.threshold, 0.0), provenance, shift)
     controls = known_controls(made.trained, cohort, overfit, shift)
     model = model.model_copy(update={"prevalence": prevalence, "controls": controls})
     # A risk that the user named stays that risk. A learned threshold moves with the risks.
@@ -80,8 +78,7 @@ def fit(
         model = model.deciding_at_prevalence(prevalence or made.threshold, cohort)
     elif isinstance(procedure.threshold, Target):
         moved = float(expit(logit(model.threshold) + shift))
-        aim = {"threshold": moved, "threshold_target": str(procedure.threshold)}
-        model = model.model_copy(update=aim)
+        model = model.deciding_at(moved, str(procedure.threshold))
     used, effects = [marker.name for marker in model.weighted], None
     coefficients = regression = None
     if (by_column := made.trained.column_effects()) is not None and made.effects is not None:

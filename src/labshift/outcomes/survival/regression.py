@@ -7,7 +7,7 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from labshift.predictors.baseline_hazard import FEWEST_FOLLOWED, BaselineHazard, Grid
+from labshift.predictors.baseline_hazard import FEWEST_FOLLOWED, BaselineHazard, HazardGrid
 from labshift.predictors.saved_model import SavedModel
 from labshift.reporting.document import Figure, Section
 from labshift.reporting.figures.style import GREY, model_colours, panels
@@ -54,7 +54,7 @@ class SurvivalExplaining(Explaining):
         return replace(cox, equation=(), tested=[tested], verdict=[said, competing])
 
 
-def _method(grid: Grid) -> str:
+def _method(grid: HazardGrid) -> str:
     risk = (
         "A Cox model was fitted to each cause, with the other as censored, and the risk is their "
         "Aalen-Johansen cumulative incidence."
@@ -68,7 +68,7 @@ def _method(grid: Grid) -> str:
     )
 
 
-def _typical_risks(grid: Grid) -> list[float]:
+def _typical_risks(grid: HazardGrid) -> list[float]:
     baselines, scores = grid.until(grid.end), np.zeros((len(grid.hazards), 1))
     return [float(baselines.risk(scores, time)[0]) for time in grid.times]
 
