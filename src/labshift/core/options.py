@@ -11,13 +11,11 @@ from contextlib import suppress
 from dataclasses import Field, dataclass, fields, replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.settings import YES_OR_NO, Allowed, Checked, between, setting, whole
-
-if TYPE_CHECKING:
-    from labshift.metrics.target import Target
+from labshift.core.target import Target, threshold_target
 
 DEFAULT_SEED = 2017
 ASSUMED_TAU2 = 0.5
@@ -62,8 +60,6 @@ def _share(value: Any) -> float | None:
 
 
 def _threshold(value: Any) -> Any:
-    from labshift.metrics.target import threshold_target
-
     return threshold_target(value) if str(value).strip()[:1].isalpha() else _share(value)
 
 
@@ -185,8 +181,8 @@ def default_of(item: Field) -> str:
 
 
 def described(item: Field) -> str:
-    default = default_of(item)
-    return f"{item.metadata['meaning']}." + f" Default: {default}." * bool(default)
+    meaning, default = item.metadata["meaning"], default_of(item)
+    return f"{meaning}. Default: {default}." if default else f"{meaning}."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -297,7 +293,7 @@ class Training(Options):
 class Deciding(Options):
     """Where a risk becomes a decision, and in which population."""
 
-    threshold: "float | Target | None" = setting(
+    threshold: float | Target | None = setting(
         None,
         THRESHOLD,
         "The risk above which a row is positive, or a sensitivity or specificity to reach in "

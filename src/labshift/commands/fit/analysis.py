@@ -11,12 +11,12 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
+from labshift.core.target import Target
 from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, known_controls
 from labshift.evaluation.results.leading import leading_markers
 from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
-from labshift.metrics.target import Target
 from labshift.predictors.export import export
 from labshift.predictors.saved_model import CategoricalMarker, SavedModel
 from labshift.preprocessing.terms.saved_term import Weights

@@ -27,5 +27,4 @@ class FitOptions(Deciding, Reading, Training, Running):
 
     def check_together(self) -> None:
         super().check_together()
-        if self.time is not None:
-            self.refuse(["prevalence"], "with --time the risks come from the follow-up")
+        self.refuse_unsuited()

@@ -13,9 +13,9 @@ from labshift.commands.next_step import at_new_lab, saved_model
 from labshift.commands.saved import rule, subtitle
 from labshift.core.claim import Claim, plain
 from labshift.core.errors import counted, listed
+from labshift.core.target import Target
 from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.intake.read import Intake
-from labshift.metrics.target import Target
 from labshift.predictors.saved_model import SavedModel
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Brief, Document, Section, ShownTable
