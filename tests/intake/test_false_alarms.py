@@ -10,7 +10,6 @@ from intake.forms import codes, read
 
 import labshift
 from labshift.commands.check import command
-from labshift.evaluation import design
 from labshift.intake.checks.overlap import copied_rows
 
 
@@ -59,7 +58,7 @@ def test_the_public_sets(shared_data, monkeypatch):
         # Without --site, its column must not pass for the patient, nor a site for a copy.
         unsited = read(path, outcome=outcome, site=None)
         assert not unsited.patient_keys, path.name
-        assert len(set(design.patients(unsited.cohort))) > 0.95 * len(unsited.cohort), path.name
+        assert len(set(unsited.cohort.patients)) > 0.95 * len(unsited.cohort), path.name
         (cohort,) = spy.call_args.args
         for code in cohort.sites[:5]:
             here = cohort.site == code
