@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from labshift.commands.result import Result, text_writer
-from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.nouns import Nouns
@@ -174,7 +173,7 @@ def doubts_about(
     """
     name, cohort = (scored.name, scored.cohort) if scored else (model.name, intake.cohort)
     findings = []
-    if isinstance(model, SavedModel) and (fact := _own_rows(model, cohort, intake, reading)):
+    if fact := model.overlap(_digest(intake, reading), cohort):
         remedy = "Give it other patients."
         findings.append(Finding("training_rows", f"{name} {fact}", remedy, urgent=True))
     risk = scored.values if scored else model.risk(cohort)
@@ -192,22 +191,6 @@ def doubts_about(
         remedy = "If they are, code the outcome as it was for the model."
         findings.append(Finding("reversed_outcome", f"For {name}: {fault}", remedy, urgent=True))
     return findings
-
-
-def _own_rows(model: SavedModel, cohort: Cohort, intake: Intake, reading: Reading) -> str:
-    table, origin = _digest(intake, reading), model.training
-    known, counts = origin.fingerprint, (len(cohort), cohort.events.event.sum())
-    if known and known.recognises(table, cohort):
-        return "was trained on some or all of these rows, which flatter it."
-    if not (known and known.sketch) and counts == (origin.rows, origin.events):
-        return (
-            "was trained on just as many rows and events, so these may be its own training data, "
-            "which flatter it."
-        )
-    updates = (update.fingerprint for update in model.recalibrations)
-    if any(update.recognises(table, cohort) for update in updates if update):
-        return "was recalibrated on some or all of these rows, which flatter its risks."
-    return ""
 
 
 def subtitle(model: Saved) -> str:

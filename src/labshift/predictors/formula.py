@@ -122,6 +122,10 @@ class Formula(Part):
 
     measured_parts = contributions  # OLD
 
+    def overlap(self, table: str, cohort: Cohort) -> str:
+        """Nothing is known of the rows that it learned from."""
+        return ""
+
     def deciding_at(self, threshold: float, target: str | None = None) -> Self:
         """A formula does not keep what its threshold was chosen for."""
         return self.model_copy(update={"threshold": threshold})

@@ -9,7 +9,7 @@ import scipy
 from scipy.special import logit
 
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, counted, listed
+from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample, called_positive
@@ -17,7 +17,7 @@ from labshift.metrics.scoring import censoring_by, sample_of
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.predictors.applicability.adapting import adapted
-from labshift.predictors.applicability.applying import applied, judge
+from labshift.predictors.applicability.applying import applied, judge, odd_samples
 from labshift.predictors.formula import Formula
 from labshift.predictors.saved_model import AT_PREVALENCE, CARRIED, SavedModel, Update
 from labshift.stats.estimate import Estimate
@@ -88,7 +88,7 @@ def recalibrate(
         updated, kept = _with_target(updated, usable, change, target)
     findings = (
         *_differences(model, local, cohort),
-        *_left_out(cohort, usable),
+        *odd_samples("update", "sample", "updated", np.setdiff1d(cohort.rows, usable.rows)),
         *before.findings,
         *doubts,
         *_thin_samples(usable, slope),
@@ -199,16 +199,6 @@ def _differences(model: SavedModel, local: SavedModel, cohort: Cohort) -> Iterat
     for objection in judge(model, cohort).objections:
         if objection not in remaining:
             yield replace(objection, remedy=absorbed)
-
-
-def _left_out(cohort: Cohort, usable: Cohort) -> Iterator[Finding]:
-    if len(rows := np.setdiff1d(cohort.rows, usable.rows)):
-        yield Finding(
-            "odd_samples",
-            f"The update leaves out {counted(len(rows), 'sample')} with values that are not "
-            f"credible at this lab either (row {listed(rows, most=5)}).",
-            "labshift predict with the updated model names the values.",
-        )
 
 
 def _thin_samples(cohort: Cohort, slope: bool) -> Iterator[Finding]:

@@ -142,8 +142,7 @@ class SavedModel(Part):
             width = len(layer.intercepts)
         if not agree or width != self.saving.outputs(self):
             raise ValueError("its weights do not fit together")
-        if self.threshold_target not in (None, AT_PREVALENCE, CARRIED):
-            threshold_target(self.threshold_target)
+        _ = self.target  # It must be readable.
         return self
 
     @model_validator(mode="after")
@@ -320,6 +319,21 @@ class SavedModel(Part):
             for marker, values in zip(self.markers, self.adjusted(cohort).T, strict=True)
             if isinstance(marker, NumericMarker) and np.any(marker.weights)
         }
+
+    def overlap(self, table: str, cohort: Cohort) -> str:
+        """Words to follow its name, if it has learned from these rows. `table` is their digest."""
+        known, counts = self.training.fingerprint, (len(cohort), cohort.events.event.sum())
+        if known and known.recognises(table, cohort):
+            return "was trained on some or all of these rows, which flatter it."
+        if not (known and known.sketch) and counts == (self.training.rows, self.training.events):
+            return (
+                "was trained on just as many rows and events, so these may be its own training "
+                "data, which flatter it."
+            )
+        updates = (update.fingerprint for update in self.recalibrations)
+        if any(update.recognises(table, cohort) for update in updates if update):
+            return "was recalibrated on some or all of these rows, which flatter its risks."
+        return ""
 
     def deciding_at(self, threshold: float, target: str | None = None) -> Self:
         return self.model_copy(update={"threshold": threshold, "threshold_target": target})

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from labshift.core.errors import InputError, listed
-from labshift.storage.folder_lock import LOCK, MARKER, locked
 from labshift.storage.model_file import FILE_NAME as MODEL
 from labshift.storage.run_record import RECORD, Record, read_record, record_text
-from labshift.storage.swap import Swap
+from labshift.storage.transaction import LOCK, MARKER, Swap, locked
 
 _STAGING = ".labshift-staging"
 _EARLIER_MODELS = "earlier-models"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from labshift.core.arrays import Bools, Floats
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
@@ -123,6 +123,17 @@ def judge(model: SavedModel, cohort: Cohort) -> Judgement:
     ]
     against = objections(inputs, profile, odd) if profile else ()
     return Judgement((*failed, *against), flagged, sparse & ~flagged, notes)
+
+
+def odd_samples(what: str, noun: str, model: str, rows: Ints) -> Iterator[Finding]:
+    """Of the rows that an update or a map leaves out."""
+    if len(rows):
+        yield Finding(
+            "odd_samples",
+            f"The {what} leaves out {counted(len(rows), noun)} with values that are not credible "
+            f"at this lab either (row {listed(rows, most=5)}).",
+            f"labshift predict with the {model} model names the values.",
+        )
 
 
 def _about_gaps(names: str, unknown: float) -> str:

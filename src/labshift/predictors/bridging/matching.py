@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, counted, listed
+from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.metrics.target import Target
-from labshift.predictors.applicability.applying import judge
+from labshift.predictors.applicability.applying import judge, odd_samples
 from labshift.predictors.bridging.controls import FEWEST_CONTROLS, control_lines, score_update
 from labshift.predictors.bridging.parts import Adaptation, KnownControls
 from labshift.predictors.bridging.scales import Scales, with_lines
@@ -46,7 +46,8 @@ def matched(model: SavedModel, local: Cohort, asked: Target | None) -> Matching:
     if target := asked or own:
         adapted = adapted.deciding_at(threshold_of_controls(known, target), str(target))
     findings = (
-        *_left_out(local.rows[cases], given.rows[odd]),
+        *_left_out(local.rows[cases]),
+        *odd_samples("map", "control", "adapted", given.rows[odd]),
         *_unmapped(adapted, known),
         *(f for f in judge(adapted, controls).objections if f.code == "miscoded_marker"),
     )
@@ -105,19 +106,12 @@ def _enough(controls: Cohort, which: str) -> Cohort:
     return controls
 
 
-def _left_out(cases: np.ndarray, odd: np.ndarray) -> Iterator[Finding]:
+def _left_out(cases: np.ndarray) -> Iterator[Finding]:
     if len(cases):
         yield Finding(
             "cases_left_out",
             f"Left out, since the table's outcome says so: {counted(len(cases), 'case')}.",
             "To use them too, recalibrate the adapted model without --controls-only.",
-        )
-    if len(odd):
-        yield Finding(
-            "odd_samples",
-            f"The map leaves out {counted(len(odd), 'control')} with values that are not credible "
-            f"at this lab either (row {listed(odd, most=5)}).",
-            "labshift predict with the adapted model names the values.",
         )
 
 

@@ -1,4 +1,4 @@
-"""Changes to a folder's files that all happen, or none."""
+"""One run at a time changes a folder, and its changes all happen, or none."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -7,7 +7,40 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
+
 from labshift.core.errors import InputError
+
+LOCK, MARKER = ".labshift-lock", ".labshift-busy"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    try:
+        lock = _acquired(folder)
+    except Timeout as busy:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another --out. "
+            f"If that run was killed, delete {busy.lock_file}."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (folder / LOCK).unlink(missing_ok=True)
+
+
+def _acquired(folder: Path) -> BaseFileLock:
+    lock: BaseFileLock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise
+    except (OSError, NotImplementedError):  # Many clusters' network disks have no locks.
+        lock = SoftFileLock(folder / MARKER)
+        lock.acquire(blocking=False)
+    return lock
 
 
 class Swap:
