@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
@@ -110,11 +109,14 @@ def read_for(data: Source, reading: Reading, model: Saved, *, labelled: bool) ->
     return replace(intake, findings=(*doubts, *intake.findings))
 
 
-@singledispatch
-def read_as_model(model: SavedModel, data: Source, reading: Reading, *, labelled: bool) -> Intake:
+def read_as_model(model: Saved, data: Source, reading: Reading, *, labelled: bool) -> Intake:
+    asked = model.saving.reading(model, reading) if labelled else reading
+    if isinstance(model, Formula):
+        labels = ("0", "1") if labelled else None
+        return read_aligned(data, asked, names=model.names, levels={}, labels=labels, formula=model)
     intake = read_aligned(
         data,
-        _as_in_training(model.saving.reading(model, reading) if labelled else reading, model),
+        _as_in_training(asked, model),
         names=model.names,
         levels=model.levels,
         labels=(model.outcome.negative, model.outcome.positive) if labelled else None,
@@ -125,18 +127,6 @@ def read_as_model(model: SavedModel, data: Source, reading: Reading, *, labelled
     if labelled:
         model.saving.check_labels(model, intake.cohort, reading)
     return intake
-
-
-@read_as_model.register
-def _(formula: Formula, data: Source, reading: Reading, *, labelled: bool) -> Intake:
-    return read_aligned(
-        data,
-        formula.saving.reading(formula, reading) if labelled else reading,
-        names=formula.names,
-        levels={},
-        labels=("0", "1") if labelled else None,
-        formula=formula,
-    )
 
 
 def remembering(model: SavedModel, intake: Intake, reading: Reading) -> SavedModel:
