@@ -77,7 +77,11 @@ def saved_model(
     events = int(training.events.event.sum())
     origin = Origin(rows=len(training), events=events, sites=len(training.sites))
     return fit(
-        replace(recipe, transform=transform), training, procedure, None, outcome, origin
+        replace(recipe, transform=transform),
+        training,
+        procedure,
+        None,
+        {"outcome": outcome, "training": origin},
     ).model
 
 

@@ -23,9 +23,9 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.options import DEFAULT_SEED
 from labshift.core.reading import Reading
+from labshift.core.target import threshold_target
 from labshift.evaluation.risks import Procedure
 from labshift.intake.read import read_cohort
-from labshift.metrics.target import threshold_target
 from labshift.predictors.bridging.matching import matched
 from labshift.predictors.saved_model import SavedModel
 

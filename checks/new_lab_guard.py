@@ -30,9 +30,9 @@ from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.splits import fold_splits
 from labshift.intake.read import read_cohort
-from labshift.metrics.calibration import calibration_intercept, calibration_slope
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
+from labshift.outcomes.binary.calibration import calibration_intercept, calibration_slope
 from labshift.predictors.applicability.applying import applied, judge, reversals
 from labshift.predictors.applicability.learning import with_profile
 from labshift.predictors.fingerprint import Sketch
@@ -64,7 +64,7 @@ def lasso(training: Cohort, transform: str | None, cached: Path | None) -> Saved
     events = int(training.events.event.sum())
     origin = Origin(rows=len(training), events=events, sites=len(training.sites))
     procedure = Procedure(DEFAULT_SEED, keep_models=True)
-    model = fit(recipe, training, procedure, None, outcome, origin).model
+    model = fit(recipe, training, procedure, None, {"outcome": outcome, "training": origin}).model
     if cached:
         cached.write_text(model.model_dump_json(), "utf-8")
     return model

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import labshift
 from labshift import InputError
-from labshift.metrics.recalibration import Recalibration
+from labshift.outcomes.binary.recalibration import LogisticRecalibration
 from labshift.predictors.formula import Formula
 from labshift.stats.log_hazard import log_hazard
 from labshift.storage.formula_file import formula_text, read_formula
@@ -138,7 +138,9 @@ def test_an_update_is_written_as_a_formula(tmp_path_factory, name, intercept, sl
         name=name, link="cox", horizon=5, baseline_survival=0.9, centre=centre, terms=terms
     )
     path = tmp_path_factory.getbasetemp() / "updated.toml"
-    path.write_text(formula_text(formula.recalibrated(Recalibration(intercept, slope))), "utf-8")
+    path.write_text(
+        formula_text(formula.recalibrated(LogisticRecalibration(intercept, slope))), "utf-8"
+    )
     updated = read_formula(path)
     assert updated.name == name
     assert updated.constant == pytest.approx(intercept + slope * (log_hazard(0.1) - centre))

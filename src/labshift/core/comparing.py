@@ -88,8 +88,7 @@ class Comparing(Deciding, Reading):
             self.refuse(["cutoff"], "no --score names a column")
         elif self.models is None and self.risk is None and isinstance(self.threshold, float):
             self.refuse(["threshold"], "--cutoff gives the scores' own")
-        if self.time is not None:
-            self.refuse(["prevalence"], "with --time, the follow-up gives the risk")
+        self.refuse_unsuited()
 
     def refuse_training(self) -> None:
         names = ("external", "folds", "bootstrap", *CHOOSING_MARKERS, *names_of(Training))

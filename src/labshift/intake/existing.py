@@ -12,6 +12,7 @@ from labshift.core.comparing import EVERY_SCORE, Comparing
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, category_key, fold, quoted, site_label
+from labshift.core.target import Target
 from labshift.intake.cells.conditions import absent, labels_named
 from labshift.intake.cells.missing import MissingCodes
 from labshift.intake.cells.numbers import NumberReader
@@ -22,7 +23,6 @@ from labshift.intake.roles.rare import hide_new_labels, unseen_labels
 from labshift.intake.roles.rows import Rows
 from labshift.intake.roles.small_sites import merged
 from labshift.intake.table import Table
-from labshift.metrics.target import Target
 from labshift.predictors.about import GIVEN_RISK_THRESHOLD, AboutRisks, AboutScore
 from labshift.predictors.formula import Formula
 from labshift.predictors.predictor import Fixed, Given, RiskColumn, ScoreColumn, Scored

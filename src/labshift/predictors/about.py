@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from labshift.metrics.target import Target
+from labshift.core.target import Target
 
 GIVEN_RISK_THRESHOLD = 0.5
 """The default for risks that were made elsewhere, whose training prevalence is unknown."""

@@ -65,6 +65,3 @@ class BaselineHazard(Part):
     events: str | list[str] | None = None
     competing: str | list[str] | None = None
     baseline: HazardGrid | None = None
-
-
-Grid = HazardGrid

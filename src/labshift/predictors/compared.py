@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from labshift.metrics.target import Target
+from labshift.core.target import Target
 from labshift.predictors.about import About, AboutTrained
 from labshift.predictors.predictor import Scored
 from labshift.training.recipe import Recipe

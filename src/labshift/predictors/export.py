@@ -9,14 +9,11 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.estimators.network import Network
 from labshift.predictors.applicability.learning import with_profile
-from labshift.predictors.baseline_hazard import BaselineHazard
 from labshift.predictors.saved_model import (
     CategoricalMarker,
     Category,
     Layer,
     NumericMarker,
-    Origin,
-    OutcomeLabels,
     SavedModel,
 )
 from labshift.predictors.saving import ModelSaving
@@ -45,19 +42,6 @@ def check_exportable(recipe: Recipe) -> None:
         )
     if isinstance(estimator, Network) and estimator.output != "logistic":
         raise InputError("A network with a linear output gives no risks. Use output='logistic'.")
-
-
-def pack(
-    trained: Trained,
-    cohort: Cohort,
-    threshold: float,
-    outcome: OutcomeLabels,
-    origin: Origin,
-    shift: float = 0.0,
-    timeline: BaselineHazard | None = None,
-) -> SavedModel:
-    provenance = {"outcome": outcome, "training": origin, "time": timeline}
-    return export(trained, cohort, threshold, provenance, shift)
 
 
 def export(

@@ -12,8 +12,8 @@ from labshift.core.errors import InputError, counted
 from labshift.core.names import quoted
 from labshift.core.nouns import Nouns
 from labshift.core.stored import Part
+from labshift.core.target import Target
 from labshift.metrics.recalibration import Recalibration
-from labshift.metrics.target import Target
 from labshift.predictors.about import About, AboutFormula
 from labshift.predictors.saving import FormulaSaving
 from labshift.preprocessing.terms.parser import parse_term

@@ -11,10 +11,10 @@ from scipy.special import logit
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
+from labshift.core.target import Target
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample, called_positive
 from labshift.metrics.scoring import censoring_by, sample_of
-from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.predictors.applicability.adapting import adapted
 from labshift.predictors.applicability.applying import applied, judge, odd_samples

@@ -9,7 +9,7 @@ from scipy.special import expit
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.stored import Part
-from labshift.metrics.target import Target, threshold_target
+from labshift.core.target import Target, threshold_target
 from labshift.predictors.about import About, AboutSaved
 from labshift.predictors.applicability.profile import Profile
 from labshift.predictors.baseline_hazard import BaselineHazard, HazardGrid

@@ -7,7 +7,7 @@ from labshift.core.errors import InputError
 from labshift.core.options import SHARE, TABLE, THRESHOLD, Running
 from labshift.core.reading import TIME, Applying
 from labshift.core.settings import YES_OR_NO, setting
-from labshift.metrics.target import Target
+from labshift.core.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
-from labshift.metrics.target import Target
+from labshift.core.target import Target
 from labshift.predictors.applicability.applying import judge, odd_samples
 from labshift.predictors.bridging.controls import FEWEST_CONTROLS, control_lines, score_update
 from labshift.predictors.bridging.parts import Adaptation, KnownControls

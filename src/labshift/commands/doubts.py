@@ -1,5 +1,0 @@
-"""Moved."""
-
-from labshift.commands.saved import remembering
-
-__all__ = ["remembering"]
