@@ -47,7 +47,7 @@ class Overfit:
     def stage(cls, recipe: Recipe, cohort: Cohort, seed: int) -> Stage:
         """The fits that measure it, if any are needed."""
         ample = len(cohort) >= _ROWS_A_MARKER * len(cohort.names) and recipe.penalised
-        if ample or isinstance(cohort.outcome, TimeToEvent):
+        if ample or not cohort.outcome.known_controls().any():
             return Stage(id, (), lambda _: cls())
         work, splits, gathered = in_folds(recipe, cohort, Procedure(seed, _FOLDS, keep_models=True))
         return Stage(work, splits, lambda answers: cls._shown_by(gathered(answers)))
@@ -89,9 +89,9 @@ def known_controls(
     A model scores the controls that it was fitted to lower than it would score new ones. Matching
     a lab's controls to those would lower all its risks, and miss its cases.
     """
-    if isinstance(cohort.outcome, TimeToEvent):  # A censored patient is no known control.
+    if not (control := cohort.outcome.known_controls()).any():
         return None
-    control, scores = cohort.events.event == 0, log_odds(trained.risk(cohort))
+    scores = log_odds(trained.risk(cohort))
     (seen,) = moments(scores[control, None], cohort.site[control])
     if seen is None:
         return None

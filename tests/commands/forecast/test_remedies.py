@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from labshift.commands.forecast import remedies
 from labshift.commands.forecast.remedy_verdict import remedy_claims
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, Risks
+from labshift.evaluation.stress import remedies
 from labshift.models import Lasso
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.reporting.claims import sentence

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from labshift.commands.forecast.options import ForecastOptions
-from labshift.commands.forecast.view import View
+from labshift.commands.forecast.view import ForecastView
 from labshift.commands.next_step import again, as_tested
 from labshift.core.claim import Claim, with_clauses
 from labshift.metrics.target import Target
@@ -18,7 +18,7 @@ _ASIDE = (
 )
 
 
-def brief(view: View, verdict: Sequence[Claim], data: object, options: ForecastOptions) -> Brief:
+def brief(view: ForecastView, verdict: Sequence[Claim], data: object, options: ForecastOptions) -> Brief:
     """`options` are as the user gave them, without what the forecast filled in."""
     claims = {claim.code: claim for claim in with_clauses(verdict)}
     answer = " ".join(sentence(claim) for claim in verdict if claim.code in ANSWERS)
@@ -29,7 +29,7 @@ def brief(view: View, verdict: Sequence[Claim], data: object, options: ForecastO
     advice = "Test it on the new lab's own patients before use."
     if not view.trained or view.timed:
         return told(advice)
-    if (tested := as_tested(view.result.recipes[0], options)) is None:
+    if (tested := as_tested(view.compared.recipes[0], options)) is None:
         return told(advice)
     if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
         tested["threshold"] = None

@@ -9,9 +9,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from labshift.commands.forecast.next_lab import TIMED_METRICS
-from labshift.commands.forecast.view import REMEDIES, View
+from labshift.commands.forecast.view import REMEDIES, ForecastView
 from labshift.core.arrays import Floats
+from labshift.evaluation.stress.next_lab import FORECAST_METRICS
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.reporting.figures.forest import Panel, Series, forest
 from labshift.reporting.figures.style import (
@@ -31,11 +31,11 @@ from labshift.reporting.words import capitalised, shortened, site_name
 DRAWN_MARKERS = 20
 
 _DRAWN = ("auc", "sensitivity", "specificity", "accuracy")
-_IDEAL = {name: best for name in TIMED_METRICS if (best := METRICS[name].ideal) is not None}
+_IDEAL = {name: best for name in FORECAST_METRICS if (best := METRICS[name].ideal) is not None}
 _TAU2_TICKS = (0, 0.1, 0.5, 1, 2, 5, 10, 20, 50, 100, 1000)
 
 
-def distributions(view: View, named: Sequence[str]) -> Figure:
+def distributions(view: ForecastView, named: Sequence[str]) -> Figure:
     """A ridge for each model in each metric's panel, over its interval and the held-out sites."""
     wanted = (target.metric for target in view.options.target)
     drawn = dict.fromkeys([*_DRAWN, "uno_c", *_IDEAL, "brier", *wanted])
@@ -65,7 +65,7 @@ def distributions(view: View, named: Sequence[str]) -> Figure:
     return figure
 
 
-def stress(view: View) -> Figure:
+def stress(view: ForecastView) -> Figure:
     metrics, colours = view.rows("stress")["metric"].unique(), model_colours(view.models)
     figure, axes = panels(len(metrics), 2, 2.3, sharex=True)
     for ax, metric in zip(axes, metrics, strict=True):
@@ -78,10 +78,10 @@ def stress(view: View) -> Figure:
             tau = np.sqrt(rows["tau2"])
             ax.fill_between(tau, rows["lower"], rows["upper"], color=colour, alpha=0.15, lw=0)
             ax.plot(tau, rows["estimate"], color=colour, label=shortened(model))
-            if not math.isnan(estimated := view.result.tau2[model]):
+            if not math.isnan(estimated := view.tau2[model]):
                 value = view.stressed(model, metric, estimated)["estimate"]
                 ax.plot(math.sqrt(estimated), value, "o", color=colour, ms=7, mec=INK, zorder=3)
-        if not np.isnan(list(view.result.tau2.values())).all():
+        if not np.isnan(list(view.tau2.values())).all():
             ax.plot([], [], "o", color=FAINT, ms=7, mec=INK, label="Estimated τ²")
         if view.options.tau2 is not None:
             label = "Assumed τ²" if view.sites > 1 else "Twice the assumed τ²"
@@ -102,14 +102,14 @@ def stress(view: View) -> Figure:
     return figure
 
 
-def remedies(view: View) -> Figure:
+def remedies(view: ForecastView) -> Figure:
     table, colours = view.rows("remedies").dropna(subset="lower"), model_colours(view.models)
     names = [name for name in REMEDIES if name in set(table["remedy"])]
 
     def series(model: str, metric: str) -> Series:
         rows = table[(table["model"] == model) & (table["metric"] == metric)]
         rows = rows.set_index("remedy").reindex(names)
-        label = shortened(model) * (len(view.models) > 1)
+        label = shortened(model) if len(view.models) > 1 else ""
         return Series(rows["estimate"], rows["lower"], rows["upper"], label, colours[model])
 
     titles = {"log_loss": "Log loss (← better)", "accuracy": "Accuracy (better →)"}
@@ -121,7 +121,7 @@ def remedies(view: View) -> Figure:
     return forest([capitalised(REMEDIES[name]) for name in names], measures)
 
 
-def markers(view: View) -> Figure:
+def markers(view: ForecastView) -> Figure:
     rows = view.rows("markers").dropna(subset="tau2").head(DRAWN_MARKERS)
     reach = min(rows["upper"].max(), 3 * rows["tau2"].max() + 0.1)
     series = Series(rows["tau2"], rows["lower"], rows["upper"])
@@ -134,7 +134,7 @@ def _in_percent(axis: Axis, metric: str) -> None:
         axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
-def _limits(view: View, metric: str) -> tuple[float, float]:
+def _limits(view: ForecastView, metric: str) -> tuple[float, float]:
     rows = view.rows("forecast", metric=metric)
     shown = [*rows["lower"], *rows["upper"], _IDEAL.get(metric, math.nan)]
     shown += [target.value for target in view.options.target if target.metric == metric]
@@ -157,7 +157,7 @@ def _ridge(axes: Axes, draws: Floats, base: float, colour: str) -> None:
 
 
 def _interval_and_sites(
-    axes: Axes, view: View, model: str, metric: str, base: float, named: Sequence[str]
+    axes: Axes, view: ForecastView, model: str, metric: str, base: float, named: Sequence[str]
 ) -> None:
     row = view.forecast(model, metric)
     ends = [row["lower"], row["estimate"], row["upper"]]

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from labshift.commands.forecast import controls, remedies, stress
-from labshift.commands.forecast.analysis import OTHER_PREVALENCES
-from labshift.commands.forecast.bridging import ASSUMED_ERROR
-from labshift.commands.forecast.one_site import ASSUMED_LABS
-from labshift.commands.forecast.view import REMEDIES, View
+from labshift.evaluation.stress.curve import ASSUMED_ERROR
+from labshift.commands.forecast.view import REMEDIES, ForecastView
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
 from labshift.estimators.cox import HazardModel
+from labshift.evaluation.stress import curve, local_controls, remedies
+from labshift.evaluation.stress.one_site import ASSUMED_LABS
 from labshift.evaluation.tuning import SHARED
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.summary import LARGE_CLASS
@@ -22,7 +21,7 @@ from labshift.reporting.claims import sentence
 from labshift.reporting.metrics import goal, metric_name, worded_metric
 from labshift.reporting.pooling import pooling_methods, widening_methods
 from labshift.reporting.thresholds import REACHED_METHOD
-from labshift.reporting.words import capitalised
+from labshift.reporting.words import capitalised, share
 from labshift.training.recipe import describe_preparation
 
 _REPORTED = ("auc", "uno_c", "sensitivity", "specificity", "calibration_slope")
@@ -32,8 +31,8 @@ _NOT_RESULTS = (
 )
 
 
-def methods(view: View) -> list[str]:
-    recipes = view.result.recipes
+def methods(view: ForecastView) -> list[str]:
+    recipes = view.compared.recipes
     models = [
         *(recipe.describe_model() for recipe in recipes),
         *(describe_preparation(recipes) if recipes else ()),
@@ -46,15 +45,14 @@ def methods(view: View) -> list[str]:
         models.append(f"{about.description} It was positive above {view.threshold_of(name)}.")
     if view.has("thresholds"):
         models.append(REACHED_METHOD)
-    paragraphs = [" ".join(models)]
-    if view.timed:
-        paragraphs.append(_censoring(view))
+    scoring = view.forecasting.scoring_methods(view.held_out, view.metrics)
+    paragraphs = [" ".join(models), " ".join(scoring)]
     paragraphs += _assumed(view) if view.sites == 1 else _held_out(view)
     paragraphs += (" ".join(part(view)) for part in (_further, _marker_shifts, _stress, _remedies))
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def results(view: View, verdict: Sequence[Claim]) -> str:
+def results(view: ForecastView, verdict: Sequence[Claim]) -> str:
     """The forecast of each model, and then what the verdict says of the first."""
     sentences = []
     for model in view.models:
@@ -64,22 +62,13 @@ def results(view: View, verdict: Sequence[Claim]) -> str:
             for row in rows
             if not math.isnan(row["estimate"])
         )
-        sentences += [
-            f"The forecast for {model} at {view.lab}, with 95% ranges, was {values}."
-        ] * bool(values)
+        if values:
+            sentences.append(f"The forecast for {model} at {view.lab}, with 95% ranges, was {values}.")
     told = (claim for claim in verdict if claim.code not in _NOT_RESULTS)
     return " ".join([*sentences, *map(sentence, told)])
 
 
-def _censoring(view: View) -> str:
-    assert view.timed
-    competing = bool((view.timed.competing & (view.timed.time <= view.timed.horizon)).any())
-    weighted, several = [risks.cox_weighted for risks in view.held_out], view.sites > 1
-    calibration = "calibration_slope" in view.metrics
-    return " ".join(timed_methods(view.timed.horizon, competing, calibration, weighted, several))
-
-
-def _threshold(view: View) -> str:
+def _threshold(view: ForecastView) -> str:
     threshold = view.options.threshold
     if threshold is None:
         usual = "observed risk" if view.timed else "share of cases"
@@ -92,15 +81,15 @@ def _threshold(view: View) -> str:
     return f"A sample was called positive at a risk above {threshold:g}."
 
 
-def _assumed(view: View) -> Iterator[str]:
+def _assumed(view: ForecastView) -> Iterator[str]:
     tau2, auc_sd = view.options.tau2, view.options.auc_sd
     sentences = [
         f"The data hold one site, so the forecast assumes τ² = {tau2:g} between labs.",
         f"It is the distribution over {ASSUMED_LABS:,} simulated labs, each with "
         "Bayesian-bootstrap weights on the held-out rows and Jeffreys's prior for sampling error, "
-        f"and restated for a prevalence of {view.prevalence}.",
+        f"and restated for a prevalence of {share(view.options.prevalence or math.nan)}.",
     ]
-    if tau2 and view.result.markers.continuous.any() and not view.result.harmonised:
+    if tau2 and view.lead.can_shift and not view.lead.harmonised:
         sentences.append(
             "Each was shifted as in the stress test, with twice that variance, since the one site "
             "has an offset of its own."
@@ -120,14 +109,13 @@ def _assumed(view: View) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _held_out(view: View) -> Iterator[str]:
+def _held_out(view: ForecastView) -> Iterator[str]:
     rows, sites = view.rows("forecast", model=view.models[0]), view.rows("sites")
     small = (np.minimum(sites["events"], sites["n"] - sites["events"]) < LARGE_CLASS).any()
     pooled = dict(zip(rows["metric"], rows["method"], strict=True))
     sentences = [
-        f"Each of the {view.sites:,} sites was predicted by "
-        + ("a model trained on the others." if view.trained else "the model as it stands."),
-        *[SHARED.explanation] * (SHARED in view.result.findings),
+        f"Each of the {view.sites:,} sites was predicted by {view.testing.predicted_by}.",
+        *{finding.explanation for finding in view.result.findings if finding == SHARED},
         *pooling_methods(pooled, bool(small), view.result.prevalence_given),
         *widening_methods(view.rows("forecast").assign(scheme="external"), view.has("contrasts")),
         f"The forecast is the posterior predictive distribution of the true value at {view.lab}.",
@@ -142,9 +130,9 @@ def _held_out(view: View) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _further(view: View) -> Iterator[str]:
+def _further(view: ForecastView) -> Iterator[str]:
     if view.has("prevalence"):
-        others = listed(f"{100 * each:g}%" for each in OTHER_PREVALENCES)
+        others = listed(f"{100 * each:g}%" for each in view.rows("prevalence")["prevalence"].unique())
         yield f"The forecast was restated for prevalences of {others}, by weighting each class."
     if view.has("net_benefit"):
         yield "Net benefit was taken at each site, and pooled by the same model."
@@ -160,14 +148,14 @@ def _further(view: View) -> Iterator[str]:
             )
 
 
-def _marker_shifts(view: View) -> Iterator[str]:
+def _marker_shifts(view: ForecastView) -> Iterator[str]:
     if not view.rows("markers")["tau2"].notna().any():
         return
     yield (
         "A marker's τ² is its variance between sites over its variance within them, in a linear "
         "mixed model that adjusts for the outcome."
     )
-    if view.result.markers.labs.shrunk:
+    if view.lead.markers.labs.shrunk:
         yield (
             "Estimates are posterior medians, under a prior that the markers share and inform, so "
             "they are shrunk toward each other."
@@ -182,30 +170,28 @@ def _marker_shifts(view: View) -> Iterator[str]:
         yield f"A trained model's τ² is the mean over markers, weighted by their squared {by}."
 
 
-def _stress(view: View) -> Iterator[str]:
-    continuous, correlation = view.result.markers.continuous, view.options.shift_correlation
+def _stress(view: ForecastView) -> Iterator[str]:
+    continuous, correlation = view.lead.markers.continuous, view.options.shift_correlation
     if not continuous.any():
         return
-    if view.result.harmonised:
+    if view.lead.harmonised:
         yield "Harmonising removes a lab's offsets, so the stress curve was drawn flat."
         return
-    source = "the model's"
-    if view.trained:
-        source = f"{len(view.result.tested[0].risks['internal'].fits)}-fold cross-validated"
+    internal = view.lead.tested.risks.get("internal", view.lead.held_out)
+    source = view.testing.predictions.format(folds=len(internal.fits))
     removed = ", with each site's own offset taken out" if view.sites > 1 else ""
-    yield f"The stress test started from {source} predictions{removed}."
-    scale = ", after its transform" if any(one.transform for one in view.result.recipes) else ""
+    yield f"The stress test started from {source}{removed}."
+    scale = ", after its transform" if any(one.transform for one in view.compared.recipes) else ""
     shifts = f"correlated by {correlation:g}" if correlation else "independent"
     yield (
-        f"Each of {stress.STRESS_LABS} simulated labs added a normal offset to every continuous "
+        f"Each of {curve.STRESS_LABS} simulated labs added a normal offset to every continuous "
         f"marker of those rows{scale}, with τ² times that marker's variance within a site and "
         f"class. The offsets were {shifts} across markers and the same for cases and controls."
     )
     if not continuous.all():
         yield "The other markers, being categorical, binary or clinical, were not shifted."
-    if view.timed:
-        yield "Rows kept their censoring weights."
-    if view.result.existing:
+    yield from view.forecasting.stress_methods
+    if view.compared.scored:
         yield (
             "In an existing model, what a marker adds to the score was shifted. One that is no "
             "plain sum over markers counted as a single marker."
@@ -217,7 +203,7 @@ def _stress(view: View) -> Iterator[str]:
         )
 
 
-def _remedies(view: View) -> Iterator[str]:
+def _remedies(view: ForecastView) -> Iterator[str]:
     if not view.has("remedies"):
         return
     rows = view.rows("remedies")
@@ -237,12 +223,12 @@ def _remedies(view: View) -> Iterator[str]:
         )
     if len(sizes) > 1:
         yield "All the sample sizes were compared on the same sites."
-    if sizes and view.timed:
-        yield "A sample with no event, or nobody known to be free of it, changed nothing."
-    if f"controls_{controls.CONTROLS}" in tried:
+    if sizes:
+        yield from view.forecasting.recalibration_methods
+    if f"controls_{local_controls.CONTROLS}" in tried:
         yield (
-            f"Adapting from controls drew {controls.CONTROLS} of the site's controls "
-            f"{controls.DRAWS} times, and was scored on the other patients."
+            f"Adapting from controls drew {local_controls.CONTROLS} of the site's controls "
+            f"{local_controls.DRAWS} times, and was scored on the other patients."
         )
     if harmonisers := [REMEDIES[name] for name in ("centre", "combat") if name in tried]:
         named = capitalised(listed(harmonisers))

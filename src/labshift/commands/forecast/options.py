@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 def _targets(typed: Any) -> tuple["Target", ...]:
-    from labshift.commands.forecast.next_lab import TIMED_METRICS
+    from labshift.evaluation.stress.next_lab import FORECAST_METRICS
     from labshift.metrics.catalogue import METRICS
     from labshift.metrics.target import parse_targets
 
-    return parse_targets(typed, {name: METRICS[name] for name in TIMED_METRICS})
+    return parse_targets(typed, {name: METRICS[name] for name in FORECAST_METRICS})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from labshift.commands.forecast.brief import brief
 from labshift.commands.forecast.methods import methods, results
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.verdict import verdict
-from labshift.commands.forecast.view import View
+from labshift.commands.forecast.view import ForecastView
 from labshift.core.claim import sites_named
 from labshift.core.errors import counted
 from labshift.intake.read import Intake
@@ -19,9 +19,10 @@ from labshift.reporting.paper.data import Data
 
 
 def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
-    view, cohort = View(result), intake.cohort
-    clinical = result.recipes[0].clinical if result.recipes else ()
-    data = Data.read([intake], given, clinical, trained=bool(result.recipes))
+    view, cohort = ForecastView(result), intake.cohort
+    recipes = result.compared.recipes
+    clinical = next((recipe.clinical for recipe in recipes), ())
+    data = Data.read([intake], given, clinical, trained=bool(recipes))
     claims = verdict(view, intake.dropped)
     parts: dict[str, list[Block]] = {
         "The next lab": list(_next_lab(view, sites_named(claims))),
@@ -42,7 +43,7 @@ def document(result: Forecast, intake: Intake, source: object, given: ForecastOp
         brief=brief(view, claims, source, given),
     )
     covered = {
-        "training": bool(result.recipes),
+        "training": bool(recipes),
         "testing": True,
         "pooling": view.sites > 1,
         "updating": view.has("remedies"),
@@ -57,14 +58,16 @@ def document(result: Forecast, intake: Intake, source: object, given: ForecastOp
     )
 
 
-def _next_lab(view: View, named: list[str]) -> Iterator[Block]:
+def _next_lab(view: ForecastView, named: list[str]) -> Iterator[Block]:
     caption = f"How likely each true value is at {view.lab}: higher is more likely."
-    caption += " Dotted lines mark perfect calibration." * ("calibration_slope" in view.metrics)
-    caption += (
-        " Grey dots are what the held-out sites showed"
-        f"{', restated for that prevalence' * view.restated}, and are larger "
-        "for a larger site. They include sampling error, and any beyond a panel sit on its edge."
-    ) * view.has("sites")
+    if "calibration_slope" in view.metrics:
+        caption += " Dotted lines mark perfect calibration."
+    if view.has("sites"):
+        restated = ", restated for that prevalence" if view.restated else ""
+        caption += (
+            f" Grey dots are what the held-out sites showed{restated}, and are larger for a larger "
+            "site. They include sampling error, and any beyond a panel sit on its edge."
+        )
     yield Figure("forecast", caption, partial(figures.distributions, view, named))
     if view.has("targets"):
         yield tables.targets(view)
@@ -76,8 +79,8 @@ def _next_lab(view: View, named: list[str]) -> Iterator[Block]:
         yield tables.by_prevalence(view)
 
 
-def _stress(view: View) -> Iterator[Block]:
-    if not view.result.markers.continuous.any():
+def _stress(view: ForecastView) -> Iterator[Block]:
+    if not view.lead.can_shift:
         return
     yield (
         "τ² is a marker's variance between labs over its variance between patients of one lab and "
@@ -86,7 +89,7 @@ def _stress(view: View) -> Iterator[Block]:
     correlation = view.options.shift_correlation
     shifts = f"offsets correlated by {correlation:g}" if correlation else "independent offsets"
     caption = (
-        f"Your own {'cross-validated ' * view.trained}rows, with {shifts} added to the continuous "
+        f"Your own {view.testing.rows}, with {shifts} added to the continuous "
         "markers. The line is the mean over simulated labs, and the band holds the middle 80% of "
         "them. An offset moves the threshold, so a linear model's AUC hardly changes."
     ) + (
@@ -99,7 +102,7 @@ def _stress(view: View) -> Iterator[Block]:
     yield Figure("stress", caption, partial(figures.stress, view))
 
 
-def _remedies(view: View) -> Iterator[Block]:
+def _remedies(view: ForecastView) -> Iterator[Block]:
     if not view.has("remedies"):
         return
     yield from (tables.remedies(view, model) for model in view.rows("remedies")["model"].unique())
@@ -111,7 +114,7 @@ def _remedies(view: View) -> Iterator[Block]:
         yield Figure("remedies", caption, partial(figures.remedies, view))
 
 
-def _markers(view: View) -> Iterator[Block]:
+def _markers(view: ForecastView) -> Iterator[Block]:
     known = int(view.rows("markers")["tau2"].notna().sum())
     if not known:
         return

@@ -4,10 +4,10 @@ import math
 
 import pandas as pd
 
-from labshift.commands.forecast.bridging import ASSUMED_ERROR
-from labshift.commands.forecast.remedies import UNMEASURED
-from labshift.commands.forecast.view import REMEDIES, View, chance
+from labshift.evaluation.stress.curve import ASSUMED_ERROR
+from labshift.commands.forecast.view import REMEDIES, ForecastView, chance
 from labshift.core.errors import counted
+from labshift.evaluation.stress.remedies import UNMEASURED
 from labshift.reporting.document import ShownTable
 from labshift.reporting.metrics import goal, metric_name, worded, worded_metric
 from labshift.reporting.words import (
@@ -27,7 +27,7 @@ _SIDE_BY_SIDE = 2
 _COMPARED = ("auc", "uno_c", "log_loss", "accuracy")
 
 
-def headline(view: View) -> ShownTable:
+def headline(view: ForecastView) -> ShownTable:
     caption = (
         f"The true value at {view.lab}: the expected value and the 95% "
         "forecast interval. A sample from that lab would vary more."
@@ -47,12 +47,11 @@ def headline(view: View) -> ShownTable:
         leading = cells.iloc[:3].T.rename_axis("Model").reset_index()
         return ShownTable("forecast", caption, leading, "The other metrics are in forecast.csv.")
     note = "Calibration is perfect at intercept 0 and slope 1. An intercept above 0: risks too low."
-    return ShownTable(
-        "forecast", caption, cells.reset_index(), note * ("calibration_slope" in view.metrics)
-    )
+    calibrated = "calibration_slope" in view.metrics
+    return ShownTable("forecast", caption, cells.reset_index(), note if calibrated else "")
 
 
-def targets(view: View) -> ShownTable:
+def targets(view: ForecastView) -> ShownTable:
     def limit(row: pd.Series, column: str) -> str:
         model, tau2 = row["model"], row[column]
         if math.isnan(row["probability"]) and math.isnan(tau2):
@@ -85,7 +84,7 @@ def targets(view: View) -> ShownTable:
     return ShownTable("targets", caption, _without_lone_model(view, rows))
 
 
-def contrasts(view: View) -> ShownTable:
+def contrasts(view: ForecastView) -> ShownTable:
     gaps = view.rows("contrasts")
     rows = [
         {
@@ -100,7 +99,7 @@ def contrasts(view: View) -> ShownTable:
     return ShownTable("contrasts", caption, pd.DataFrame(rows))
 
 
-def net_benefit(view: View) -> ShownTable:
+def net_benefit(view: ForecastView) -> ShownTable:
     pooled = view.rows("net_benefit", site="")
     titles = {"net_benefit": "Net benefit", "over_treat_all": "Gain over treating all"}
     rows = [
@@ -121,7 +120,7 @@ def net_benefit(view: View) -> ShownTable:
     return ShownTable("net_benefit", caption, _without_lone_model(view, rows))
 
 
-def by_prevalence(view: View) -> ShownTable:
+def by_prevalence(view: ForecastView) -> ShownTable:
     rows = [
         {"Model": model, "Prevalence": share(prevalence)}
         | {
@@ -144,7 +143,7 @@ def by_prevalence(view: View) -> ShownTable:
     )
 
 
-def remedies(view: View, model: str) -> ShownTable:
+def remedies(view: ForecastView, model: str) -> ShownTable:
     rows, notes = [], []
     for remedy, effects in view.rows("remedies", model=model).groupby("remedy", sort=False):
         first, name = effects.iloc[0], capitalised(REMEDIES[remedy])
@@ -174,7 +173,7 @@ def remedies(view: View, model: str) -> ShownTable:
     )
 
 
-def markers(view: View) -> ShownTable:
+def markers(view: ForecastView) -> ShownTable:
     table = view.rows("markers")
     rows = [
         {
@@ -185,10 +184,11 @@ def markers(view: View) -> ShownTable:
         for _, row in table.head(MOST_MARKERS).iterrows()
     ]
     caption = "Each continuous marker's τ². A dash means that it cannot be estimated."
-    note = f"These are the largest {MOST_MARKERS}; markers.csv has all {len(table):,}."
-    return ShownTable("markers", caption, pd.DataFrame(rows), note * (len(table) > len(rows)), True)
+    rest = f"These are the largest {MOST_MARKERS}; markers.csv has all {len(table):,}."
+    note = rest if len(table) > len(rows) else ""
+    return ShownTable("markers", caption, pd.DataFrame(rows), note, folded=True)
 
 
-def _without_lone_model(view: View, rows: list[dict[str, str]]) -> pd.DataFrame:
+def _without_lone_model(view: ForecastView, rows: list[dict[str, str]]) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
     return frame.drop(columns="Model") if len(view.models) == 1 else frame

@@ -1,13 +1,17 @@
 """A forecast, with the look-ups and the wording that its verdict, tables and figures share."""
 
 import math
+from typing import NamedTuple
 
 import pandas as pd
 
+from labshift.core.nouns import Nouns
+from labshift.reporting.claims import say
+from labshift.evaluation.stress.next_lab import Forecasting
 from labshift.commands.forecast.analysis import Forecast, assumed_shift
-from labshift.commands.forecast.controls import CONTROLS
-from labshift.commands.forecast.remedies import LOCAL_SAMPLES
 from labshift.evaluation.risks import Risks
+from labshift.evaluation.stress.local_controls import CONTROLS
+from labshift.evaluation.stress.remedies import LOCAL_SAMPLES
 from labshift.metrics.target import Target
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.reporting.metrics import goal, matching
@@ -22,38 +26,50 @@ REMEDIES = {
 }
 
 
-class View:
+class Testing(NamedTuple):
+    """The phrases that tell how the first model met the sites."""
+
+    opening: str
+    sites: str
+    predicted_by: str
+    predictions: str
+    rows: str
+
+
+_HELD_OUT = Testing(
+    opening="With each site held out in turn",
+    sites="sites held out in turn",
+    predicted_by="a model trained on the others",
+    predictions="{folds}-fold cross-validated predictions",
+    rows="cross-validated rows",
+)
+_AS_IT_STANDS = Testing(
+    "Over the sites", "sites", "the model as it stands", "the model's predictions", "rows"
+)
+
+
+class ForecastView:
+    """`lead` is the first model, and `metrics` are those that any model has."""
+
     def __init__(self, result: Forecast) -> None:
-        self.result, self.options = result, result.options
-        self.models = list(result.draws)
-        self.sites = result.sites
-        self.assumed_shift = assumed_shift(result.options, result.markers.cohort)
-        self.prevalence = share(result.options.prevalence or math.nan)
+        self.result, self.options, self.compared = result, result.options, result.compared
+        self.models, about = list(result.subjects), result.compared.lead
+        self.lead = result.subjects[about.name]
+        self.held_out = [subject.held_out for subject in result.subjects.values()]
+        self.tau2 = {name: subject.tau2 for name, subject in result.subjects.items()}
+        self.testing = _HELD_OUT if about.trained_here else _AS_IT_STANDS
+        self.threshold_chosen = about.has_chosen_threshold(self.options.threshold)
+        cohort = self.lead.markers.cohort
+        self.sites, self.family = len(cohort.sites), cohort.family
+        self.nouns, self.forecasting = Nouns.of(cohort.outcome), Forecasting.of(cohort)
+        self.assumed_shift = assumed_shift(result.options, cohort)
         self.restated = result.prevalence_given or self.sites == 1
-        outcome = result.markers.cohort.outcome
-        self.timed = outcome if isinstance(outcome, TimeToEvent) else None
-        self.horizon = time_words(self.timed.horizon) if self.timed else ""
-        self.trained = self.models[0] not in result.existing
+        setting = {"restated": self.restated, "prevalence": self.options.prevalence}
+        self.lab = say(f"{self.family}/forecast.lab", **setting, at=self.nouns.at)
         forecast = set(self.rows("forecast")["metric"])
-        self.metrics = [metric for metric in result.draws[self.models[0]] if metric in forecast]
-        usual = f"a risk of {self.prevalence}" if self.timed else f"{self.prevalence} cases"
-        self.lab = "a new lab " + (f"with {usual}" if self.restated else "like these")
-        self.lab += f", at time {self.horizon}" if self.timed else ""
+        self.metrics = [metric for metric in result.draws[about.name] if metric in forecast]
         stressed, targets = set(self.rows("stress")["metric"]), self.options.target
         self.targets_stressed = bool(targets) and all(one.metric in stressed for one in targets)
-
-    @property
-    def threshold_chosen(self) -> bool:
-        """Whether anybody chose the first model's threshold."""
-        about = self.result.existing.get(self.models[0])
-        if about and about.is_score:
-            return about.threshold is not None
-        return self.options.threshold is not None or bool(about and about.threshold_chosen)
-
-    @property
-    def held_out(self) -> list[Risks]:
-        """Each model's risks under its hardest test."""
-        return [model.risks[model.hardest] for model in self.result.tested]
 
     def rows(self, table: str, **wanted: object) -> pd.DataFrame:
         return matching(self.result.tables[table], **wanted)
@@ -63,14 +79,6 @@ class View:
         found = self.rows("forecast", model=model, metric=metric)
         unknown = dict.fromkeys(found.columns, math.nan) | {"metric": metric}
         return found.iloc[0] if len(found) else pd.Series(unknown)
-
-    def threshold_of(self, model: str) -> str:
-        """Of a model that was made elsewhere."""
-        about = self.result.existing[model]
-        if about.threshold is None or isinstance(about.threshold, Target):
-            aim = goal([about.threshold]) if about.threshold else "the best balanced accuracy"
-            return f"a value that was chosen in other patients for {aim}"
-        return f"{'a value' if about.is_score else 'a risk'} of {about.threshold:g}"
 
     def stressed(self, model: str, metric: str, tau2: float) -> pd.Series:
         return self.rows("stress", model=model, metric=metric, tau2=tau2).iloc[0]

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, stdtrit
 
-from labshift.commands.forecast import controls
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError
 from labshift.engine.seeds import stream
@@ -25,11 +24,12 @@ from labshift.evaluation.risks import (
     on_shared_rows,
     paired_sites,
 )
+from labshift.evaluation.stress import local_controls
 from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.metric import RowScores
+from labshift.metrics.sample import RowScores
 from labshift.metrics.sample import Sample, called_positive
-from labshift.outcomes.survival.metrics.offsets import local_log_odds
+from labshift.metrics.recalibration import local_log_odds
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.paired import Pair, PairedDifference, paired_difference, pool_gaps, site_gaps
 from labshift.pooling.pooled import Pooled
@@ -81,7 +81,7 @@ def remedies(
     tried: Iterable[tuple[str, _Changes, str]] = _local_remedies(plain, procedure.seed, workers)
     if recipe is not None:
         setting = recipe, plain, procedure, can_shift, workers
-        by_controls = [] if recipe.timed else [_controls_remedy(*setting)]
+        by_controls = [_controls_remedy(*setting)] if plain.cohort.outcome.known_controls().any() else []
         tried = chain(tried, by_controls, _training_remedies(*setting))
     for remedy, changes, note in tried:
         cost = _cost(changes["auc"]) if "auc" in changes else ""
@@ -169,7 +169,7 @@ def _local_remedies(
         }
         changes = {name: _Change(pool_gaps([*each.values()]), each) for name, each in gaps.items()}
         note = f"it needs {fewest} sites of {count + FEWEST_TO_SCORE} patients"
-        yield f"recalibrate_{count}", changes, note * (count not in tried)
+        yield f"recalibrate_{count}", changes, "" if count in tried else note
 
 
 def _patients(site: Sample) -> Ints:
@@ -197,16 +197,14 @@ def _recalibrated(site: Sample, count: int, rng: np.random.Generator) -> Floats:
 def _controls_remedy(
     recipe: Recipe, plain: Risks, procedure: Procedure, can_shift: bool, workers: Workers
 ) -> tuple[str, _Changes, str]:
-    name, gaps = f"controls_{controls.CONTROLS}", {}
+    name, gaps = f"controls_{local_controls.CONTROLS}", {}
     if not can_shift:
         note = "no marker is continuous"
-    elif isinstance(plain.cohort.outcome, TimeToEvent):
-        note = "a time to an event has no known controls"
     elif recipe.uses_site_markers:
         note = "harmonising would undo it"
     else:
-        gaps = controls.site_changes(plain, procedure, workers)
-        note = f"it needs 2 sites of {controls.CONTROLS + controls.FEWEST_LEFT} controls"
+        gaps = local_controls.site_changes(plain, procedure, workers)
+        note = f"it needs 2 sites of {local_controls.CONTROLS + local_controls.FEWEST_LEFT} controls"
     if len(gaps.get("log_loss", ())) < 2:
         return name, {"log_loss": _Change(Pooled(), {})}, note
     return name, {metric: _Change.of_gaps(metric, each) for metric, each in gaps.items()}, ""

@@ -1,17 +1,22 @@
 """The forecast from one site, which cannot show how labs differ and so must assume it."""
 
+from collections.abc import Sequence
+import pandas as pd
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, stdtrit
 
-from labshift.commands.forecast.next_lab import FORECAST_METRICS
-from labshift.commands.forecast.shifted import ShiftedRows
-from labshift.commands.forecast.stress import Experiment
+from labshift.metrics.summary import RATES
+from labshift.evaluation.risks import Risks
+from labshift.pooling.evidence import PROBIT
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.evaluation import design
+from labshift.evaluation.stress.curve import Experiment
+from labshift.evaluation.stress.next_lab import COLUMNS, OF_RISKS
+from labshift.evaluation.stress.shifted import ShiftedRows
 from labshift.metrics.catalogue import proportions
 from labshift.pooling.priors import SPREADS
 
@@ -20,8 +25,7 @@ ASSUMED_LABS = 1_000
 TWO_LABS = 2
 """The training lab is one of the labs too, so its gap to a new one has twice their variance."""
 
-_RATES = ("sensitivity", "specificity")
-_MEASURED = ("auc", *_RATES, "calibration_intercept", "calibration_slope")
+_MEASURED = ("auc", *RATES, "calibration_intercept", "calibration_slope")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +54,35 @@ class OneSite:
         for metric, size in sizes.items():
             # Jeffreys's prior, since a bootstrap alone would take 30 out of 30 for certainty.
             right, wrong = rng.gamma(0.5, size=(2, labs))
-            if metric in _RATES:
+            if metric in RATES:
                 right, wrong = _within_reach(rows, moved, metric, size) * [right, wrong]
             values[metric] = (values[metric].clip(0, 1) * size + right) / (size + right + wrong)
         values |= _with_other_signals(values, _score_sd(rows), auc_sd, rng)
         rates = values["sensitivity"], values["specificity"]
         values |= proportions(*rates, np.asarray(experiment.prevalence))
-        return cls({name: values[name] for name in FORECAST_METRICS}, experiment.prevalence)
+        return cls({name: values[name] for name in OF_RISKS}, experiment.prevalence)
 
     def expected(self) -> dict[str, float]:
         """Means over labs, which make one 2×2 table. Calibration has long tails, so its median."""
-        sensitivity, specificity, auc = (self.draws[name].mean() for name in (*_RATES, "auc"))
+        sensitivity, specificity, auc = (self.draws[name].mean() for name in (*RATES, "auc"))
         medians = {name: np.ma.median(np.ma.masked_invalid(v)) for name, v in self.draws.items()}
         table = proportions(sensitivity, specificity, np.asarray(self.prevalence))
         values = medians | table | {"auc": auc}
         return {name: float(np.ma.filled(value, np.nan)) for name, value in values.items()}
+
+    def table(self, metrics: Sequence[str], risks: Risks) -> pd.DataFrame:
+        """The assumptions' share of a range is what sampling error leaves of its width."""
+        rows = [
+            (name, value, *pd.Series(self.draws[name]).quantile([0.025, 0.975]), self.prevalence)
+            for name, value in self.expected().items()
+            if name in metrics
+        ]
+        table = pd.DataFrame(rows, columns=COLUMNS)
+        ranges, shares = table.set_index("metric")[["lower", "upper"]], {}
+        for name, seen in risks.all_rows(("auc", *RATES)).items():
+            sampled, whole = np.ptp(PROBIT.to(np.array([seen[2:], ranges.loc[name]])), axis=1)
+            shares[name] = max(1 - sampled / whole, 0.0) if whole else 0.0
+        return table.assign(prior_share=table["metric"].map(shares))
 
 
 def _within_reach(rows: ShiftedRows, moved: Floats, rate: str, size: int) -> Floats:
@@ -97,7 +115,7 @@ def _with_other_signals(
     parting = math.sqrt(2) * move
     return {
         "auc": ndtr(ndtri(values["auc"]) + move),
-        **{name: ndtr(ndtri(values[name]) + parting / 2) for name in _RATES},
+        **{name: ndtr(ndtri(values[name]) + parting / 2) for name in RATES},
         "calibration_slope": values["calibration_slope"] + parting / (score_sd or math.nan),
     }
 

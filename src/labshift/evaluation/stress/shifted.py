@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from labshift.commands.forecast.markers import MarkerShifts
+from labshift.predictors.predictor import Scored
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.estimators.cox import HazardModel
 from labshift.evaluation.risks import Risks
+from labshift.evaluation.stress.markers import MarkerShifts
 from labshift.metrics.sample import safe_logit
 from labshift.pooling.lab_variance import lab_variance
 from labshift.predictors.bridging.columns import sds
@@ -108,8 +109,8 @@ class ShiftedRows:
         """
         separate, common = math.sqrt(1 - correlation), math.sqrt(correlation)
         slopes = self._slopes
-        pull = self._correlations if slopes is None else slopes.mean(axis=0) * self._spread
-        guide = np.append(separate * pull, common * pull.sum())
+        influence = self._correlations if slopes is None else slopes.mean(axis=0) * self._spread
+        guide = np.append(separate * influence, common * influence.sum())
         guide /= np.linalg.norm(guide) or 1
         draws = rng.standard_normal((count, len(guide)))
         draws += np.outer(ndtri((np.arange(count) + 0.5) / count) - draws @ guide, guide)
@@ -181,6 +182,23 @@ class ShiftedRows:
         logits = self.link(np.concatenate(risks)).reshape(-1, size)
         logits = np.nan_to_num(logits, posinf=self._extreme, neginf=-self._extreme)
         return logits[1:] - logits[0]
+
+
+class ShiftedScore(ShiftedRows):
+    """A predictor that was made elsewhere has no folds, and each marker is a part of its score."""
+
+    def __init__(self, scored: Scored, risks: Risks, parts: MarkerShifts) -> None:
+        score, threshold = (expit(scored.linear_predictor(v)) for v in (risks.risk, risks.threshold))
+        super().__init__(replace(risks, risk=score, threshold=threshold), parts)
+        self._present = ~np.isnan(parts.cohort.markers[np.ix_(self.kept, parts.continuous)])
+        self._present &= not scored.predictor.harmonises
+
+    def scores(self, offsets: Floats) -> Floats:
+        return self.score + offsets @ self._present.T
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.ones((1, self._present.shape[1]))
 
 
 def _evenly(values: Floats, among: Bools, weight: Floats) -> Ints:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from labshift.commands.forecast.shifted import ShiftedRows
+from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 from labshift.core.arrays import Floats
 from labshift.engine.workers import Workers
+from labshift.evaluation.stress.shifted import ShiftedRows
 from labshift.metrics.catalogue import metric_values
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
@@ -19,6 +20,12 @@ STRESS_METRICS = ("accuracy", "sensitivity", "specificity", "auc")
 STRESS_LABS = 200
 MOST_LABS = 0.9
 """The share of labs that 'most' stands for. The band of the curve leaves the rest on each side."""
+
+ASSUMED_ERROR = 0.3
+"""Of one measurement, in SDs within a lab. A table without replicates cannot show it."""
+
+MOST_PAIRS = 1_000
+_LINE = 3  # Samples' worth that goes on the slope, and on not knowing where the threshold lies.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +88,31 @@ class Experiment:
             metric_values(lab.at_prevalence(self.prevalence), metrics) for lab in labs
         )
         return {name: values[name].to_numpy() for name in metrics}
+
+
+def target_table(
+    targets: Sequence[Target], draws: Mapping[str, Floats], stress: Stress, harmonised: bool
+) -> pd.DataFrame:
+    """Each target alone and, last, all of them together."""
+    groups = [[target] for target in targets] + [list(targets)] * (len(targets) > 1)
+    rows = []
+    for group in groups:
+        met = np.all([target.met(draws[target.metric]) for target in group], axis=0)
+        known = all(np.isfinite(draws[target.metric]).any() for target in group)
+        probability = met.mean() if known else math.nan
+        stressed = all(target.metric in stress.values for target in group)
+        limits = stress.limits(group) if stressed else (math.nan, math.nan)
+        rows.append((",".join(map(str, group)), probability, *limits))
+    table = pd.DataFrame(rows, columns=["target", "probability", "tau2_average", "tau2_most_labs"])
+    # Harmonising hides offsets from the stress curve, which then says nothing of a bridge.
+    pairs = np.nan if harmonised else pairs_needed(table["tau2_most_labs"].to_numpy())
+    return table.assign(bridge_samples=pairs)
+
+
+def pairs_needed(tau2: Floats) -> Floats:
+    """A bridge leaves a mapped marker an offset of variance 2·error² / (pairs − 3)."""
+    pairs = np.ceil(2 * ASSUMED_ERROR**2 / np.maximum(tau2, 1e-12) + _LINE)
+    return np.where(pairs <= MOST_PAIRS, np.maximum(pairs, FEWEST_PAIRS), np.nan)
 
 
 def _first_failure(tau: Floats, values: Floats, target: Target) -> float:

@@ -1,0 +1,32 @@
+"""A forecast for a time to an event, at its horizon."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from labshift.evaluation.results.net_benefit import acting_risk, net_benefits
+from labshift.evaluation.risks import Risks
+from labshift.evaluation.stress.next_lab import FORECAST_METRICS, OF_CLASSES, Forecasting
+from labshift.metrics.target import Target
+from labshift.outcomes.survival.follow_up_page import timed_methods
+from labshift.outcomes.survival.outcome import TimeToEvent
+
+
+class SurvivalForecasting(Forecasting):
+    pooled, simulated = FORECAST_METRICS, OF_CLASSES  # Shifted rows keep no times.
+    stress_methods = ("Rows kept their censoring weights.",)
+    recalibration_methods = (
+        "A sample with no event, or nobody known to be free of it, changed nothing.",
+    )
+
+    def tables(self, risks: Risks, threshold: float | Target | None) -> dict[str, pd.DataFrame]:
+        if risks.is_score:
+            return {}
+        return {"net_benefit": net_benefits(risks, acting_risk(threshold, risks))}
+
+    def scoring_methods(self, tested: Sequence[Risks], metrics: Sequence[str]) -> Iterable[str]:
+        outcome, several = tested[0].cohort.outcome, len(tested[0].cohort.sites) > 1
+        assert isinstance(outcome, TimeToEvent)
+        competing = bool((outcome.competing & (outcome.time <= outcome.horizon)).any())
+        weighted, calibration = [one.cox_weighted for one in tested], "calibration_slope" in metrics
+        return timed_methods(outcome.horizon, competing, calibration, weighted, several)
