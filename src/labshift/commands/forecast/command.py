@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from labshift.predictors.compared import Compared
 from labshift.commands.forecast import analysis
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.page import document
@@ -28,7 +29,8 @@ def forecast(data: Source, **keywords: Unpack[ForecastKeywords]) -> Result:
         entrants = read_entrants(data, options)
         options, intake = entrants.options, run.understood(entrants.intakes[0])
         models = entrants.models()
-        intake = run.preparing(intake, [model for model in models if isinstance(model, Recipe)])
-        run.begin(options.recorded() | recorded(models))
+        compared = Compared.of(models, options.threshold)
+        intake = run.preparing(intake, compared.recipes)
+        run.begin(options.recorded() | compared.recorded())
         result = analysis.forecast(models, intake.cohort, options, run.workers)
         return run.finish(document(result, intake, entrants.table, options))

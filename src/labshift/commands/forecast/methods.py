@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from labshift.reporting.sections import Sections
+from labshift.reporting.thresholds import threshold_method
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.commands.forecast.view import REMEDIES, ForecastView
 from labshift.core.claim import Claim
@@ -21,7 +23,7 @@ from labshift.reporting.claims import sentence
 from labshift.reporting.metrics import goal, metric_name, worded_metric
 from labshift.reporting.pooling import pooling_methods, widening_methods
 from labshift.reporting.thresholds import REACHED_METHOD
-from labshift.reporting.words import capitalised, share
+from labshift.reporting.words import capitalised, given_percent
 from labshift.training.recipe import describe_preparation
 
 _REPORTED = ("auc", "uno_c", "sensitivity", "specificity", "calibration_slope")
@@ -32,21 +34,10 @@ _NOT_RESULTS = (
 
 
 def methods(view: ForecastView) -> list[str]:
-    recipes = view.compared.recipes
-    models = [
-        *(recipe.describe_model() for recipe in recipes),
-        *(describe_preparation(recipes) if recipes else ()),
-    ]
-    hazards = any(isinstance(recipe.estimator, HazardModel) for recipe in recipes)
-    if hazards and view.options.competing:
-        models.insert(len(recipes), BY_CAUSE)
-    models += [_threshold(view)] * bool(recipes)
-    for name, about in view.result.existing.items():
-        models.append(f"{about.description} It was positive above {view.threshold_of(name)}.")
-    if view.has("thresholds"):
-        models.append(REACHED_METHOD)
-    scoring = view.forecasting.scoring_methods(view.held_out, view.metrics)
-    paragraphs = [" ".join(models), " ".join(scoring)]
+    sections, weighted = Sections.of(view.outcome), [risks.cox_weighted for risks in view.held_out]
+    calibration = "calibration_slope" in view.metrics
+    weighting = sections.weighting_methods(view.outcome, weighted, view.sites > 1, calibration)
+    paragraphs = [" ".join(_models(view, sections)), " ".join(weighting)]
     paragraphs += _assumed(view) if view.sites == 1 else _held_out(view)
     paragraphs += (" ".join(part(view)) for part in (_further, _marker_shifts, _stress, _remedies))
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -68,17 +59,18 @@ def results(view: ForecastView, verdict: Sequence[Claim]) -> str:
     return " ".join([*sentences, *map(sentence, told)])
 
 
-def _threshold(view: ForecastView) -> str:
-    threshold = view.options.threshold
-    if threshold is None:
-        usual = "observed risk" if view.timed else "share of cases"
-        return f"A sample was called positive at a risk above the {usual} in training."
-    if isinstance(threshold, Target):
-        return (
-            "A sample was called positive above a risk that was chosen within each training set, "
-            f"to give a cross-validated {goal([threshold])}."
-        )
-    return f"A sample was called positive at a risk above {threshold:g}."
+def _models(view: ForecastView, sections: Sections) -> Iterator[str]:
+    if trained := sections.model_methods(view.compared.recipes, view.options):
+        yield from (*trained, threshold_method(view.options.threshold, view.nouns))
+    for about in (scored.about for scored in view.compared.scored):
+        if about.threshold is None or isinstance(about.threshold, Target):
+            aim = goal([about.threshold]) if about.threshold else "the best balanced accuracy"
+            above = f"a value that was chosen in other patients for {aim}"
+        else:
+            above = f"{'a risk' if about.gives_risks else 'a value'} of {about.threshold:g}"
+        yield f"{about.description} It was positive above {above}."
+    if view.has("thresholds"):
+        yield REACHED_METHOD
 
 
 def _assumed(view: ForecastView) -> Iterator[str]:
@@ -87,7 +79,7 @@ def _assumed(view: ForecastView) -> Iterator[str]:
         f"The data hold one site, so the forecast assumes τ² = {tau2:g} between labs.",
         f"It is the distribution over {ASSUMED_LABS:,} simulated labs, each with "
         "Bayesian-bootstrap weights on the held-out rows and Jeffreys's prior for sampling error, "
-        f"and restated for a prevalence of {share(view.options.prevalence or math.nan)}.",
+        f"and restated for a prevalence of {view.prevalence}.",
     ]
     if tau2 and view.lead.can_shift and not view.lead.harmonised:
         sentences.append(
@@ -132,7 +124,7 @@ def _held_out(view: ForecastView) -> Iterator[str]:
 
 def _further(view: ForecastView) -> Iterator[str]:
     if view.has("prevalence"):
-        others = listed(f"{100 * each:g}%" for each in view.rows("prevalence")["prevalence"].unique())
+        others = listed(map(given_percent, view.rows("prevalence")["prevalence"].unique()))
         yield f"The forecast was restated for prevalences of {others}, by weighting each class."
     if view.has("net_benefit"):
         yield "Net benefit was taken at each site, and pooled by the same model."

@@ -28,7 +28,7 @@ def verdict(view: ForecastView, left_out: int) -> list[Claim]:
     answer += [*_basis(view), *_compared(view), _stress(view)]
     answer += [*remedy_claims(view), *bridge_claims(view)]
     if view.lead.held_out.fits and (markers := leading_markers(view.lead.held_out)):
-        answer.append(leading_claim(markers))
+        answer.append(Claim("common.leading_markers", markers=list(markers)))
     return [*answer, _terms(view, left_out)]
 
 
@@ -157,9 +157,9 @@ def _assumptions(view: ForecastView, rows: pd.DataFrame) -> Iterator[Claim]:
     assumed = rows.loc[rows["prior_share"] > MOSTLY, "metric"]
     ranges = rows[["metric", "lower", "upper"]].to_numpy()
     if empty := [metric for metric, *ends in ranges if tells_nothing(metric, *ends)]:
-        yield about_metrics("forecast.range_tells_nothing", empty, assumed={*empty} <= {*assumed})
+        yield Claim("forecast.range_tells_nothing", metrics=empty, assumed={*empty} <= {*assumed})
     if len(assumed):
-        yield about_metrics("forecast.mostly_prior", assumed, sites=1)
+        yield Claim("forecast.mostly_prior", metrics=list(assumed), sites=1)
 
 
 def _stress(view: ForecastView) -> Claim:
@@ -193,12 +193,7 @@ def _limits(view: ForecastView, model: str) -> Claim:
 
 
 def _terms(view: ForecastView, left_out: int) -> Claim:
-    return Claim(
-        f"{view.family}/forecast.basis",
-        positive=view.lead.markers.cohort.labels[1],
-        prevalence=view.options.prevalence,
-        given=view.result.prevalence_given,
-        by=view.nouns.by,
-        left_out=left_out,
-        unused=say("forecast.left_out", rows=left_out),
-    )
+    positive, given = view.lead.markers.cohort.labels[1], view.result.prevalence_given
+    outcome = view.forecasting.basis(view.nouns, positive, view.prevalence, given)
+    facts = {"positive": positive, "prevalence": view.options.prevalence, "left_out": left_out}
+    return Claim("forecast.basis", outcome=outcome, **facts)

@@ -60,12 +60,12 @@ class ForecastView:
         self.testing = _HELD_OUT if about.trained_here else _AS_IT_STANDS
         self.threshold_chosen = about.has_chosen_threshold(self.options.threshold)
         cohort = self.lead.markers.cohort
-        self.sites, self.family = len(cohort.sites), cohort.family
+        self.sites, self.outcome = len(cohort.sites), cohort.outcome
         self.nouns, self.forecasting = Nouns.of(cohort.outcome), Forecasting.of(cohort)
         self.assumed_shift = assumed_shift(result.options, cohort)
         self.restated = result.prevalence_given or self.sites == 1
-        setting = {"restated": self.restated, "prevalence": self.options.prevalence}
-        self.lab = say(f"{self.family}/forecast.lab", **setting, at=self.nouns.at)
+        self.prevalence = share(self.options.prevalence or math.nan)
+        self.lab = self.forecasting.lab(self.nouns, self.prevalence if self.restated else None)
         forecast = set(self.rows("forecast")["metric"])
         self.metrics = [metric for metric in result.draws[about.name] if metric in forecast]
         stressed, targets = set(self.rows("stress")["metric"]), self.options.target

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from labshift.core.nouns import Nouns
 from labshift.core.arrays import Floats
 from labshift.core.capability import Capability
 from labshift.evaluation.risks import Risks, paired_sites
@@ -30,7 +31,7 @@ _OF_A_CONTRAST = ("estimate", "lower", "upper", "pi_lower", "pi_upper", "sites")
 
 
 class Forecasting(Capability):
-    """What a family forecasts, and what its Methods add. Its `sentences` word `lab` and `basis`.
+    """What a family forecasts, and the words that differ.
 
     Attributes:
         pooled: The metrics that several sites can forecast.
@@ -53,9 +54,13 @@ class Forecasting(Capability):
     def tables(self, risks: Risks, threshold: float | Target | None) -> dict[str, pd.DataFrame]:
         """What else several sites tell of the next."""
 
-    def scoring_methods(self, tested: Sequence[Risks], metrics: Sequence[str]) -> Iterable[str]:
-        """Sentences on how the models' risks were judged."""
-        return ()
+    @abstractmethod
+    def lab(self, nouns: Nouns, level: str | None) -> str:
+        """The lab that is forecast: like the sites, unless the outcome's `level` is stated."""
+
+    @abstractmethod
+    def basis(self, nouns: Nouns, label: str, level: str, given: bool) -> str:
+        """What the outcome was taken to be and how common, without a full stop."""
 
 
 def joint_draws(labs: Labs, metrics: Sequence[str]) -> dict[str, Floats]:

@@ -216,7 +216,7 @@ def _training_remedies(
     variants = {
         "centre": replace(recipe, harmonise="centre"),
         "combat": replace(recipe, harmonise="combat"),
-        "robust": replace(recipe, estimator=_robust(recipe)),
+        "robust": replace(recipe, estimator=recipe.learner.robust(recipe.estimator)),
     }
     for remedy, variant in variants.items():
         if variant == recipe:
@@ -235,14 +235,6 @@ def _training_remedies(
         pairs = dict(zip(codes, paired_sites(answer, plain), strict=True))
         metrics = ("log_loss", "accuracy", "auc")
         yield remedy, {metric: _Change.of(metric, pairs) for metric in metrics}, ""
-
-
-def _robust(recipe: Recipe) -> Any:
-    """The estimator itself, where it is robust already or has no robust form."""
-    if isinstance(recipe.estimator, HazardModel) and type(recipe.estimator) is not CoxLasso:
-        return recipe.estimator
-    robust = made_robust(recipe.estimator)
-    return suited(recipe.name, robust, timed=True) if type(recipe.estimator) is CoxLasso else robust
 
 
 def _held_out(recipe: Recipe, plain: Risks, procedure: Procedure, workers: Workers) -> Risks | str:

@@ -75,13 +75,11 @@ class ShiftedRows:
             sample.outcome[known],
             sample.weights[known],
         )
-        hazards = any(
-            isinstance(fit.trained and fit.trained.estimator, HazardModel) for fit in internal.fits
-        )
-        self.link: Callable[[Floats], Floats] = log_hazard if hazards else logit
-        self.risk: Callable[[Floats], Floats] = risk_from if hazards else expit
+        learners = (fit.trained.recipe.learner for fit in internal.fits if fit.trained)
+        links = ((learner.link, learner.inverse_link) for learner in learners)
+        self.link, self.risk = next(links, (logit, expit))
         site = cohort.site[scored]
-        score = (log_hazard if hazards else safe_logit)(internal.risk[scored])
+        score = (safe_logit if self.link is logit else self.link)(internal.risk[scored])
         self._extreme = np.abs(score).max()
         score = score - lab_variance(score[:, None], outcome, site).offsets[site, 0]
         threshold = internal.threshold[scored]

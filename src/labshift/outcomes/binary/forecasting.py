@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from labshift.core.nouns import Nouns
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting, ranges
 from labshift.metrics.target import Target
@@ -18,3 +19,10 @@ class BinaryForecasting(Forecasting):
         moved = [name for name in _MOVED_BY_PREVALENCE if name in risks.metrics]
         restated = (ranges(risks.labs(moved, other), moved, other) for other in OTHER_PREVALENCES)
         return {"prevalence": pd.concat(restated)}
+
+    def lab(self, nouns: Nouns, level: str | None) -> str:
+        return f"a new lab with {level} cases" if level else "a new lab like these"
+
+    def basis(self, nouns: Nouns, label: str, level: str, given: bool) -> str:
+        source = "as given" if given else "in the data"
+        return f"The positive outcome is '{label}', at a prevalence of {level} {source}"

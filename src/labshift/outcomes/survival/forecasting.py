@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from labshift.core.nouns import Nouns
 from labshift.evaluation.results.net_benefit import acting_risk, net_benefits
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.next_lab import FORECAST_METRICS, OF_CLASSES, Forecasting
@@ -24,9 +25,9 @@ class SurvivalForecasting(Forecasting):
             return {}
         return {"net_benefit": net_benefits(risks, acting_risk(threshold, risks))}
 
-    def scoring_methods(self, tested: Sequence[Risks], metrics: Sequence[str]) -> Iterable[str]:
-        outcome, several = tested[0].cohort.outcome, len(tested[0].cohort.sites) > 1
-        assert isinstance(outcome, TimeToEvent)
-        competing = bool((outcome.competing & (outcome.time <= outcome.horizon)).any())
-        weighted, calibration = [one.cox_weighted for one in tested], "calibration_slope" in metrics
-        return timed_methods(outcome.horizon, competing, calibration, weighted, several)
+    def lab(self, nouns: Nouns, level: str | None) -> str:
+        like = f"with a risk of {level}" if level else "like these"
+        return f"a new lab {like},{nouns.at}"
+
+    def basis(self, nouns: Nouns, label: str, level: str, given: bool) -> str:
+        return f"The event is '{label}', with a risk of {level}{nouns.by}"
