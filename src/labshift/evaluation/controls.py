@@ -9,7 +9,6 @@ from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.engine.workers import Stage
 from labshift.evaluation.risks import Procedure, Risks, in_folds
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.predictors.bridging.controls import (
     control_lines,
     marker_moments,

@@ -20,7 +20,13 @@ from labshift.evaluation.notes import model_findings
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.schemes import Evaluated, chosen_thresholds, held_out
 from labshift.evaluation.stress import next_lab
-from labshift.evaluation.stress.curve import STRESS_LABS, STRESS_METRICS, TAU2_GRID, Experiment, target_table
+from labshift.evaluation.stress.curve import (
+    STRESS_LABS,
+    STRESS_METRICS,
+    TAU2_GRID,
+    Experiment,
+    target_table,
+)
 from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting
 from labshift.evaluation.stress.one_site import ASSUMED_LABS, TWO_LABS, OneSite
 from labshift.evaluation.stress.remedies import LOCAL_SAMPLES, remedies
@@ -138,7 +144,9 @@ def _procedure(options: ForecastOptions) -> Procedure:
     return Procedure(options.seed, options.folds, options.threshold)
 
 
-def _subjects(compared: Compared, cohort: Cohort, tested: Sequence[Evaluated]) -> dict[str, Subject]:
+def _subjects(
+    compared: Compared, cohort: Cohort, tested: Sequence[Evaluated]
+) -> dict[str, Subject]:
     of = {model.name: model for model in tested}
     made = {one.name: Subject.of_recipe(one, cohort, of[one.name]) for one in compared.recipes}
     made |= {one.name: Subject.of_scored(one, of[one.name]) for one in compared.scored}

@@ -18,7 +18,9 @@ _ASIDE = (
 )
 
 
-def brief(view: ForecastView, verdict: Sequence[Claim], data: object, options: ForecastOptions) -> Brief:
+def brief(
+    view: ForecastView, verdict: Sequence[Claim], data: object, options: ForecastOptions
+) -> Brief:
     """`options` are as the user gave them, without what the forecast filled in."""
     claims = {claim.code: claim for claim in with_clauses(verdict)}
     answer = " ".join(sentence(claim) for claim in verdict if claim.code in ANSWERS)
@@ -27,9 +29,9 @@ def brief(view: ForecastView, verdict: Sequence[Claim], data: object, options: F
     if helps := claims.get("remedy_helps"):
         return told(f"Before use at a new lab, plan on {helps['remedies'][0]}.")
     advice = "Test it on the new lab's own patients before use."
-    if not view.trained or view.timed:
-        return told(advice)
-    if (tested := as_tested(view.compared.recipes[0], options)) is None:
+    # With times, plan gives a sample size by formula, and simulates no labs.
+    recipe = view.lead.recipe if options.time is None else None
+    if recipe is None or (tested := as_tested(recipe, options)) is None:
         return told(advice)
     if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
         tested["threshold"] = None

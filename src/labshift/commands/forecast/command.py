@@ -2,16 +2,15 @@
 
 from typing import Unpack
 
-from labshift.predictors.compared import Compared
 from labshift.commands.forecast import analysis
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.page import document
 from labshift.commands.keywords import ForecastKeywords
-from labshift.commands.lineup import read_entrants, recorded
+from labshift.commands.lineup import read_entrants
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.intake.sources import Source
-from labshift.training.recipe import Recipe
+from labshift.predictors.compared import Compared
 
 
 @ForecastOptions.of_function

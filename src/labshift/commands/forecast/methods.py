@@ -5,26 +5,22 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from labshift.reporting.sections import Sections
-from labshift.reporting.thresholds import threshold_method
-from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.commands.forecast.view import REMEDIES, ForecastView
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.estimators.cox import HazardModel
 from labshift.evaluation.stress import curve, local_controls, remedies
+from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.one_site import ASSUMED_LABS
 from labshift.evaluation.tuning import SHARED
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.summary import LARGE_CLASS
 from labshift.metrics.target import Target
-from labshift.outcomes.survival.follow_up_page import BY_CAUSE, timed_methods
 from labshift.reporting.claims import sentence
 from labshift.reporting.metrics import goal, metric_name, worded_metric
 from labshift.reporting.pooling import pooling_methods, widening_methods
-from labshift.reporting.thresholds import REACHED_METHOD
+from labshift.reporting.sections import Sections
+from labshift.reporting.thresholds import REACHED_METHOD, threshold_method
 from labshift.reporting.words import capitalised, given_percent
-from labshift.training.recipe import describe_preparation
 
 _REPORTED = ("auc", "uno_c", "sensitivity", "specificity", "calibration_slope")
 _NOT_RESULTS = (
@@ -54,7 +50,9 @@ def results(view: ForecastView, verdict: Sequence[Claim]) -> str:
             if not math.isnan(row["estimate"])
         )
         if values:
-            sentences.append(f"The forecast for {model} at {view.lab}, with 95% ranges, was {values}.")
+            sentences.append(
+                f"The forecast for {model} at {view.lab}, with 95% ranges, was {values}."
+            )
     told = (claim for claim in verdict if claim.code not in _NOT_RESULTS)
     return " ".join([*sentences, *map(sentence, told)])
 

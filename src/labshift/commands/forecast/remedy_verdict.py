@@ -1,22 +1,25 @@
 """What the remedies did, with any harm to the AUC first."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import pandas as pd
 
-from labshift.evaluation.stress.curve import MOST_PAIRS
 from labshift.commands.forecast.view import REMEDIES, ForecastView
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.evaluation.stress.curve import MOST_LABS
+from labshift.evaluation.stress.curve import MOST_LABS, MOST_PAIRS
 from labshift.evaluation.stress.remedies import HARMS, HELPS, MAY_HARM, MIXED, UNCLEAR
-from labshift.reporting.metrics import worded
 
 PAIRS_TO_AGREE = 16
 
 _PROMISING = 0.01
-_EFFECTS = {HARMS: "harms", HELPS: "helps", "steady": "steady", "uneven": "uneven", UNCLEAR: "unclear"}
+_EFFECTS = {
+    HARMS: "harms",
+    HELPS: "helps",
+    "steady": "steady",
+    "uneven": "uneven",
+    UNCLEAR: "unclear",
+}
 
 
 def remedy_claims(view: ForecastView) -> Iterator[Claim]:

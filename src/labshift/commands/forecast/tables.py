@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.commands.forecast.view import REMEDIES, ForecastView, chance
 from labshift.core.errors import counted
+from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.remedies import UNMEASURED
 from labshift.reporting.document import ShownTable
 from labshift.reporting.metrics import goal, metric_name, worded, worded_metric

@@ -6,21 +6,23 @@ from functools import partial
 
 import pandas as pd
 
-from labshift.reporting.claims import say
-from labshift.core.errors import counted
 from labshift.commands.forecast.remedy_verdict import bridge_claims, remedy_claims
 from labshift.commands.forecast.view import ForecastView, chance
 from labshift.core.claim import Claim
 from labshift.evaluation.results.leading import leading_markers
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.metrics.grading import Grade, graded
-from labshift.reporting.leading import leading_claim
+from labshift.reporting.claims import say
 from labshift.reporting.metrics import worded_metric
-from labshift.reporting.pooling import LEADING, MOSTLY, about_metrics, range_claims, tells_nothing
+from labshift.reporting.pooling import LEADING, MOSTLY, range_claims, tells_nothing
 from labshift.reporting.thresholds import reached_claim
 
 _WIDE = 0.4
-_FAILURES = {"auc": "ranked_backwards", "sensitivity": "missed_cases", "specificity": "false_alarms"}
+_FAILURES = {
+    "auc": "ranked_backwards",
+    "sensitivity": "missed_cases",
+    "specificity": "false_alarms",
+}
 
 
 def verdict(view: ForecastView, left_out: int) -> list[Claim]:
@@ -81,7 +83,9 @@ def _at_site(key: str, row: pd.Series, **facts: str) -> Claim:
 def _answer(view: ForecastView) -> Claim:
     rows = {metric: view.forecast(view.models[0], metric) for metric in LEADING}
     facts = {"model": view.models[0], "tau2": view.options.tau2}
-    expected = say("forecast.expected", **facts, **_worded(rows), sites=view.sites, at=view.nouns.at)
+    expected = say(
+        "forecast.expected", **facts, **_worded(rows), sites=view.sites, at=view.nouns.at
+    )
     claim = partial(Claim, **facts, **rows, expected=expected)
     if not rows["auc"]["lower"] > 0.5:
         return claim("forecast.may_be_chance")

@@ -5,17 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from labshift.core.nouns import Nouns
-from labshift.reporting.claims import say
-from labshift.evaluation.stress.next_lab import Forecasting
 from labshift.commands.forecast.analysis import Forecast, assumed_shift
-from labshift.evaluation.risks import Risks
+from labshift.core.nouns import Nouns
 from labshift.evaluation.stress.local_controls import CONTROLS
+from labshift.evaluation.stress.next_lab import Forecasting
 from labshift.evaluation.stress.remedies import LOCAL_SAMPLES
-from labshift.metrics.target import Target
-from labshift.outcomes.survival.outcome import TimeToEvent
-from labshift.reporting.metrics import goal, matching
-from labshift.reporting.words import percent, share, time_words
+from labshift.reporting.metrics import matching
+from labshift.reporting.words import percent, share
 
 REMEDIES = {
     **{f"recalibrate_{n}": f"recalibrating on {n} local samples" for n in LOCAL_SAMPLES},

@@ -1,16 +1,16 @@
 """The true performance at equally likely new labs, from the sites that a model was tested at."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from labshift.core.nouns import Nouns
 from labshift.core.arrays import Floats
 from labshift.core.capability import Capability
+from labshift.core.nouns import Nouns
 from labshift.evaluation.risks import Risks, paired_sites
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.catalogue import METRICS, PROPORTIONS

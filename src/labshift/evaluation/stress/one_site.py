@@ -1,23 +1,23 @@
 """The forecast from one site, which cannot show how labs differ and so must assume it."""
 
-from collections.abc import Sequence
-import pandas as pd
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri, stdtrit
 
-from labshift.metrics.summary import RATES
-from labshift.evaluation.risks import Risks
-from labshift.pooling.evidence import PROBIT
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.evaluation import design
+from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.curve import Experiment
 from labshift.evaluation.stress.next_lab import COLUMNS, OF_RISKS
 from labshift.evaluation.stress.shifted import ShiftedRows
 from labshift.metrics.catalogue import proportions
+from labshift.metrics.summary import RATES
+from labshift.pooling.evidence import PROBIT
 from labshift.pooling.priors import SPREADS
 
 ASSUMED_LABS = 1_000

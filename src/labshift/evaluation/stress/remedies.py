@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,6 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.estimators.cox import HazardModel
-from labshift.estimators.cox_lasso import CoxLasso
-from labshift.estimators.robust import made_robust
 from labshift.evaluation.risks import (
     Procedure,
     Risks,
@@ -27,14 +24,11 @@ from labshift.evaluation.risks import (
 from labshift.evaluation.stress import local_controls
 from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.sample import RowScores
-from labshift.metrics.sample import Sample, called_positive
 from labshift.metrics.recalibration import local_log_odds
-from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.metrics.sample import RowScores, Sample, called_positive
 from labshift.pooling.paired import Pair, PairedDifference, paired_difference, pool_gaps, site_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.pooling.priors import SPREADS
-from labshift.training.counterparts import suited
 from labshift.training.recipe import Recipe
 
 LOCAL_SAMPLES = (20, 50, 100)
@@ -81,7 +75,9 @@ def remedies(
     tried: Iterable[tuple[str, _Changes, str]] = _local_remedies(plain, procedure.seed, workers)
     if recipe is not None:
         setting = recipe, plain, procedure, can_shift, workers
-        by_controls = [_controls_remedy(*setting)] if plain.cohort.outcome.known_controls().any() else []
+        by_controls = (
+            [_controls_remedy(*setting)] if plain.cohort.outcome.known_controls().any() else []
+        )
         tried = chain(tried, by_controls, _training_remedies(*setting))
     for remedy, changes, note in tried:
         cost = _cost(changes["auc"]) if "auc" in changes else ""
@@ -204,7 +200,9 @@ def _controls_remedy(
         note = "harmonising would undo it"
     else:
         gaps = local_controls.site_changes(plain, procedure, workers)
-        note = f"it needs 2 sites of {local_controls.CONTROLS + local_controls.FEWEST_LEFT} controls"
+        note = (
+            f"it needs 2 sites of {local_controls.CONTROLS + local_controls.FEWEST_LEFT} controls"
+        )
     if len(gaps.get("log_loss", ())) < 2:
         return name, {"log_loss": _Change(Pooled(), {})}, note
     return name, {metric: _Change.of_gaps(metric, each) for metric, each in gaps.items()}, ""

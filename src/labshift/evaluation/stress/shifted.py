@@ -1,24 +1,21 @@
 """The user's own cross-validated rows, as simulated labs would have measured them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from labshift.predictors.predictor import Scored
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.estimators.cox import HazardModel
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.markers import MarkerShifts
 from labshift.metrics.sample import safe_logit
 from labshift.pooling.lab_variance import lab_variance
 from labshift.predictors.bridging.columns import sds
+from labshift.predictors.predictor import Scored
 from labshift.preprocessing.transform import Transform
-from labshift.stats.log_hazard import log_hazard, risk_from
 from labshift.training.trained import Trained
 
 _ROWS_A_CLASS = 400
@@ -186,7 +183,9 @@ class ShiftedScore(ShiftedRows):
     """A predictor that was made elsewhere has no folds, and each marker is a part of its score."""
 
     def __init__(self, scored: Scored, risks: Risks, parts: MarkerShifts) -> None:
-        score, threshold = (expit(scored.linear_predictor(v)) for v in (risks.risk, risks.threshold))
+        score, threshold = (
+            expit(scored.linear_predictor(v)) for v in (risks.risk, risks.threshold)
+        )
         super().__init__(replace(risks, risk=score, threshold=threshold), parts)
         self._present = ~np.isnan(parts.cohort.markers[np.ix_(self.kept, parts.continuous)])
         self._present &= not scored.predictor.harmonises

@@ -1,7 +1,5 @@
 """A forecast for a time to an event, at its horizon."""
 
-from collections.abc import Iterable, Sequence
-
 import pandas as pd
 
 from labshift.core.nouns import Nouns
@@ -9,8 +7,6 @@ from labshift.evaluation.results.net_benefit import acting_risk, net_benefits
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.next_lab import FORECAST_METRICS, OF_CLASSES, Forecasting
 from labshift.metrics.target import Target
-from labshift.outcomes.survival.follow_up_page import timed_methods
-from labshift.outcomes.survival.outcome import TimeToEvent
 
 
 class SurvivalForecasting(Forecasting):
