@@ -24,7 +24,7 @@ def site(rows, seed, shift=0.0):
 
 def test_pooling_rounded_summaries_moves_no_result_by_a_fifth_of_its_error():
     exact = Labs.of([site(rows, rows, shift) for rows, shift in [(24, 0.5), (40, 0), (90, -0.4)]])
-    coarse = Labs([rounded(one, timed=False) for one in exact.sites])
+    coarse = Labs([rounded(one) for one in exact.sites])
     for metric in ("auc", "brier", "calibration_intercept", "calibration_slope", "oe_ratio"):
         one, other = exact.pooled(metric), coarse.pooled(metric)
         ends = [[found.estimate, found.lower, found.upper] for found in (one, other)]

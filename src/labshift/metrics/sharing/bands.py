@@ -52,7 +52,8 @@ def bands_of(sample: Sample, threshold: float | None, ledger: Ledger, score: boo
         if not score:
             lower, upper = max(lower, 0.0), min(upper, 1.0)
             band = Band(*band[:2], lower, upper, _typical(sample, inside, lower, upper))
-        bands += [band] * bool(inside.any())
+        if inside.any():
+            bands.append(band)
     return bands
 
 

@@ -51,17 +51,13 @@ def coarse_estimate(found: Estimate) -> Estimate:
     return Estimate(*(coarse(number, error) for number in found))
 
 
-def rounded(site: SiteSummary, timed: bool) -> SiteSummary:
-    """Without censoring, the prevalence is the ratio of two counts that are sent anyway."""
-    sizes = dict(site.sizes)
-    for name in sizes.keys() & {"c_index"}:  # Its own size would count events after the horizon.
-        sizes[name] = max(round(sizes[name], -1), sizes.get("uno_c", 1))
+def rounded(site: SiteSummary) -> SiteSummary:
+    """But for the prevalence, which without censoring is the ratio of two counts that are sent."""
     return replace(
         site,
-        prevalence=coarse_share(site.prevalence, site.size) if timed else site.prevalence,
         size=coarse_count(site.size),
         estimates={name: coarse_estimate(found) for name, found in site.estimates.items()},
-        sizes={name: coarse_count(size) for name, size in sizes.items()},
+        sizes={name: coarse_count(size) for name, size in site.sizes.items()},
         curves={name: _shape(curve) for name, curve in site.curves.items()},
     )
 

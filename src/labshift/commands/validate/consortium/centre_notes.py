@@ -10,12 +10,11 @@ from labshift.core.finding import Finding
 from labshift.core.names import category_key, fold, quoted
 from labshift.evaluation.notes import reversed_finding
 from labshift.evaluation.results.notes import external_site_findings
+from labshift.evaluation.sharing.summary import Sharing, SiteFile
 from labshift.intake.checks.cautions import few_events
-from labshift.intake.checks.quality import site_findings
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.reporting.metrics import matching
-from labshift.storage.site_summary import SiteFile
-from labshift.storage.site_versions import by_hazards
+from labshift.reporting.paper.description import Description
 
 
 def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
@@ -23,7 +22,7 @@ def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> I
     yield from selection.findings(sites)
     for model in first.models:
         if matching(tables["summary"], model=model.name, metric="auc")["upper"].item() < 0.5:
-            yield reversed_finding(model.name, model.kind == "score")
+            yield reversed_finding(model.name, not model.gives_risks)
     if warned := [f"{site.site} ({', '.join(site.warnings)})" for site in sites if site.warnings]:
         yield Finding(
             "site_warnings",
@@ -40,9 +39,10 @@ def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> I
             "Check that these mean the same.",
             urgent=True,
         )
-    yield from _version_findings(sites)
+    yield from Sharing.of(first).findings(sites)
     yield from external_site_findings(len(sites))
-    yield from (one for one in site_findings(tables["cohorts"]) if one.code == "small_site")
+    of_sites = Description.of(first).site_findings(tables["cohorts"])
+    yield from (one for one in of_sites if one.code == "small_site")
     yield from few_events(min(sum(s.cases for s in sites), sum(s.controls for s in sites)))
     if columns := [model.name for model in first.models if not model.digest]:
         yield Finding(
@@ -50,28 +50,13 @@ def findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> I
             f"Each site made its own {quoted(columns)}, so only the names could be compared.",
             "With a formula file or a model.json, pool checks that the model is the same.",
         )
-    if first.models[0].kind != "score" and tables["decision_curves"].empty:
+    if first.models[0].gives_risks and tables["decision_curves"].empty:
         yield Finding(
             "no_decision_curves",
             "The sites could share too few bands of risk for decision curves.",
         )
     if first.subgroups_by:
         yield from _subgroup_findings(sites)
-
-
-def _version_findings(sites: Sequence[SiteFile]) -> Iterator[Finding]:
-    old = [site.site for site in sites if by_hazards(site)]
-    if not old or sites[0].models[0].kind == "score":
-        return
-    rest = "There is no calibration slope at the horizon."
-    if len(old) < len(sites):
-        rest = "The calibration intercept and slope, and the refits, are of the other sites alone."
-    yield Finding(
-        "earlier_summaries",
-        f"At {listed(old)}, an earlier release measured calibration by Cox's model, whose slope is "
-        f"pooled as the hazard slope. {rest}",
-        "To have every measure, summarise there again with this release.",
-    )
 
 
 def _subgroup_findings(sites: Sequence[SiteFile]) -> Iterator[Finding]:

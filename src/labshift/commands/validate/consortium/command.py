@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from labshift.commands.keywords import PoolKeywords, SummariseKeywords
-from labshift.commands.lineup import read_entrants, recorded
+from labshift.commands.lineup import read_entrants
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.validate.consortium import gathering, site_page
@@ -15,11 +15,10 @@ from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.commands.validate.page import laid_out
 from labshift.commands.validate.view import View
 from labshift.core.errors import InputError, listed
+from labshift.evaluation.sharing.summary import Sharing
 from labshift.intake.sources import Source
-from labshift.predictors.predictor import Scored
 from labshift.storage.envelope import checksum
 from labshift.storage.predictors import lineup
-from labshift.storage.site_versions import comparable
 
 
 @SummariseOptions.of_function
@@ -37,10 +36,10 @@ def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryRes
         )
     with Run("summarise", options, data) as run:
         entrants = read_entrants(data, options)
-        options, intake, models = entrants.options, *entrants.intakes, entrants.models()
+        options, intake, compared = entrants.options, *entrants.intakes, entrants.compared()
         run.understood(intake)
-        run.begin(options.recorded() | recorded(models))
-        scored = [model.among(intake.cohort) for model in models if isinstance(model, Scored)]
+        run.begin(options.recorded() | compared.recorded())
+        scored = [model.among(intake.cohort) for model in compared.scored]
         summary = site_file(scored, intake, options, site_page.site_name(data, intake, options))
         page = site_page.document(summary, scored, intake)
         return run.finish_as(partial(SummaryResult, site_summary=summary), page)
@@ -59,10 +58,11 @@ def pool(*summaries: Any, **keywords: Unpack[PoolKeywords]) -> Result:
     sources = gathering.sources(summaries)
     with Run("pool", options, sources) as run:
         sites = gathering.gathered(sources)
+        sharing = Sharing.of(sites[0])
         if not options.same_time_unit:
-            gathering.refuse_other_units(sites)
+            sharing.check_units(sites)
         run.record["inputs"] += ({"name": site.site, "sha256": checksum(site)} for site in sites)
         run.begin(options.recorded())
-        validation = pooled_validation(comparable(sites), options.seed)
+        validation = pooled_validation(sharing.comparable(sites), options.seed)
         data = data_of(sites)
         return run.finish(laid_out(View(validation), data, sites[0].outcome, data.left_out, None))

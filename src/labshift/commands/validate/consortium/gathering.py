@@ -1,7 +1,5 @@
 """Read the sites' summaries, and refuse any that do not belong together."""
 
-import math
-import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +8,8 @@ from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import fold
 from labshift.evaluation.design import MOST_SITES
-from labshift.predictors.time_unit import refuse_other_unit
-from labshift.storage.site_summary import FILE_NAME, SiteFile, read_summary
+from labshift.evaluation.sharing.summary import SiteFile
+from labshift.storage.site_summary import FILE_NAME, read_summary
 
 _AGAIN = "Have every site run labshift summarise with the same"
 _KINDS = {"formula": "formula", "saved": "saved model", "risk": "risk column", "score": "score"}
@@ -57,28 +55,6 @@ def gathered(given: Sequence[Path | SummaryResult]) -> list[SiteFile]:
     return sites
 
 
-def refuse_other_units(sites: Sequence[SiteFile]) -> None:
-    """Each site is held against those where the model's risks were nearer the mark."""
-    follow_ups = [site.follow_up for site in sites if site.follow_up]
-    recorded = all(one.followed for one in follow_ups)  # Version 1 has only the median.
-    for place in range(len(sites[0].models)):
-        judged = []
-        for site, follow_up in zip(sites, follow_ups, strict=False):
-            results = site.models[place].results
-            time = follow_up.followed if recorded else follow_up.median_follow_up
-            if time and (ratio := results.metrics.get("oe_ratio")) and ratio.estimate:
-                judged.append((ratio.estimate, time, results.prevalence, site))
-        judged.sort(key=lambda one: abs(math.log(one[0])))
-        for count, (ratio_seen, time, observed, site) in enumerate(judged[1:], start=1):
-            _, times, _, better = zip(*judged[:count], strict=True)
-            usual, names = statistics.median_low(times), listed((one.site for one in better), 3)
-            if not site.same_time_unit:
-                expected = observed / ratio_seen
-                refuse_other_unit(
-                    time, usual, observed, expected, f"At site '{site.site}'", f"at {names}"
-                )
-
-
 def _refuse_twice(sites: Sequence[SiteFile], labels: Sequence[str]) -> None:
     names: dict[str, int] = {}
     numbers: dict[tuple, int] = {}
@@ -90,7 +66,7 @@ def _refuse_twice(sites: Sequence[SiteFile], labels: Sequence[str]) -> None:
             )
         # A small site's AUC takes few values, so two such sites can agree in it by chance.
         measured = [one for model in site.models for one in model.results.metrics.values()]
-        telling = site.models[0].kind != "score" or site.rows >= 100
+        telling = site.models[0].gives_risks or site.rows >= 100
         same = tuple(f"{m.found.estimate:.6f} {m.found.se:.6f}" for m in measured)
         bands = site.models[0].bands  # A rounded AUC alone would agree too often.
         if telling and (earlier := numbers.setdefault((site.rows, *same, *bands), place)) != place:
@@ -125,7 +101,7 @@ def _refuse_unlike(first: SiteFile, other: SiteFile) -> None:
             refuse(
                 f"thresholds for '{one.name}'",
                 lambda site, place=place: _value(site.models[place].threshold),  # type: ignore[misc]
-                "--cutoff" if one.kind == "score" else "--threshold",
+                "--threshold" if one.gives_risks else "--cutoff",
             )
     if first.judged_at != other.judged_at:
         refuse("prevalences", lambda site: _value(site.judged_at), "--prevalence")

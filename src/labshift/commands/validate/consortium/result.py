@@ -1,10 +1,11 @@
 """What `summarise` returns."""
 
 from labshift.commands.result import Result, text_writer
+from labshift.evaluation.sharing.summary import SiteFile
 from labshift.reporting.document import Document
 from labshift.storage.run_folder import Writer
 from labshift.storage.run_record import Record
-from labshift.storage.site_summary import FILE_NAME, SiteFile, summary_text
+from labshift.storage.site_summary import FILE_NAME, summary_text
 
 
 class SummaryResult(Result):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import category_key, fold
+from labshift.evaluation.sharing.summary import SiteFile
 from labshift.intake.layout.stacking import SITE_NAME
 from labshift.preprocessing.terms.parser import parse_term
 from labshift.preprocessing.terms.term import Term
-from labshift.storage.site_summary import SiteFile
 
 _MIRRORED = {">": "<", ">=": "<="}
 _UNORDERED = ("==", "!=", "and", "or", "*", "+")

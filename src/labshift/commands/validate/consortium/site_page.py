@@ -11,14 +11,16 @@ from labshift.core.claim import Claim
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
+from labshift.core.nouns import Nouns
+from labshift.evaluation.sharing.results import Results
+from labshift.evaluation.sharing.summary import SharedModel, Sharing, SiteFile
 from labshift.intake.read import Intake
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.predictors.predictor import Scored
 from labshift.reporting.document import Block, Bullets, Document, Section, ShownTable
 from labshift.reporting.metrics import metric_name, worded_metric
 from labshift.reporting.words import UNDEFINED, capitalised, shortened
-from labshift.storage.site_results import Results
-from labshift.storage.site_summary import FILE_NAME, SharedModel, SiteFile
+from labshift.storage.site_summary import FILE_NAME
 
 _FEW_ROWS = 30
 _FEW_VALUES = 20
@@ -69,30 +71,22 @@ def document(summary: SiteFile, models: Sequence[Scored], intake: Intake) -> Doc
 
 
 def _verdict(summary: SiteFile, intake: Intake) -> Iterator[Claim]:
-    text = "Send only {file}. It describes {rows:counted row} at '{site}', {cases:,} of them with "
-    text += "{outcome} '{positive}'" + " by time {horizon:g}" * summary.timed + "."
     facts = summary.model_dump(include={"site", "rows", "cases", "outcome", "positive", "horizon"})
-    yield Claim("send", text, file=FILE_NAME, **facts)
-    text = "Send only one file, once. The difference between two summaries of nearly the same "
-    yield Claim("send_once", text + "rows gives the outcomes of the patients who are in just one.")
-    text = "It holds no row and no patient's risk, and no count under {fewest} can be had from its "
-    yield Claim("holds", text + "curves or subgroups.", fewest=FEWEST)
+    yield Claim("summarise.send", file=FILE_NAME, by=Nouns.of(summary).by, **facts)
+    yield Claim("summarise.send_once")
+    yield Claim("summarise.holds", fewest=FEWEST)
     tables = [model.two_by_two.model_dump() for model in summary.models if model.two_by_two]
-    text = "Each model's one two-by-two table is exempt from that rule"
     small = [cell for table in tables for cell in table.values() if 0 < cell < FEWEST]
-    if small:
-        text += ", and here it shows a count of {least}"
-    yield Claim("exempt", text + ".", least=min(small, default=None))
+    yield Claim("summarise.exempt", least=min(small, default=None))
     if intake.subgroups:
         given = summary.models[0].subgroups
         seen = (intake.subgroups.names[code] for code in set(intake.subgroups.codes) - {-1})
         if withheld := sorted(name for name in seen if name not in given):
-            text = "Withheld, as they would give away a small count: the subgroups {names}."
-            yield Claim("subgroups_withheld", text, names=withheld)
+            yield Claim("summarise.subgroups_withheld", names=withheld)
 
 
 def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
-    first = summary.models[0]
+    first, sharing = summary.models[0], Sharing.of(summary)
     yield (
         "Names: of the site, of the outcome's column and its labels, and of each model, with its "
         "threshold and, for a model file, a checksum. No ID."
@@ -100,15 +94,14 @@ def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
     if summary.where:
         yield f"The conditions that chose the rows: {listed(summary.where, 100)}."
     yield (
-        f"The numbers of rows, {unit}s, cases and controls"
-        + ", from which the number censored before the horizon follows" * summary.timed
-        + f". The number of rows left out, unless it is 1 to {FEWEST - 1}."
+        f"The numbers of rows, {unit}s, cases and controls{sharing.counts_note}. The number of "
+        f"rows left out, unless it is 1 to {FEWEST - 1}."
     )
-    yield (
-        "One two-by-two table for each model: cases and controls, above and below its threshold. "
-        + "It is given as rates that allow for censoring. " * summary.timed
-        + f"It is exempt from the rule of {FEWEST}, so a cell may be small."
+    table = (
+        "One two-by-two table for each model: cases and controls, above and below its threshold."
     )
+    exempt = f"It is exempt from the rule of {FEWEST}, so a cell may be small."
+    yield " ".join([table, *sharing.table_note, exempt])
     yield (
         "Each model's estimates with their errors, and what a refit at this site would gain. They "
         "have no digit beyond a twentieth of their standard error. At a small site, five numbers "
@@ -121,20 +114,7 @@ def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
     )
     if len(summary.models) > 1:
         yield "Each model's differences from the first, without small counts of how they overlap."
-    if summary.timed:
-        yield (
-            "The risk and the number at risk at a few round times, with none or at least "
-            f"{FEWEST} events between any two, and none or as many other exits. The median "
-            "follow-up, to two figures, and the time within which nine rows in ten ended, to one."
-        )
-        yield (
-            "Whether censoring was found to depend on risk. "
-            + (
-                "It was, so the weights come from a Cox model of it, which stays here."
-                if summary.cox_weighted
-                else "It was not, so the weights come from the reverse Kaplan-Meier curve."
-            )
-        )
+    yield from sharing.leaving(summary)
     if first.subgroups:
         calls = all(group.has_calls for group in first.subgroups.values())
         yield (
@@ -165,7 +145,7 @@ def _counts(summary: SiteFile) -> Iterator[Block]:
             f"bands_{place}",
             f"The bands of {model.name}, lowest first",
             pd.DataFrame(rows, columns=["Band", "Cases", "Controls"]),
-            "The counts are weighted for censoring." * summary.timed,
+            Sharing.of(summary).bands_note,
         )
 
 
@@ -195,9 +175,10 @@ def _cautions(summary: SiteFile, models: Sequence[Scored]) -> Iterator[Finding]:
     groups = [group.rows for group in summary.models[0].subgroups.values()]
     fewest = min(filter(None, [summary.rows - sum(groups), *groups]))
     if fewest < _FEW_ROWS:
+        where = " in a subgroup" if groups else ""
         yield Finding(
             "few_rows",
-            f"With only {fewest} rows{' in a subgroup' * bool(groups)}, the estimates together "
+            f"With only {fewest} rows{where}, the estimates together "
             "narrow down what risks the patients have, though not whose they are.",
             remedy,
             urgent=True,

@@ -147,10 +147,6 @@ class Difference(Part):
     size: Annotated[float, Field(ge=1e-3, le=LARGEST)]
     freedom: Amount
 
-    @classmethod
-    def of(cls, gap: PairedDifference) -> Self:
-        return cls(**{key: float(value) for key, value in gap._asdict().items()})
-
     @property
     def gap(self) -> PairedDifference:
         return PairedDifference(self.value, self.unit, self.size, self.freedom)

@@ -1,0 +1,1 @@
+"""What a site that cannot share its rows sends instead, and how that is pooled."""
