@@ -12,7 +12,6 @@ from labshift.core.claim import Claim
 from labshift.evaluation.results.leading import leading_markers
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.metrics.grading import Grade, graded
-from labshift.reporting.claims import say
 from labshift.reporting.metrics import worded_metric
 from labshift.reporting.pooling import LEADING, MOSTLY, range_claims, tells_nothing
 from labshift.reporting.thresholds import reached_claim
@@ -82,11 +81,8 @@ def _at_site(key: str, row: pd.Series, **facts: str) -> Claim:
 
 def _answer(view: ForecastView) -> Claim:
     rows = {metric: view.forecast(view.models[0], metric) for metric in LEADING}
-    facts = {"model": view.models[0], "tau2": view.options.tau2}
-    expected = say(
-        "forecast.expected", **facts, **_worded(rows), sites=view.sites, at=view.nouns.at
-    )
-    claim = partial(Claim, **facts, **rows, expected=expected)
+    facts = {"model": view.models[0], "tau2": view.options.tau2, "sites": view.sites}
+    claim = partial(Claim, **facts, **rows, ranges=_worded(rows), at=view.nouns.at)
     if not rows["auc"]["lower"] > 0.5:
         return claim("forecast.may_be_chance")
     ranking, *calls = (row["upper"] - row["lower"] for row in rows.values())

@@ -10,13 +10,12 @@ from scipy.special import expit
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import derive, stream
 from labshift.engine.workers import Workers
-from labshift.evaluation import design
 from labshift.evaluation.controls import Overfit, adapted_log_odds, known_controls
 from labshift.evaluation.risks import FitRecord, Procedure, Risks
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
 from labshift.pooling.paired import Pair, PairedDifference, site_gaps
-from labshift.predictors.bridging.saving import threshold_of_controls
+from labshift.predictors.bridging.matching import threshold_of_controls
 
 CONTROLS, FEWEST_LEFT, DRAWS = 20, 10, 20
 _METRICS = ("log_loss", "accuracy", "auc")
@@ -48,7 +47,7 @@ def _can_spare(site: Cohort) -> bool:
 
 
 def _control_patients(site: Cohort) -> np.ndarray:
-    patient, case = design.patients(site), site.events.event == 1
+    patient, case = site.patients, site.events.event == 1
     return np.setdiff1d(patient, patient[case])
 
 
@@ -74,7 +73,7 @@ def _pairs(plain: Risks, procedure: Procedure, fit: FitRecord) -> Iterator[Pair]
     threshold = fit.threshold
     if isinstance(target, Target) and target.metric == "specificity":
         threshold = threshold_of_controls(known, target)
-    case, patient = site.events.event, design.patients(site)
+    case, patient = site.events.event, site.patients
     blind, rng = (
         replace(site, outcome=site.outcome.hidden()),
         stream(procedure.seed, "controls", split.key),

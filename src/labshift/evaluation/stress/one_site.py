@@ -10,7 +10,6 @@ from scipy.special import log_ndtr, ndtr, ndtri, stdtrit
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.evaluation import design
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.curve import Experiment
 from labshift.evaluation.stress.next_lab import COLUMNS, OF_RISKS
@@ -123,7 +122,7 @@ def _with_other_signals(
 def _patients(cohort: Cohort) -> Ints:
     """How many are controls, and how many cases."""
     known = cohort.events.known()
-    patient, case = design.patients(cohort)[known], cohort.events.at()[0][known]
+    patient, case = cohort.patients[known], cohort.events.at()[0][known]
     return np.array([len(np.unique(patient[case == each])) for each in (0, 1)])
 
 

@@ -139,7 +139,7 @@ class ShiftedRows:
                 return None
             position = trained.preparation.numeric.searchsorted(self._columns)
             of_fold[:] = np.ravel(trained.estimator.coef_)[position]
-            of_fold *= trained.preparation.filling.varies[self._columns] * fold.units
+            of_fold *= trained.preparation.imputer.varies[self._columns] * fold.units
             gap = self._linear_moves(fold, of_fold, probe) - self._predicted_moves(fold, probe)
             if np.median(np.abs(gap)) > 1e-6:
                 return None
@@ -151,17 +151,17 @@ class ShiftedRows:
         moves = offsets[:, used] @ (present * slopes[used]).T
         if not np.isnan(fold.cohort.markers).any():
             return moves
-        # A marker also moves the score through the gaps that it fills in others.
-        filling, effects = fold.trained.preparation.filling, fold.trained.effects()
+        # A marker also moves the score through the values that it imputes for others.
+        imputer, effects = fold.trained.preparation.imputer, fold.trained.effects()
         lacking = (np.isnan(fold.cohort.markers).sum(axis=0) > 0) & (effects != 0)
-        helping = np.flatnonzero(filling.helpers_of(lacking)[self._columns] & (self._spread > 0))
-        if not len(helping):
+        auxiliary = np.flatnonzero(imputer.helpers_of(lacking)[self._columns] & (self._spread > 0))
+        if not len(auxiliary):
             return moves
-        steps = np.zeros((len(helping), len(slopes)))
-        steps[np.arange(len(helping)), helping] = size = self._spread[helping] / 100
-        seen = ~np.isnan(fold.cohort.markers[:, self._columns[helping]])
-        through = self._predicted_moves(fold, steps) / size[:, None] - (seen * slopes[helping]).T
-        return moves + offsets[:, helping] @ through
+        steps = np.zeros((len(auxiliary), len(slopes)))
+        steps[np.arange(len(auxiliary)), auxiliary] = size = self._spread[auxiliary] / 100
+        seen = ~np.isnan(fold.cohort.markers[:, self._columns[auxiliary]])
+        through = self._predicted_moves(fold, steps) / size[:, None] - (seen * slopes[auxiliary]).T
+        return moves + offsets[:, auxiliary] @ through
 
     def _predicted_moves(self, fold: _Fold, offsets: Floats) -> Floats:
         size = len(fold.cohort)

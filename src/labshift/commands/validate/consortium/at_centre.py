@@ -51,15 +51,11 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
     tables |= sharing.tables(sites, models)
     return Validation(
         options=ValidateOptions(prevalence=first.judged_at, seed=seed),
-        recipes=(),
-        models=tuple(models),
-        comparators={},
+        outcome=first,
+        about={name: _about(seen) for name, seen in models.items()},
         labels=(first.negative, first.positive),
-        separate=True,
         tables=with_rows(tables),
         findings=tuple(centre_notes.findings(sites, tables)),
-        follow_up=follow_up,
-        existing={name: _about(seen) for name, seen in models.items()},
         by=first.subgroups_by or "",
         cox_weighted=tuple(site.cox_weighted for site in sites if site.version > 1),
         from_summaries=True,

@@ -13,12 +13,12 @@ from labshift.commands.validate.consortium.at_site import site_file
 from labshift.commands.validate.consortium.options import PoolOptions, SummariseOptions
 from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.commands.validate.page import laid_out
-from labshift.commands.validate.view import View
+from labshift.commands.validate.view import ValidationView
 from labshift.core.errors import InputError, listed
 from labshift.evaluation.sharing.summary import Sharing
 from labshift.intake.sources import Source
 from labshift.storage.envelope import checksum
-from labshift.storage.predictors import lineup
+from labshift.storage.predictors import chosen_models
 
 
 @SummariseOptions.of_function
@@ -29,7 +29,7 @@ def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryRes
         An account of what would leave the site. Saving it writes `site-summary.json`.
     """
     options = SummariseOptions.of(keywords)
-    if untrained := lineup(options).to_train:
+    if untrained := chosen_models(options).to_train:
         raise InputError(
             f"{listed(untrained)} would have to be trained, but every site must test the same "
             "model. Make it once with labshift fit, and give its model.json to --models."
@@ -64,5 +64,5 @@ def pool(*summaries: Any, **keywords: Unpack[PoolKeywords]) -> Result:
         run.record["inputs"] += ({"name": site.site, "sha256": checksum(site)} for site in sites)
         run.begin(options.recorded())
         validation = pooled_validation(sharing.comparable(sites), options.seed)
-        data = data_of(sites)
-        return run.finish(laid_out(View(validation), data, sites[0].outcome, data.left_out, None))
+        view, data = ValidationView(validation), data_of(sites)
+        return run.finish(laid_out(view, data, sites[0].outcome, data.left_out, None))
