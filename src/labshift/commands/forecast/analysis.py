@@ -47,6 +47,7 @@ class Forecast:
     Attributes:
         options: With the prevalence filled in, and for one site the assumed τ².
         prevalence_given: Whether the user gave the prevalence.
+        any_trained: Whether the run trained a model.
         subjects: Each model by its name, in the order given.
         draws: For each model and metric, the true values at equally likely new labs.
         tables: The tidy tables by name.
@@ -55,6 +56,7 @@ class Forecast:
     options: ForecastOptions
     prevalence_given: bool
     compared: Compared
+    any_trained: bool
     subjects: Mapping[str, Subject]
     draws: Mapping[str, Mapping[str, Floats]]
     tables: Mapping[str, pd.DataFrame]
@@ -93,12 +95,13 @@ def forecast(
         tables["contrasts"] = next_lab.contrast_table(tested, stated)
     if len(chosen := chosen_thresholds(tested)):
         tables["thresholds"] = chosen
+    trained, restated = bool(compared.recipes), stated is not None
     findings = (
-        *_shift_findings(lead, urgent=len(cohort.sites) == 1, restated=stated is not None),
+        *_shift_findings(lead, urgent=len(cohort.sites) == 1, restated=restated),
         *(finding for model in tested for finding in model_findings(model)),
-        *data_findings(cohort, check_cohort(cohort), bool(compared.recipes)),
+        *data_findings(cohort, check_cohort(cohort), trained),
     )
-    return Forecast(options, stated is not None, compared, subjects, draws, tables, findings)
+    return Forecast(options, restated, compared, trained, subjects, draws, tables, findings)
 
 
 def assumed_shift(options: ForecastOptions, cohort: Cohort) -> float:

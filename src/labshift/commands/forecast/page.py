@@ -20,9 +20,8 @@ from labshift.reporting.paper.data import Data
 
 def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
     view, cohort = ForecastView(result), intake.cohort
-    recipes = result.compared.recipes
-    clinical = next((recipe.clinical for recipe in recipes), ())
-    data = Data.read([intake], given, clinical, trained=bool(recipes))
+    clinical = next((recipe.clinical for recipe in result.compared.recipes), ())
+    data = Data.read([intake], given, clinical, trained=result.any_trained)
     claims = verdict(view, intake.dropped)
     parts: dict[str, list[Block]] = {
         "The next lab": list(_next_lab(view, sites_named(claims))),
@@ -43,7 +42,7 @@ def document(result: Forecast, intake: Intake, source: object, given: ForecastOp
         brief=brief(view, claims, source, given),
     )
     covered = {
-        "training": bool(recipes),
+        "training": result.any_trained,
         "testing": True,
         "pooling": view.sites > 1,
         "updating": view.has("remedies"),

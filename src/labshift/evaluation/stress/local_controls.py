@@ -64,8 +64,8 @@ def _changes(
 
 def _pairs(plain: Risks, procedure: Procedure, fit: FitRecord) -> Iterator[Pair]:
     """The patients who were not drawn, with the controls weighted up to the site's own share."""
+    assert fit.trained
     trained, split, target = fit.trained, fit.split, procedure.threshold
-    assert trained is not None
     training, site = plain.cohort.take(split.train), plain.cohort.take(split.test)
     overfit = Overfit.of(trained.recipe, training, derive(procedure.seed, split.key))
     if (known := known_controls(trained, training, overfit)) is None:
