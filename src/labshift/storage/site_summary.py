@@ -7,9 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from labshift.core.errors import InputError
-from labshift.evaluation.sharing.results import (
-    require,
-)
+from labshift.evaluation.sharing.results import require
 from labshift.evaluation.sharing.summary import FORMAT_VERSION, SiteFile
 from labshift.storage.envelope import checksum, unwrapped, wrapped
 from labshift.storage.small_file import read_small

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from labshift.commands.forecast.remedy_verdict import remedy_claims
+from labshift.commands.forecast.verdict import remedy_claims
 from labshift.engine.workers import Workers
 from labshift.evaluation.risks import Procedure, Risks
 from labshift.evaluation.stress import remedies

@@ -1,21 +1,29 @@
 """Put the forecast's report together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from labshift.commands.forecast import figures, tables
 from labshift.commands.forecast.analysis import Forecast
-from labshift.commands.forecast.brief import brief
 from labshift.commands.forecast.methods import methods, results
 from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.verdict import verdict
 from labshift.commands.forecast.view import ForecastView
-from labshift.core.claim import sites_named
+from labshift.commands.next_step import again, as_tested
+from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import counted
 from labshift.intake.read import Intake
-from labshift.reporting.document import Block, Document, Figure, Section
+from labshift.metrics.target import Target
+from labshift.reporting.claims import sentence
+from labshift.reporting.document import Block, Brief, Document, Figure, Section
 from labshift.reporting.paper.appendix import with_paper
 from labshift.reporting.paper.data import Data
+
+_ANSWERS = ("may_be_chance", "threshold_fragile", "beats_chance", "target")
+_ASIDE = (
+    *("weakest_site", "over_time", "sites_suffice", "from_sites"),
+    *("nothing_to_shift", "offsets_removed"),
+)
 
 
 def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
@@ -39,7 +47,7 @@ def document(result: Forecast, intake: Intake, source: object, given: ForecastOp
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
         findings=result.findings,
         tables=result.tables,
-        brief=brief(view, claims, source, given),
+        brief=_brief(view, claims, source, given),
     )
     covered = {
         "training": result.any_trained,
@@ -55,6 +63,28 @@ def document(result: Forecast, intake: Intake, source: object, given: ForecastOp
         seed=given.seed,
         topics=[topic for topic in covered if covered[topic]],
     )
+
+
+def _brief(
+    view: ForecastView, verdict: Sequence[Claim], data: object, options: ForecastOptions
+) -> Brief:
+    """`options` are as the user gave them, without what the forecast filled in."""
+    claims = {claim.code: claim for claim in with_clauses(verdict)}
+    answer = " ".join(sentence(claim) for claim in verdict if claim.code in _ANSWERS)
+    aside = _ASIDE if options.target else (*_ASIDE, "stressed")
+    told = partial(Brief, answer, figure="forecast", aside=aside)
+    if helps := claims.get("remedy_helps"):
+        return told(f"Before use at a new lab, plan on {helps['remedies'][0]}.")
+    advice = "Test it on the new lab's own patients before use."
+    # With times, plan gives a sample size by formula, and simulates no labs.
+    recipe = view.lead.recipe if options.time is None else None
+    if recipe is None or (tested := as_tested(recipe, options)) is None:
+        return told(advice)
+    if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
+        tested["threshold"] = None
+    if words := again("plan", data, options, **tested):
+        advice += " To see how many labs and patients would narrow these ranges:"
+    return told(advice, words)
 
 
 def _next_lab(view: ForecastView, named: list[str]) -> Iterator[Block]:

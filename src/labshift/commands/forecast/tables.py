@@ -13,6 +13,7 @@ from labshift.reporting.metrics import goal, metric_name, worded, worded_metric
 from labshift.reporting.words import (
     UNDEFINED,
     capitalised,
+    given_percent,
     number,
     share,
     shortened,
@@ -114,7 +115,7 @@ def net_benefit(view: ForecastView) -> ShownTable:
     ]
     caption = (
         f"The net benefit at a new lab of acting above a risk of "
-        f"{100 * pooled['threshold'].iloc[0]:g}%, with 95% forecast intervals. The model helps "
+        f"{given_percent(pooled['threshold'].iloc[0])}, with 95% forecast intervals. The model helps "
         "where both are above 0. Set the risk with --threshold."
     )
     return ShownTable("net_benefit", caption, _without_lone_model(view, rows))

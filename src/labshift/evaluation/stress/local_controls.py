@@ -18,20 +18,21 @@ from labshift.pooling.paired import Pair, PairedDifference, site_gaps
 from labshift.predictors.bridging.matching import threshold_of_controls
 
 CONTROLS, FEWEST_LEFT, DRAWS = 20, 10, 20
-_METRICS = ("log_loss", "accuracy", "auc")
+JUDGED = ("log_loss", "accuracy", "auc")
 
 
 def site_changes(
     plain: Risks, procedure: Procedure, workers: Workers
 ) -> dict[str, dict[int, PairedDifference]]:
     """By metric and site, the mean over draws of controls. `plain` must have kept its models."""
-    fits = [
-        fit for fit in plain.fits if fit.trained and _can_spare(plain.cohort.take(fit.split.test))
-    ]
+    counts = (
+        (fit, len(_control_patients(plain.cohort.take(fit.split.test)))) for fit in plain.fits
+    )
+    fits = [fit for fit, count in counts if fit.trained and count >= CONTROLS + FEWEST_LEFT]
     if len({fit.split.site for fit in fits}) < 2:
         return {}
     drawn = workers.map(partial(_changes, plain, procedure), fits, "Adapting from local controls")
-    changes: dict[str, dict[int, list[PairedDifference]]] = {metric: {} for metric in _METRICS}
+    changes: dict[str, dict[int, list[PairedDifference]]] = {metric: {} for metric in JUDGED}
     for fit, gaps in zip(fits, drawn, strict=True):
         assert fit.split.site is not None
         for metric, gap in gaps:
@@ -40,10 +41,6 @@ def site_changes(
         metric: {code: PairedDifference(*np.mean(gaps, axis=0)) for code, gaps in by_site.items()}
         for metric, by_site in changes.items()
     }
-
-
-def _can_spare(site: Cohort) -> bool:
-    return len(_control_patients(site)) >= CONTROLS + FEWEST_LEFT
 
 
 def _control_patients(site: Cohort) -> np.ndarray:
@@ -57,7 +54,7 @@ def _changes(
     return [
         (metric, gap)
         for pair in _pairs(plain, procedure, fit)
-        for metric in _METRICS
+        for metric in JUDGED
         for gap in site_gaps(metric, [pair])
     ]
 
@@ -74,10 +71,8 @@ def _pairs(plain: Risks, procedure: Procedure, fit: FitRecord) -> Iterator[Pair]
     if isinstance(target, Target) and target.metric == "specificity":
         threshold = threshold_of_controls(known, target)
     case, patient = site.events.event, site.patients
-    blind, rng = (
-        replace(site, outcome=site.outcome.hidden()),
-        stream(procedure.seed, "controls", split.key),
-    )
+    blind = replace(site, outcome=site.outcome.hidden())
+    rng = stream(procedure.seed, "controls", split.key)
     for _ in range(DRAWS):
         local = np.isin(patient, rng.permutation(_control_patients(site))[:CONTROLS])
         risk = expit(adapted_log_odds(trained, known, blind.take(local), blind))

@@ -21,7 +21,6 @@ from labshift.evaluation.risks import (
     on_shared_rows,
     paired_sites,
 )
-from labshift.evaluation.stress import local_controls
 from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import local_log_odds
@@ -61,7 +60,10 @@ class _Change(NamedTuple):
         return cls(pool_gaps([*gaps.values()], spread), gaps)
 
 
-_Changes = dict[str, _Change]
+_Tried = tuple[str, dict[str, _Change], str]
+"""A remedy, its change in each metric, and why it was not measured if it was not."""
+
+_NO_CHANGES = {"log_loss": _Change(Pooled(), {})}
 
 
 def remedies(
@@ -72,13 +74,10 @@ def remedies(
     A model with no recipe was made elsewhere, and can only be recalibrated.
     """
     sites, names, rows = len(plain.by_site()), plain.cohort.site_names, []
-    tried: Iterable[tuple[str, _Changes, str]] = _local_remedies(plain, procedure.seed, workers)
+    tried: Iterable[_Tried] = _local_remedies(plain, procedure.seed, workers)
     if recipe is not None:
         setting = recipe, plain, procedure, can_shift, workers
-        by_controls = (
-            [_controls_remedy(*setting)] if plain.cohort.outcome.known_controls().any() else []
-        )
-        tried = chain(tried, by_controls, _training_remedies(*setting))
+        tried = chain(tried, _controls_remedy(*setting), _training_remedies(*setting))
     for remedy, changes, note in tried:
         cost = _cost(changes["auc"]) if "auc" in changes else ""
         verdict = _verdict(_judged("log_loss", changes["log_loss"].pooled)[-1], cost)
@@ -124,21 +123,17 @@ def _verdict(by_log_loss: str, cost: str) -> str:
     return MIXED if by_log_loss == HELPS else cost
 
 
-def _improves(metric: str, change: float) -> bool:
-    return change * METRICS[metric].better > 0
-
-
 def _judged(metric: str, change: Pooled) -> tuple[float, float, float, str]:
     if change.sites < 2:  # One site's interval would say nothing of the next.
         return change.estimate, np.nan, np.nan, UNMEASURED
     clear = change.lower * change.upper > 0 and abs(change.estimate) >= NEGLIGIBLE
-    effect = (HELPS if _improves(metric, change.estimate) else HARMS) if clear else UNCLEAR
+    effect = (
+        (HELPS if change.estimate * METRICS[metric].better > 0 else HARMS) if clear else UNCLEAR
+    )
     return change.estimate, change.lower, change.upper, effect
 
 
-def _local_remedies(
-    plain: Risks, seed: int, workers: Workers
-) -> Iterator[tuple[str, _Changes, str]]:
+def _local_remedies(plain: Risks, seed: int, workers: Workers) -> Iterator[_Tried]:
     """All the sample sizes are tried at the same sites, so that they can be compared."""
     sites = {code: site for code, site in plain.by_site().items() if site.weights.any()}
     spare = {code: _patients(site).max() + 1 - FEWEST_TO_SCORE for code, site in sites.items()}
@@ -192,25 +187,26 @@ def _recalibrated(site: Sample, count: int, rng: np.random.Generator) -> Floats:
 
 def _controls_remedy(
     recipe: Recipe, plain: Risks, procedure: Procedure, can_shift: bool, workers: Workers
-) -> tuple[str, _Changes, str]:
-    name, gaps = f"controls_{local_controls.CONTROLS}", {}
+) -> Iterator[_Tried]:
+    if not plain.cohort.outcome.known_controls().any():
+        return
+    name, gaps = f"controls_{controls.CONTROLS}", {}
     if not can_shift:
         note = "no marker is continuous"
     elif recipe.uses_site_markers:
         note = "harmonising would undo it"
     else:
-        gaps = local_controls.site_changes(plain, procedure, workers)
-        note = (
-            f"it needs 2 sites of {local_controls.CONTROLS + local_controls.FEWEST_LEFT} controls"
-        )
+        gaps = controls.site_changes(plain, procedure, workers)
+        note = f"it needs 2 sites of {controls.CONTROLS + controls.FEWEST_LEFT} controls"
     if len(gaps.get("log_loss", ())) < 2:
-        return name, {"log_loss": _Change(Pooled(), {})}, note
-    return name, {metric: _Change.of_gaps(metric, each) for metric, each in gaps.items()}, ""
+        yield name, _NO_CHANGES, note
+    else:
+        yield name, {metric: _Change.of_gaps(metric, each) for metric, each in gaps.items()}, ""
 
 
 def _training_remedies(
     recipe: Recipe, plain: Risks, procedure: Procedure, can_shift: bool, workers: Workers
-) -> Iterator[tuple[str, _Changes, str]]:
+) -> Iterator[_Tried]:
     variants = {
         "centre": replace(recipe, harmonise="centre"),
         "combat": replace(recipe, harmonise="combat"),
@@ -227,12 +223,11 @@ def _training_remedies(
             named = replace(variant, name=f"{recipe.name} with {remedy}")
             answer = _held_out(named, plain, procedure, workers)
         if isinstance(answer, str):
-            yield remedy, {"log_loss": _Change(Pooled(), {})}, answer
+            yield remedy, _NO_CHANGES, answer
             continue
         codes = on_shared_rows(answer, plain)[0].by_site()
         pairs = dict(zip(codes, paired_sites(answer, plain), strict=True))
-        metrics = ("log_loss", "accuracy", "auc")
-        yield remedy, {metric: _Change.of(metric, pairs) for metric in metrics}, ""
+        yield remedy, {metric: _Change.of(metric, pairs) for metric in controls.JUDGED}, ""
 
 
 def _held_out(recipe: Recipe, plain: Risks, procedure: Procedure, workers: Workers) -> Risks | str:

@@ -67,11 +67,8 @@ class ShiftedRows:
     def __init__(self, internal: Risks, markers: MarkerShifts) -> None:
         cohort, sample = internal.cohort, internal.sample()
         known = sample.weights > 0
-        scored, outcome, weight = (
-            internal.scored[known],
-            sample.outcome[known],
-            sample.weights[known],
-        )
+        scored = internal.scored[known]
+        outcome, weight = sample.outcome[known], sample.weights[known]
         learners = (fit.trained.recipe.learner for fit in internal.fits if fit.trained)
         links = ((learner.link, learner.inverse_link) for learner in learners)
         self.link, self.risk = next(links, (logit, expit))

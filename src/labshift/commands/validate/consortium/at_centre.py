@@ -1,18 +1,27 @@
-"""From the sites' summaries to a validation, and the account of its data."""
+"""From the sites' summaries to a validation, with what its reader should know about them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
 
 from labshift.commands.validate.analysis import Validation, with_rows
-from labshift.commands.validate.consortium import centre_notes, selection
+from labshift.commands.validate.consortium import selection
 from labshift.commands.validate.options import ValidateOptions
 from labshift.core.errors import counted, listed
+from labshift.core.finding import Finding
+from labshift.core.names import category_key, fold, quoted
 from labshift.core.reading import Reading
+from labshift.evaluation.notes import reversed_finding
+from labshift.evaluation.results.notes import external_site_findings
 from labshift.evaluation.results.subgroups import subgroup_tables
 from labshift.evaluation.sharing.at_centre import grouped_results, pooled_tables
 from labshift.evaluation.sharing.summary import SharedModel, Sharing, SiteFile
 from labshift.intake.cells.labels import in_natural_order
+from labshift.intake.checks.cautions import few_events
+from labshift.metrics.sharing.ledger import FEWEST
 from labshift.predictors.about import KINDS, About
+from labshift.reporting.metrics import matching
 from labshift.reporting.paper.data import Data
 from labshift.reporting.paper.description import Description
 from labshift.reporting.paper.flow import Flow
@@ -55,7 +64,7 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
         about={name: _about(seen) for name, seen in models.items()},
         labels=(first.negative, first.positive),
         tables=with_rows(tables),
-        findings=tuple(centre_notes.findings(sites, tables)),
+        findings=tuple(_findings(sites, tables)),
         by=first.subgroups_by or "",
         cox_weighted=tuple(site.cox_weighted for site in sites if site.version > 1),
         from_summaries=True,
@@ -78,3 +87,65 @@ def _sent(sites: Sequence[SiteFile]) -> str:
         "No patient's data left a site. Each sent estimates with their standard errors, "
         f"{rounded}, and counts in wide bands of risk, which stood in for the smooth curves."
     )
+
+
+def _findings(sites: Sequence[SiteFile], tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+    first = sites[0]
+    yield from selection.findings(sites)
+    for model in first.models:
+        if matching(tables["summary"], model=model.name, metric="auc")["upper"].item() < 0.5:
+            yield reversed_finding(model.name, not model.gives_risks)
+    if warned := [f"{site.site} ({', '.join(site.warnings)})" for site in sites if site.warnings]:
+        yield Finding(
+            "site_warnings",
+            f"labshift summarise cast doubt on the data at {listed(warned)}.",
+            "Ask each what the top of its report says.",
+            urgent=True,
+        )
+    outcomes = {(fold(s.outcome), category_key(s.positive)): s for s in reversed(sites)}.values()
+    if len(outcomes) > 1:
+        named = (f"{s.outcome} is '{s.positive}' at {s.site}" for s in outcomes)
+        yield Finding(
+            "outcomes_differ",
+            f"The sites name their cases differently: {listed(named)}.",
+            "Check that these mean the same.",
+            urgent=True,
+        )
+    yield from Sharing.of(first).findings(sites)
+    yield from external_site_findings(len(sites))
+    of_sites = Description.of(first).site_findings(tables["cohorts"])
+    yield from (one for one in of_sites if one.code == "small_site")
+    yield from few_events(min(sum(s.cases for s in sites), sum(s.controls for s in sites)))
+    if columns := [model.name for model in first.models if not model.digest]:
+        yield Finding(
+            "columns_unchecked",
+            f"Each site made its own {quoted(columns)}, so only the names could be compared.",
+            "With a formula file or a model.json, pool checks that the model is the same.",
+        )
+    if first.models[0].gives_risks and tables["decision_curves"].empty:
+        yield Finding(
+            "no_decision_curves",
+            "The sites could share too few bands of risk for decision curves.",
+        )
+    if first.subgroups_by:
+        yield from _subgroup_findings(sites)
+
+
+def _subgroup_findings(sites: Sequence[SiteFile]) -> Iterator[Finding]:
+    groups = {site.site: site.models[0].subgroups.values() for site in sites}
+    short = {site.site: site.rows - sum(g.rows for g in groups[site.site]) for site in sites}
+    if any(short.values()):
+        yield Finding(
+            "subgroups_withheld",
+            f"The subgroups leave out {sum(short.values()):,} rows, at "
+            f"{listed(name for name in short if short[name])}. A site withholds a subgroup that is "
+            f"not known, or that would give away a count under {FEWEST}.",
+            "They describe the sites where each subgroup is well filled.",
+        )
+    silent = [name for name, given in groups.items() if not all(g.has_calls for g in given)]
+    if silent and sites[0].models[0].results.has_calls:
+        yield Finding(
+            "subgroup_calls_withheld",
+            f"The subgroups have no sensitivity or specificity, since at {listed(silent)} those "
+            f"would give away a count under {FEWEST}. The other sites alone would be biased.",
+        )

@@ -14,8 +14,7 @@ from labshift.evaluation.sharing.summary import SharedModel, Sharing, SiteFile
 from labshift.intake.read import Intake
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import censoring_by
-from labshift.metrics.sharing.groups import shared_groups
-from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, patients_in
+from labshift.metrics.sharing.ledger import FEWEST, Ledger, classes_of, patients_in, shared_groups
 from labshift.predictors.predictor import Scored
 from labshift.storage.site_summary import first_fault
 
