@@ -113,10 +113,10 @@ def net_benefit(view: ForecastView) -> ShownTable:
         }
         for model, measures in pooled.groupby("model", sort=False)
     ]
+    acting = given_percent(pooled["threshold"].iloc[0])
     caption = (
-        f"The net benefit at a new lab of acting above a risk of "
-        f"{given_percent(pooled['threshold'].iloc[0])}, with 95% forecast intervals. The model helps "
-        "where both are above 0. Set the risk with --threshold."
+        f"The net benefit at a new lab of acting above a risk of {acting}, with 95% forecast "
+        "intervals. The model helps where both are above 0. Set the risk with --threshold."
     )
     return ShownTable("net_benefit", caption, _without_lone_model(view, rows))
 

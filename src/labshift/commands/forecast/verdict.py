@@ -19,21 +19,9 @@ from labshift.reporting.pooling import LEADING, MOSTLY, range_claims, tells_noth
 from labshift.reporting.thresholds import reached_claim
 
 _WIDE = 0.4
-_FAILURES = {
-    "auc": "ranked_backwards",
-    "sensitivity": "missed_cases",
-    "specificity": "false_alarms",
-}
-PAIRS_TO_AGREE = 16
-
 _PROMISING = 0.01
-_EFFECTS = {
-    HARMS: "harms",
-    HELPS: "helps",
-    "steady": "steady",
-    "uneven": "uneven",
-    UNCLEAR: "unclear",
-}
+_PAIRS_TO_AGREE = 16
+_FAILURES = dict(zip(LEADING, ("ranked_backwards", "missed_cases", "false_alarms"), strict=True))
 
 
 def verdict(view: ForecastView, left_out: int) -> list[Claim]:
@@ -213,14 +201,14 @@ def remedy_claims(view: ForecastView) -> Iterator[Claim]:
     yield from (_cost(row) for _, row in costly.iterrows())
     rows = view.rows("remedies", model=model, metric="log_loss")
     rows = rows[~rows["remedy"].isin(costly["remedy"])]
-    effect = rows["effect"]
+    effect = rows["effect"].replace(UNCLEAR, "unclear")
     # A remedy gains most where the shift is largest, so steady gains can still be unclear.
     steady = (rows["sites_better"] == rows["sites"]) & (rows["sites"] > 2)
-    promising = (effect == UNCLEAR) & (rows["estimate"] < -_PROMISING)
+    promising = (effect == "unclear") & (rows["estimate"] < -_PROMISING)
     effect = effect.mask(promising, "uneven").mask(promising & steady, "steady")
     parts = [
-        Claim(f"forecast.remedy_{code}", remedies=names)
-        for kind, code in _EFFECTS.items()
+        Claim(f"forecast.remedy_{kind}", remedies=names)
+        for kind in (HARMS, HELPS, "steady", "uneven", "unclear")
         if (names := _named(rows[effect == kind]))
     ]
     if parts:
@@ -240,7 +228,7 @@ def _bridge(view: ForecastView) -> Iterator[Claim]:
         yield Claim("forecast.no_bridge_is_enough", most=MOST_PAIRS)
     # The count is of the offsets that a bridge leaves, and those hardly move a ranking.
     elif any(target.metric != "auc" for target in view.options.target):
-        yield Claim("forecast.bridge_samples", samples=int(pairs), to_agree=PAIRS_TO_AGREE)
+        yield Claim("forecast.bridge_samples", samples=int(pairs), to_agree=_PAIRS_TO_AGREE)
 
 
 def _cost(auc: pd.Series) -> Claim:

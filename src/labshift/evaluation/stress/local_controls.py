@@ -17,7 +17,8 @@ from labshift.metrics.target import Target
 from labshift.pooling.paired import Pair, PairedDifference, site_gaps
 from labshift.predictors.bridging.matching import threshold_of_controls
 
-CONTROLS, FEWEST_LEFT, DRAWS = 20, 10, 20
+CONTROLS, DRAWS = 20, 20
+NEEDED = CONTROLS + 10  # Some must be left to score.
 JUDGED = ("log_loss", "accuracy", "auc")
 
 
@@ -28,7 +29,7 @@ def site_changes(
     counts = (
         (fit, len(_control_patients(plain.cohort.take(fit.split.test)))) for fit in plain.fits
     )
-    fits = [fit for fit, count in counts if fit.trained and count >= CONTROLS + FEWEST_LEFT]
+    fits = [fit for fit, count in counts if fit.trained and count >= NEEDED]
     if len({fit.split.site for fit in fits}) < 2:
         return {}
     drawn = workers.map(partial(_changes, plain, procedure), fits, "Adapting from local controls")

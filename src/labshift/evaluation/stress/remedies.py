@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from labshift.evaluation.risks import (
     on_shared_rows,
     paired_sites,
 )
+from labshift.evaluation.stress import local_controls
 from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import local_log_odds
@@ -80,15 +81,12 @@ def remedies(
         tried = chain(tried, _controls_remedy(*setting), _training_remedies(*setting))
     for remedy, changes, note in tried:
         cost = _cost(changes["auc"]) if "auc" in changes else ""
-        verdict = _verdict(_judged("log_loss", changes["log_loss"].pooled)[-1], cost)
+        verdict = _verdict(_judged("log_loss", changes["log_loss"].pooled)["effect"], cost)
         for metric, (pooled, by_site) in changes.items():
             gains = {code: gap.value * METRICS[metric].better for code, gap in by_site.items()}
             worst = min(gains, key=gains.__getitem__, default=None)
-            judged = zip(
-                ("estimate", "lower", "upper", "effect"), _judged(metric, pooled), strict=True
-            )
             rows.append(
-                {"remedy": remedy, "metric": metric, **dict(judged)}
+                {"remedy": remedy, "metric": metric, **_judged(metric, pooled)}
                 | {
                     "sites": pooled.sites,
                     "sites_better": sum(gain > 0 for gain in gains.values()),
@@ -106,7 +104,7 @@ def remedies(
 def _cost(auc: _Change) -> str:
     """Whether the remedy harms the AUC, or may do. Log loss can hide that, or even reward it."""
     pooled, gaps = auc.pooled, auc.by_site.values()
-    if _judged("auc", pooled)[-1] == HARMS and pooled.estimate <= -COSTLY:
+    if _judged("auc", pooled)["effect"] == HARMS and pooled.estimate <= -COSTLY:
         return HARMS
     level = 1 - 0.025 / max(len(gaps), 1)
     wrecked = any(
@@ -123,14 +121,15 @@ def _verdict(by_log_loss: str, cost: str) -> str:
     return MIXED if by_log_loss == HELPS else cost
 
 
-def _judged(metric: str, change: Pooled) -> tuple[float, float, float, str]:
+def _judged(metric: str, change: Pooled) -> dict[str, Any]:
     if change.sites < 2:  # One site's interval would say nothing of the next.
-        return change.estimate, np.nan, np.nan, UNMEASURED
+        return {"estimate": change.estimate, "lower": np.nan, "upper": np.nan, "effect": UNMEASURED}
     clear = change.lower * change.upper > 0 and abs(change.estimate) >= NEGLIGIBLE
-    effect = (
-        (HELPS if change.estimate * METRICS[metric].better > 0 else HARMS) if clear else UNCLEAR
-    )
-    return change.estimate, change.lower, change.upper, effect
+    better = change.estimate * METRICS[metric].better > 0
+    effect = (HELPS if better else HARMS) if clear else UNCLEAR
+    return {key: getattr(change, key) for key in ("estimate", "lower", "upper")} | {
+        "effect": effect
+    }
 
 
 def _local_remedies(plain: Risks, seed: int, workers: Workers) -> Iterator[_Tried]:
@@ -190,14 +189,14 @@ def _controls_remedy(
 ) -> Iterator[_Tried]:
     if not plain.cohort.outcome.known_controls().any():
         return
-    name, gaps = f"controls_{controls.CONTROLS}", {}
+    name, gaps = f"controls_{local_controls.CONTROLS}", {}
     if not can_shift:
         note = "no marker is continuous"
     elif recipe.uses_site_markers:
         note = "harmonising would undo it"
     else:
-        gaps = controls.site_changes(plain, procedure, workers)
-        note = f"it needs 2 sites of {controls.CONTROLS + controls.FEWEST_LEFT} controls"
+        gaps = local_controls.site_changes(plain, procedure, workers)
+        note = f"it needs 2 sites of {local_controls.NEEDED} controls"
     if len(gaps.get("log_loss", ())) < 2:
         yield name, _NO_CHANGES, note
     else:
@@ -227,7 +226,7 @@ def _training_remedies(
             continue
         codes = on_shared_rows(answer, plain)[0].by_site()
         pairs = dict(zip(codes, paired_sites(answer, plain), strict=True))
-        yield remedy, {metric: _Change.of(metric, pairs) for metric in controls.JUDGED}, ""
+        yield remedy, {metric: _Change.of(metric, pairs) for metric in local_controls.JUDGED}, ""
 
 
 def _held_out(recipe: Recipe, plain: Risks, procedure: Procedure, workers: Workers) -> Risks | str:

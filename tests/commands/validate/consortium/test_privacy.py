@@ -12,9 +12,9 @@ from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
 import labshift
-from labshift.metrics.likelihoods import of_intercept
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing import rounding
+from labshift.outcomes.binary.calibration import of_intercept
 
 SEEDS = st.integers(0, 10**6)
 

@@ -24,7 +24,7 @@ def site_file(
 ) -> SiteFile:
     censoring = censoring_by(intake.cohort, [model.values for model in models])
     tested = [Tested.of(model, censoring, options.prevalence) for model in models]
-    _refuse_small(tested[0].sample, intake.cohort)
+    _refuse_small(tested[0].sample, intake.cohort, options.horizon)
     try:
         return _site_file(tested, intake, options, name)
     except ValidationError as error:
@@ -34,15 +34,14 @@ def site_file(
         ) from None
 
 
-def _refuse_small(site: Sample, cohort: Cohort) -> None:
+def _refuse_small(site: Sample, cohort: Cohort, horizon: float | None) -> None:
     cases, controls = (patients_in(rows, site.patient) for rows in classes_of(site))
     if min(cases, controls) >= FEWEST:
         return
-    by = Nouns.of(cohort.outcome).by
     fault = f"This site has {counted(cases, 'case')} ('{cohort.labels[1]}') and "
-    fault += counted(controls, "control") + by
+    fault += counted(controls, "control") + Nouns.of(cohort.outcome).by
     if not site.weights.any():
-        fault = f"Nobody at this site is followed to{by.removeprefix(' by')}"
+        fault = f"Nobody at this site is followed to time {horizon:g}"
     rule = (
         f"{fault}. A summary needs {FEWEST} patients of each class, since with fewer it would come "
         "close to showing them. Join the site with another, or leave it out."
