@@ -92,7 +92,7 @@ def _answer(view: ForecastView) -> Claim:
 
 
 def _over_time(view: ForecastView) -> Iterator[Claim]:
-    told = (metric for metric in ("uno_c", "oe_ratio") if metric in view.metrics)
+    told: Iterator[str] = (metric for metric in view.metrics if metric in ("uno_c", "oe_ratio"))
     if rows := {metric: view.forecast(view.models[0], metric) for metric in told}:
         yield Claim("forecast.over_time", ranges=_worded(rows), **rows)
 

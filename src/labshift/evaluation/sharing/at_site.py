@@ -60,7 +60,9 @@ class Tested:
     ) -> SharedModel:
         """Its bands are entered in the ledger. `option` is the value of `--threshold`."""
         site, about, sharing = self.sample, self.scored.about, Sharing.of(self.sample)
-        parts: dict = {"refitting": self._refitting(seed)} if about.gives_risks else {}
+        parts: dict = {"kind": about.kind}
+        if about.gives_risks:
+            parts["refitting"] = self._refitting(seed)
         if self is not first:
             parts["less_first"] = {
                 name: _less_reference(name, Pair(site, first.sample), self.prevalence)
@@ -73,7 +75,6 @@ class Tested:
         bands = bands_of(site, self.threshold, ledger, not about.gives_risks)
         return SharedModel(
             name=about.name,
-            kind=about.kind,
             digest=about.digest,
             threshold=self.threshold,
             threshold_chosen=about.threshold_chosen or option is not None,
@@ -85,7 +86,8 @@ class Tested:
 
     def _refitting(self, seed: int) -> dict[str, dict[str, Difference]]:
         columns = self.scored.predictor.design(self.scored.cohort)
-        gains, refitting = local_gains(self.sample, columns, seed, self.prevalence), {}
+        gains = local_gains(self.sample, columns, seed, self.prevalence)
+        refitting: dict[str, dict[str, Difference]] = {}
         for (refit, metric), (gap,) in gains.items():
             refitting.setdefault(refit, {})[metric] = rounded_gap(gap)
         return refitting

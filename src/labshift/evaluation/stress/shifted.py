@@ -1,6 +1,7 @@
 """The user's own cross-validated rows, as simulated labs would have measured them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,9 +70,9 @@ class ShiftedRows:
         known = sample.weights > 0
         scored = internal.scored[known]
         outcome, weight = sample.outcome[known], sample.weights[known]
-        learners = (fit.trained.recipe.learner for fit in internal.fits if fit.trained)
-        links = ((learner.link, learner.inverse_link) for learner in learners)
-        self.link, self.risk = next(links, (logit, expit))
+        learner = next((fit.trained.recipe.learner for fit in internal.fits if fit.trained), None)
+        self.link: Callable[[Floats], Floats] = learner.link if learner else logit
+        self.risk: Callable[[Floats], Floats] = learner.inverse_link if learner else expit
         site = cohort.site[scored]
         score = (safe_logit if self.link is logit else self.link)(internal.risk[scored])
         self._extreme = np.abs(score).max()

@@ -127,7 +127,10 @@ class SurvivalSharing(Sharing):
                 continue
             named = {"model": name, "scheme": SCHEME}
             gaps = {
-                site.site: [one.net_benefit[measure].gap for measure in MEASURES]
+                site.site: [
+                    one.net_benefit["net_benefit"].gap,
+                    one.net_benefit["over_treat_all"].gap,
+                ]
                 for site, one in zip(sites, seen, strict=True)
             }
             found = timed_benefits(gaps, seen[0].threshold or 0)
