@@ -85,7 +85,7 @@ def problems(draw):
     factor[1] *= draw(st.booleans())
     if p > 2 and draw(st.booleans()):
         X[1:, 2] = 0  # Constant in the one fold that leaves out the first row.
-    folds = draw(st.sampled_from([3, 17] if p < 5 else [3]))  # 17 need a second pack of lanes.
+    folds = draw(st.sampled_from([3, 17] if p < 5 else [3]))  # 17 need a second vector of lanes.
     options = {
         "cv": PredefinedSplit(np.arange(n) % folds),
         "l1_ratio": draw(st.sampled_from([1, 0.5, 0])),

@@ -69,7 +69,7 @@ def test_default_tolerance_is_close_to_the_exact_fit(p):
 @widths
 def test_held_out_deviance_is_that_of_separate_fits(p):
     X, y = cohort(150, p)
-    fold = np.arange(150) % 21  # More folds than a pack has lanes.
+    fold = np.arange(150) % 21  # More folds than a vector has lanes.
     X[fold != 4, 3] = 1.0  # Constant in one fold.
     X[7, 0] = 1e9  # An outlier that one fold leaves out.
     fit = Lasso(cv=PredefinedSplit(fold), lambdas=[0.1, 0.06, 0.03]).fit(X, y)

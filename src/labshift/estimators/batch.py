@@ -14,7 +14,7 @@ from labshift.estimators.folds import deal
 from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
 from labshift.estimators.loss import choose_lambda, mean_and_error
 from labshift.estimators.network import Network
-from labshift.estimators.network_training import layers_of, pack_rows, prepare, train
+from labshift.estimators.network_training import kernel_rows, layers_of, prepare, train
 from labshift.estimators.path import GRID_SIZE, solve_paths
 
 # Numbers that one pass may hold: enough to hide Python's share, and few enough to stay in cache.
@@ -78,7 +78,7 @@ def _networks(model: Network, X: Floats, y: Floats, seeds: NDArray) -> LinearRul
         inputs = prepare(X, method)
         (shape,) = model.candidates(inputs.values, y)
         start = model.start_weights(inputs, shape.hidden, seeds)
-        weights, steps = train(pack_rows(inputs.values, y, method), start, shape, method)
+        weights, steps = train(kernel_rows(inputs.values, y, method), start, shape, method)
         first, last = layers_of(weights, X.shape[2], shape.hidden)
         unit, output, converged = (
             inputs.original(first)[:, 0],

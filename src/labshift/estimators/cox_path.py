@@ -126,7 +126,7 @@ def _centre_within(strata: Ints, design: Design) -> None:
 
 
 class _Fits:
-    """The fit on all rows and one for each fold, a pack of them to a solver, at one lambda."""
+    """The fit on all rows and one for each fold, a vector of them to a solver, at one lambda."""
 
     def __init__(self, data: CoxData, design: Design, tol: float, dtype: DTypeLike) -> None:
         self.design, self.converged = design, True

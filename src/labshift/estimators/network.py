@@ -24,8 +24,8 @@ from labshift.estimators.network_training import (
     Method,
     Shape,
     forward,
+    kernel_rows,
     layers_of,
-    pack_rows,
     prepare,
     random_start,
     train,
@@ -157,7 +157,7 @@ class Network(BinaryClassifier):
                 error, fewer, its_shape = self._screened(X, y, counts, splits, seed)
                 if error < errors.min():
                     kept, shape, inputs = fewer, its_shape, prepare(X[None][..., fewer], method)
-        data = pack_rows(inputs.values, y, method, counts)
+        data = kernel_rows(inputs.values, y, method, counts)
         found, steps = train(data, self.start_weights(inputs, shape.hidden, seed), shape, method)
         first, *others = layers_of(found, inputs.values.shape[2], shape.hidden)
         (used, *later), self.intercepts_ = _unpack([inputs.original(first), *others])
@@ -203,7 +203,7 @@ class Network(BinaryClassifier):
         method, errors = self.checked_method(), np.zeros(len(shapes))
         for inputs, (rows, held_out) in zip(by_fold, splits, strict=True):
             (values,) = inputs.values
-            data = pack_rows(values[None, rows], y[rows], method, counts[rows])
+            data = kernel_rows(values[None, rows], y[rows], method, counts[rows])
             sizes = {shape.hidden for shape in shapes}
             starts = {hidden: self.start_weights(inputs, hidden, seed) for hidden in sizes}
             for place, shape in enumerate(shapes):

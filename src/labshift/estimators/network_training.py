@@ -84,7 +84,7 @@ def _principal_axes(Z: Floats) -> Floats:
     return axes * np.where(uniform_draws(0, len(Z), WEIGHT_STREAM)[0] @ Z @ axes < 0, -1, 1)
 
 
-def pack_rows(values: Floats, y: Floats, method: Method, counts: ArrayLike = 1.0) -> NDArray:
+def kernel_rows(values: Floats, y: Floats, method: Method, counts: ArrayLike = 1.0) -> NDArray:
     """Lay out a batch for the kernels. Only rprop, which must match R, needs double precision."""
     sets, n, p = values.shape
     data = aligned_zeros((sets, p + 3, n), np.float64 if method.rprop else np.float32)

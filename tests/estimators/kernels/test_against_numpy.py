@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from labshift.estimators import network_training, path
 from labshift.estimators.kernels import narrow, optimisers, wide
-from labshift.estimators.network_training import Method, Shape, pack_rows, train, weight_count
+from labshift.estimators.network_training import Method, Shape, kernel_rows, train, weight_count
 
 
 def plain_path(X, y, lambdas, penalty):
@@ -145,7 +145,7 @@ def test_the_networks_gradient(optimiser, row, error, form, hidden, size, decay,
     # With this tolerance an optimiser stops at once, and its first gradient stays in `work`.
     method = Method(*form, standardise=False, rprop=optimiser == "rprop", tol=1e20, max_steps=1)
     with patch.object(network_training, optimiser, wraps=getattr(optimisers, optimiser)) as spy:
-        train(pack_rows(X[None], y[None], method, counts), start[None], shape, method)
+        train(kernel_rows(X[None], y[None], method, counts), start[None], shape, method)
     *_, work, _ = spy.call_args.args
     expected = plain_gradient(start, X, y, counts, shape, method)
     assert_allclose(work[row, : len(start)], expected, rtol=error, atol=error * len(X))

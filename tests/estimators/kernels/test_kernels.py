@@ -13,12 +13,12 @@ from scipy.special import expit
 
 from labshift.estimators.kernels import jit
 from labshift.estimators.kernels.maths import log, logistic
-from labshift.estimators.kernels.simd import aligned_zeros, packs
+from labshift.estimators.kernels.simd import aligned_zeros, simd
 
 
 @numba.njit
 def apply_both(values, count):
-    first, second = packs(values[0]), packs(values[1])
+    first, second = simd(values[0]), simd(values[1])
     for i in range(count):
         first[i], second[i] = logistic(first[i]), log(second[i])
 

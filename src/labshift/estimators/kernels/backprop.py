@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from labshift.core.arrays import Ints
 from labshift.estimators.kernels.jit import helper, inlined
 from labshift.estimators.kernels.maths import log, logistic, misfit
-from labshift.estimators.kernels.simd import Packs, filled, lanes, numbers, packs, skip, total
+from labshift.estimators.kernels.simd import Simds, filled, lanes, numbers, simd, skip, total
 
-# Packs of rows that go through the network together.
+# Vectors of rows that go through the network together.
 TILE = 16
 
 
@@ -24,27 +24,27 @@ class Net(NamedTuple):
     cross_entropy: bool
     weighted: bool  # Whether any row counts other than once
     decay: NDArray  # For each weight
-    signals: NDArray  # A run of TILE packs for each unit, and one of ones before each layer's
+    signals: NDArray  # A run of TILE vectors for each unit, and one of ones before each layer's
     blame: NDArray  # Likewise: the error's derivative by the unit's input
 
 
 @helper
-def gradient_of(net: Net, data: NDArray, weights: Packs, gradient: Packs, scored: bool) -> float:
+def gradient_of(net: Net, data: NDArray, weights: Simds, gradient: Simds, scored: bool) -> float:
     """Fill in the gradient. Returns the error with its decay term if `scored`.
 
     `data` has a row for the outcome, one for how much each row counts, one that is 1 except in the
     padding, and one for each input.
     """
     width = lanes(weights[0])
-    stride, decay, error = data.shape[1] // width, packs(net.decay), 0.0
+    stride, decay, error = data.shape[1] // width, simd(net.decay), 0.0
     for k in range(len(net.decay) // width):
         gradient[k] = decay[k] * weights[k]
         if scored:
             error += 0.5 * total(gradient[k] * weights[k])
     for start in range(0, stride, TILE):
-        count, outcome = min(TILE, stride - start), skip(packs(data), start)
+        count, outcome = min(TILE, stride - start), skip(simd(data), start)
         inputs, step = skip(outcome, 2 * stride), stride
-        units, w = skip(packs(net.signals), TILE), numbers(weights)
+        units, w = skip(simd(net.signals), TILE), numbers(weights)
         last = len(net.sizes) - 1
         for layer in range(1, last + 1):
             fan_in = net.sizes[layer - 1] + 1
@@ -61,12 +61,12 @@ def gradient_of(net: Net, data: NDArray, weights: Packs, gradient: Packs, scored
 
 
 @helper
-def one_unit_gradient(net: Net, data: NDArray, weights: Packs, gradient: Packs) -> None:
+def one_unit_gradient(net: Net, data: NDArray, weights: Simds, gradient: Simds) -> None:
     """`gradient_of` for the thesis's network, of one hidden unit and a linear output, in one go."""
-    width, fan_in, decay = lanes(weights[0]), len(data) - 2, packs(net.decay)
+    width, fan_in, decay = lanes(weights[0]), len(data) - 2, simd(net.decay)
     stride, run, w, out = (
         data.shape[1] // width,
-        packs(net.blame),
+        simd(net.blame),
         numbers(weights),
         numbers(gradient),
     )
@@ -75,7 +75,7 @@ def one_unit_gradient(net: Net, data: NDArray, weights: Packs, gradient: Packs) 
         gradient[k] = decay[k] * weights[k]
     by_bias = by_gain = filled(run, 0)
     for start in range(0, stride, TILE):
-        count, outcome = min(TILE, stride - start), skip(packs(data), start)
+        count, outcome = min(TILE, stride - start), skip(simd(data), start)
         counts, inputs = skip(outcome, stride), skip(outcome, 2 * stride)
         _weigh(run, inputs, stride, w, fan_in, count)
         for i in range(count):
@@ -93,9 +93,9 @@ def one_unit_gradient(net: Net, data: NDArray, weights: Packs, gradient: Packs) 
 
 @inlined
 def _backward(
-    net: Net, outcome: Packs, stride: int, count: int, weights: Packs, gradient: Packs, scored: bool
+    net: Net, outcome: Simds, stride: int, count: int, weights: Simds, gradient: Simds, scored: bool
 ) -> float:
-    signals, blame, used = packs(net.signals), packs(net.blame), skip(outcome, 2 * stride)
+    signals, blame, used = simd(net.signals), simd(net.blame), skip(outcome, 2 * stride)
     unit_at, weight_at = len(net.signals) - 1, 0
     for layer in range(1, len(net.sizes)):
         weight_at += (net.sizes[layer - 1] + 1) * net.sizes[layer]
@@ -124,7 +124,7 @@ def _backward(
 
 @inlined
 def _blame_output(
-    net: Net, score: Packs, outcome: Packs, stride: int, blame: Packs, count: int, scored: bool
+    net: Net, score: Simds, outcome: Simds, stride: int, blame: Simds, count: int, scored: bool
 ) -> float:
     counts, used = skip(outcome, stride), skip(outcome, 2 * stride)
     error, product = filled(score, 0), filled(score, 1)
@@ -149,7 +149,7 @@ def _blame_output(
 
 
 @inlined
-def _weigh(out: Packs, inputs: Packs, step: int, w: Packs, fan_in: int, count: int) -> None:
+def _weigh(out: Simds, inputs: Simds, step: int, w: Simds, fan_in: int, count: int) -> None:
     """out[i] = Σ_j w[j]·inputs[j, i]."""
     for i in range(0, count - 3, 4):
         s0 = s1 = s2 = s3 = filled(out, 0)
@@ -165,7 +165,7 @@ def _weigh(out: Packs, inputs: Packs, step: int, w: Packs, fan_in: int, count: i
 
 
 @inlined
-def _correlate(out: Packs, inputs: Packs, step: int, blame: Packs, fan_in: int, count: int) -> None:
+def _correlate(out: Simds, inputs: Simds, step: int, blame: Simds, fan_in: int, count: int) -> None:
     """Add Σ_i blame[i]·inputs[j, i] to the number out[j]."""
     for j in range(0, fan_in, 4):
         # Past the last input, repeat it: four sums side by side take no longer than one.

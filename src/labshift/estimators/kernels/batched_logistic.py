@@ -8,14 +8,14 @@ from labshift.core.arrays import Floats, Ints
 from labshift.estimators.kernels.jit import helper, kernel, one_type
 from labshift.estimators.kernels.maths import clear, log_ratio, logistic, multiply
 from labshift.estimators.kernels.simd import (
-    Pack,
-    Packs,
+    Simd,
+    Simds,
     aligned_zeros,
     any_lane,
     filled,
     lanes_of,
     numbers,
-    packs,
+    simd,
     skip,
     where,
 )
@@ -41,7 +41,7 @@ class _Shared(NamedTuple):
     cells: int
 
 
-def fit_weightings(
+def fit_batched(
     design: Floats,
     totals: Floats,
     events: Floats,
@@ -82,7 +82,7 @@ def _fit_all(batch: _Batch, room: _Shared, fitted: Floats, scratch: Floats, held
         coefs, counts = scratch[:terms], scratch[terms : terms + 2 * cells]
         for first in range(0, width, _LANES):
             used = min(_LANES, width - first)
-            clear(packs(scratch), terms + 2 * cells)
+            clear(simd(scratch), terms + 2 * cells)
             for cell in range(cells):
                 for k in range(used):
                     counts[cell, k] = totals[held[cell], first + k]
@@ -90,7 +90,7 @@ def _fit_all(batch: _Batch, room: _Shared, fitted: Floats, scratch: Floats, held
             for term in range(terms):
                 for k in range(used):
                     coefs[term, k] = fitted[r, term, first + k]
-            _minimise(shared, packs(scratch), batch.tolerances[r], batch.least_scores[r])
+            _minimise(shared, simd(scratch), batch.tolerances[r], batch.least_scores[r])
             for term in range(terms):
                 for k in range(used):
                     fitted[r, term, first + k] = coefs[term, k]
@@ -120,7 +120,7 @@ def _load(design: Floats, totals: Floats, columns: Floats, held: Ints) -> int:
 
 
 @helper
-def _minimise(shared: _Shared, coefs: Packs, tolerance: float, least_score: float) -> None:
+def _minimise(shared: _Shared, coefs: Simds, tolerance: float, least_score: float) -> None:
     """The counts follow the coefficients, and scratch space follows them."""
     terms = len(shared.precisions)
     counts = skip(coefs, terms)
@@ -147,10 +147,10 @@ def _minimise(shared: _Shared, coefs: Packs, tolerance: float, least_score: floa
 
 
 @helper
-def _newton(shared: _Shared, counts: Packs, coefs: Packs, step: Packs) -> tuple[Pack, Pack]:
+def _newton(shared: _Shared, counts: Simds, coefs: Simds, step: Simds) -> tuple[Simd, Simd]:
     """Fill in Newton's step. Give the loss, and the fall in deviance that the step expects."""
     cells, terms, width = shared.cells, len(shared.precisions), shared.columns.shape[1]
-    columns, gradient = numbers(packs(shared.columns)), skip(step, terms + _SPARE)
+    columns, gradient = numbers(simd(shared.columns)), skip(step, terms + _SPARE)
     residual = skip(gradient, terms + _SPARE)
     spread = skip(residual, cells + _SPARE)
     information, loss = skip(spread, cells + _SPARE), filled(coefs, 0)
@@ -173,7 +173,7 @@ def _newton(shared: _Shared, counts: Packs, coefs: Packs, step: Packs) -> tuple[
 
 
 @helper
-def _solve(lower: Packs, gradient: Packs, step: Packs, terms: int) -> Pack:
+def _solve(lower: Simds, gradient: Simds, step: Simds, terms: int) -> Simd:
     """Solve by LDLᵀ, overwriting the lower triangle with L and 1/D. Give gradient·step."""
     gain = filled(step, 0)
     for i in range(terms):

@@ -14,7 +14,7 @@ from labshift.estimators.kernels.design import (
 )
 from labshift.estimators.kernels.jit import helper, inlined
 from labshift.estimators.kernels.maths import clear, dot, log, misfit, shuffle
-from labshift.estimators.kernels.simd import Packs, filled, lane, lanes, packs, skip, total
+from labshift.estimators.kernels.simd import Simds, filled, lane, lanes, simd, skip, total
 
 _FIELDS = (
     "beta",
@@ -32,17 +32,17 @@ _MAX_SWEEPS = 2000
 
 
 class Fit(NamedTuple):
-    """A working set, and runs of packs that cover the rows."""
+    """A working set, and runs of vectors that cover the rows."""
 
-    data: Packs
-    length: int  # Packs in a column
+    data: Simds
+    length: int  # Vectors in a column
     slots: NDArray
     order: Ints  # Of the slots in a sweep
-    used: Packs  # 1 in the training rows
-    margin: Packs
-    wrong: Packs  # The wrong class's probability, or its linear model during sweeps
-    variance: Packs
-    spare: Packs
+    used: Simds  # 1 in the training rows
+    margin: Simds
+    wrong: Simds  # The wrong class's probability, or its linear model during sweeps
+    variance: Simds
+    spare: Simds
 
 
 @helper
@@ -93,7 +93,7 @@ def penalty_of(fit: Fit, lam: float) -> float:
 
 
 @inlined
-def _column(fit: Fit, place: int) -> Packs:
+def _column(fit: Fit, place: int) -> Simds:
     return skip(fit.data, fit.slots[place].column * fit.length)
 
 
@@ -186,7 +186,7 @@ def sweep_once(fit: Fit, lam: float, pull: float, weight: float) -> tuple[float,
 
 
 @inlined
-def _update_then_dot(fit: Fit, change: float, changed: Packs, column: Packs) -> float:
+def _update_then_dot(fit: Fit, change: float, changed: Simds, column: Simds) -> float:
     """Apply one coefficient's change and find the next one's descent, in one pass over the rows."""
     wrong, variance, step = fit.wrong, fit.variance, filled(column, change)
     even = odd = filled(column, 0)
@@ -210,7 +210,7 @@ def held_out_deviance(runs: NDArray, held_out: Bools) -> float:
     for i in range(len(held_out)):
         gathered[found] = margins[i]
         found += held_out[i]
-    run = packs(gathered)
+    run = simd(gathered)
     count, deviance = lanes(run[0]), 0.0
     for start in range(0, found, count):
         rows = -2.0 * log(clipped_likelihood(run[start // count]))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.estimators.kernels.jit import helper, inlined, kernel
 from labshift.estimators.kernels.maths import logistic
-from labshift.estimators.kernels.simd import Pack, Packs, filled, lane, lanes, packs, total, where
+from labshift.estimators.kernels.simd import Simd, Simds, filled, lane, lanes, simd, total, where
 
 # So large that every penalised coefficient is 0.
 NULL_LAMBDA = 1e15
@@ -57,7 +57,7 @@ def standardise(
     """Fill in the design's columns and SDs, and record each column's centre and scale.
 
     The centre is the mean in the fit where the column varies least. An outlier that one fold
-    leaves out then costs that fold no precision. `scratch` has a run of packs for each of
+    leaves out then costs that fold no precision. `scratch` has a run of vectors for each of
     `GATHERED` columns, and one for each fit's rows.
     """
     sets, n, p = X.shape
@@ -93,7 +93,7 @@ def _moments(column: Floats, used: Floats) -> tuple[float, float]:
     first = 0
     while not used[first]:
         first += 1
-    origin, values, weights = column[first], packs(column), packs(used)
+    origin, values, weights = column[first], simd(column), simd(used)
     rows = gaps = squares = filled(values, 0)
     for i in range(len(used) // lanes(rows)):
         gap = where(weights[i] > 0.0, values[i] - origin, 0.0)
@@ -122,7 +122,7 @@ def null_fit(signs: NDArray, rows: Bools) -> tuple[float, float, float]:
 
 
 @helper
-def scale_grid(lambdas: Floats, design: Design, descent: Packs, n: float) -> None:
+def scale_grid(lambdas: Floats, design: Design, descent: Simds, n: float) -> None:
     """Start the grid where the column with the steepest loss is just held at 0."""
     steepest = 1e-6  # With nothing to select, any grid serves.
     for j in range(1, len(design.factor)):
@@ -174,17 +174,17 @@ def momentum(lambdas: Floats, k: int) -> float:
 
 
 @inlined
-def ceiling(objective: Pack) -> Pack:
+def ceiling(objective: Simd) -> Simd:
     """What a step may raise the objective to before it counts as worse, allowing for rounding."""
     return objective * (1 + 1e-5) + 1e-5
 
 
 @inlined
-def negligible(objective: Pack, tol: Pack) -> Pack:
+def negligible(objective: Simd, tol: Simd) -> Simd:
     """A gap too small to close. The floor ends a fit whose objective falls to 0 for ever."""
     return tol * (objective + 0.01)
 
 
 @inlined
-def clipped_likelihood(margin: Pack) -> Pack:
+def clipped_likelihood(margin: Simd) -> Simd:
     return logistic(min(max(margin, -_CLIP), _CLIP))

@@ -1,4 +1,4 @@
-"""Logistic functions and small matrix products on packs."""
+"""Logistic functions and small matrix products on vectors."""
 
 import math
 
@@ -8,8 +8,8 @@ from numba.core.codegen import get_host_cpu_features
 from labshift.core.arrays import Ints
 from labshift.estimators.kernels.jit import helper, inlined
 from labshift.estimators.kernels.simd import (
-    Pack,
-    Packs,
+    Simd,
+    Simds,
     exponent,
     filled,
     lanes,
@@ -26,8 +26,8 @@ _SUMS = 8 if "+avx512f" in get_host_cpu_features() else 4
 
 
 @inlined
-def exp_ratio(x: Pack) -> tuple[Pack, Pack]:
-    """Two numbers whose ratio is exp(x), by a Padé approximant as precise as the pack's type.
+def exp_ratio(x: Simd) -> tuple[Simd, Simd]:
+    """Two numbers whose ratio is exp(x), by a Padé approximant as precise as the vector's type.
 
     A logistic function then needs one division in all. x is cut off where that function is
     flat, short of numbers so small that processors slow down.
@@ -46,13 +46,13 @@ def exp_ratio(x: Pack) -> tuple[Pack, Pack]:
 
 
 @inlined
-def logistic(x: Pack) -> Pack:
+def logistic(x: Simd) -> Simd:
     above, below = exp_ratio(x)
     return above / (above + below)
 
 
 @helper
-def log(x: Pack) -> Pack:
+def log(x: Simd) -> Simd:
     """The natural logarithm of positive, normal numbers."""
     k = exponent(x * math.sqrt(2))
     fraction = x * nearest_power(0.0 - k)[1]
@@ -64,7 +64,7 @@ def log(x: Pack) -> Pack:
 
 
 @inlined
-def log_ratio(s: Pack) -> Pack:
+def log_ratio(s: Simd) -> Simd:
     """log((1 + s) / (1 − s)) for s up to ⅓, to about 1e-12."""
     t = s * s
     u = t * t
@@ -74,12 +74,12 @@ def log_ratio(s: Pack) -> Pack:
 
 
 @inlined
-def soft_threshold(x: Pack, limit: Pack) -> Pack:
+def soft_threshold(x: Simd, limit: Simd) -> Simd:
     return x - min(max(x, 0.0 - limit), limit)
 
 
 @inlined
-def dot(a: Packs, b: Packs, count: int) -> float:
+def dot(a: Simds, b: Simds, count: int) -> float:
     even = odd = filled(a, 0)
     for i in range(0, count - 1, 2):
         even += a[i] * b[i]
@@ -90,14 +90,14 @@ def dot(a: Packs, b: Packs, count: int) -> float:
 
 
 @inlined
-def clear(run: Packs, count: int) -> None:
+def clear(run: Simds, count: int) -> None:
     for i in range(count):
         run[i] = filled(run, 0)
 
 
 @inlined
 def multiply(
-    out: Packs, rows: int, a: Packs, strides: tuple[int, int], b: Packs, count: int, adds: bool
+    out: Simds, rows: int, a: Simds, strides: tuple[int, int], b: Simds, count: int, adds: bool
 ) -> None:
     """Set out[i] to Σ_k a[i, k]·b[k], or add that. `a` holds plain numbers.
 
@@ -125,7 +125,7 @@ def multiply(
 
 
 @inlined
-def _put(to: Packs, sums: tuple[Pack, Pack, Pack, Pack], adds: bool) -> None:
+def _put(to: Simds, sums: tuple[Simd, Simd, Simd, Simd], adds: bool) -> None:
     a, b, c, d = sums
     if adds:
         a, b, c, d = a + to[0], b + to[1], c + to[2], d + to[3]
@@ -133,7 +133,7 @@ def _put(to: Packs, sums: tuple[Pack, Pack, Pack, Pack], adds: bool) -> None:
 
 
 @inlined
-def misfit(margin: Pack, used: Pack) -> tuple[Pack, Pack, Pack]:
+def misfit(margin: Simd, used: Simd) -> tuple[Simd, Simd, Simd]:
     """The wrong class's probability, its variance, and the likelier class's probability.
 
     `used` is 1 for a training row. Where it is 0 these are 0, 0 and 1, and so count for nothing.

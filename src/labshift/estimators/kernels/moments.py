@@ -19,7 +19,7 @@ class Extent(NamedTuple):
     three_values: Bools
 
 
-class Moments(NamedTuple):
+class ColumnMoments(NamedTuple):
     """Of each column. A constant's SD, skewness and score are 0.
 
     `score` is the score test of a difference in mean between the cases and the other rows.
@@ -36,14 +36,14 @@ def extent(table: Floats) -> Extent:
     return Extent(seen, least, most, three_values > 0)
 
 
-def moments(table: Floats, case: Bools | None = None) -> Moments:
+def moments(table: Floats, case: Bools | None = None) -> ColumnMoments:
     sums = _sums(table, np.zeros(len(table)) if case is None else case)
     count, least, _, _, scale, _, squares, cubes, cases, excess = sums
     rows = np.maximum(count, 1)
     variance, share = squares / rows, cases / rows
     skewness = cubes / rows / np.maximum(variance * np.sqrt(variance), 1e-150)
     score = excess / np.sqrt(np.maximum(squares * share * (1 - share), 1e-100))
-    return Moments(least, np.sqrt(variance) / scale, skewness, score * (share < 1))
+    return ColumnMoments(least, np.sqrt(variance) / scale, skewness, score * (share < 1))
 
 
 def _sums(table: Floats, case: Bools | Floats) -> Floats:

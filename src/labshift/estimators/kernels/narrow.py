@@ -25,8 +25,8 @@ from labshift.estimators.kernels.simd import (
     lanes,
     lanes_of,
     numbers,
-    packs,
     round_up,
+    simd,
     skip,
     where,
 )
@@ -65,13 +65,13 @@ def _solve_batch(
 @inlined
 def state_of(design: Design, r: int, vectors: NDArray, by_row: NDArray) -> State:
     _, width, stride = design.columns.shape
-    v, tile = packs(vectors), packs(by_row)
+    v, tile = simd(vectors), simd(by_row)
     return State(
         v, skip(v, width), skip(v, 2 * width), skip(v, 3 * width), skip(v, 4 * width),
         skip(v, 5 * width), skip(v, 6 * width), skip(v, 7 * width), skip(v, 8 * width),
         skip(v, 9 * width), skip(v, 10 * width), skip(v, 11 * width), skip(v, 12 * width),
         skip(v, 13 * width), skip(v, 14 * width),
-        tile, skip(tile, 3 * TILE), numbers(packs(design.columns[r])),
+        tile, skip(tile, 3 * TILE), numbers(simd(design.columns[r])),
         stride, design.train.shape[2], len(design.factor), width,
     )  # fmt: skip
 
@@ -126,7 +126,7 @@ def _follow_path(
                 scale_grid(lambdas, design, s.slope, n)
             continue
         for j in range(s.columns):
-            betas, entry = numbers(skip(s.beta, j)), numbers(packs(trail[0, j]))
+            betas, entry = numbers(skip(s.beta, j)), numbers(simd(trail[0, j]))
             for fit in range(fits):
                 entry[fit * apart + k] = betas[fit]
             if leads:
@@ -154,7 +154,7 @@ def extrapolate(s: State, share: float) -> None:
 @helper
 def _score(s: State, coefs: NDArray, held_out: Bools, deviance: Floats, rows: Ints) -> None:
     """One fold's held-out deviance, with a lambda in each lane. `rows` is scratch space."""
-    path, count = packs(coefs), lanes(s.beta[0])
+    path, count = simd(coefs), lanes(s.beta[0])
     across, found = coefs.shape[1] // count, 0
     for i in range(s.rows):
         rows[found] = i

@@ -1,4 +1,4 @@
-"""Penalised fits at one lambda by Newton's method, with one fit in each lane of a pack.
+"""Penalised fits at one lambda by Newton's method, with one fit in each lane of a vector.
 
 One pass over the rows gives the gradient of every fit. Each step is then found by coordinate
 descent on the Hessian, without touching the rows.
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from labshift.estimators.kernels.design import MAX_NEWTON_STEPS, ceiling, negligible
 from labshift.estimators.kernels.jit import helper
 from labshift.estimators.kernels.maths import log, misfit, multiply, soft_threshold
-from labshift.estimators.kernels.simd import Pack, Packs, any_lane, filled, lanes, skip, where
+from labshift.estimators.kernels.simd import Simd, Simds, any_lane, filled, lanes, skip, where
 
 # Rows handled at a time: few enough to stay in cache, and for a product of as many
 # probabilities above ½ to fit a single-precision float.
@@ -19,26 +19,26 @@ VECTORS = 14  # The runs in the state before its Hessian
 
 
 class State(NamedTuple):
-    """Runs of packs with one entry a column, unless stated."""
+    """Runs of vectors with one entry a column, unless stated."""
 
-    beta: Packs
-    accepted: Packs  # The last point that lowered the objective
-    earlier: Packs  # The solution before the latest
-    earliest: Packs
-    descent: Packs  # Minus the loss's gradient
-    slope: Packs  # The same within the quadratic model, with the intercept solved out
-    l1: Packs  # The penalties for a lambda of 1
-    l2: Packs
-    ridge: Packs
-    free: Packs  # 1 where the coefficient may move
-    inverse: Packs
-    mean: Packs  # The weighted mean of the column
-    old_beta: Packs  # As it was two sweeps ago
-    old_slope: Packs
-    hessian: Packs  # Columns by columns
-    tile: Packs  # Three runs of TILE rows
-    used: Packs  # For each row, 1 in the fits that train on it
-    data: Packs  # The design's columns, as plain numbers
+    beta: Simds
+    accepted: Simds  # The last point that lowered the objective
+    earlier: Simds  # The solution before the latest
+    earliest: Simds
+    descent: Simds  # Minus the loss's gradient
+    slope: Simds  # The same within the quadratic model, with the intercept solved out
+    l1: Simds  # The penalties for a lambda of 1
+    l2: Simds
+    ridge: Simds
+    free: Simds  # 1 where the coefficient may move
+    inverse: Simds
+    mean: Simds  # The weighted mean of the column
+    old_beta: Simds  # As it was two sweeps ago
+    old_slope: Simds
+    hessian: Simds  # Columns by columns
+    tile: Simds  # Three runs of TILE rows
+    used: Simds  # For each row, 1 in the fits that train on it
+    data: Simds  # The design's columns, as plain numbers
     stride: int
     rows: int
     columns: int
@@ -46,7 +46,7 @@ class State(NamedTuple):
 
 
 @helper
-def penalty_of(s: State, lam: float) -> Pack:
+def penalty_of(s: State, lam: float) -> Simd:
     penalty = filled(s.beta, 0)
     for j in range(1, s.columns):
         size = abs(s.beta[j])
@@ -55,7 +55,7 @@ def penalty_of(s: State, lam: float) -> Pack:
 
 
 @helper
-def minimise(s: State, lam: float, best: Pack, tol: Pack, renew: bool) -> tuple[Pack, bool]:
+def minimise(s: State, lam: float, best: Simd, tol: Simd, renew: bool) -> tuple[Simd, bool]:
     """Newton's method from `beta`, halving any step that does worse than `best`."""
     for step in range(MAX_NEWTON_STEPS):
         loss = _pass_over_rows(s, (renew and step == 0) or step >= 2)
@@ -76,7 +76,7 @@ def minimise(s: State, lam: float, best: Pack, tol: Pack, renew: bool) -> tuple[
 
 
 @helper
-def _pass_over_rows(s: State, with_hessian: bool) -> Pack:
+def _pass_over_rows(s: State, with_hessian: bool) -> Simd:
     """The loss at `beta`. Leaves its gradient, and on request its Hessian, in the state."""
     wrong, variance, weighted = s.tile, skip(s.tile, TILE), skip(s.tile, 2 * TILE)
     loss = filled(s.beta, 0)
@@ -115,7 +115,7 @@ def _solve_out_intercept(s: State) -> None:
 
 
 @helper
-def newton_step(s: State, lam: float, enough: Pack) -> tuple[Pack, Pack]:
+def newton_step(s: State, lam: float, enough: Simd) -> tuple[Simd, Simd]:
     """Move to the minimum of the quadratic model. Returns the step's size and the loss's fall."""
     pull = s.descent[0]
     for j in range(s.columns):
@@ -146,7 +146,7 @@ def newton_step(s: State, lam: float, enough: Pack) -> tuple[Pack, Pack]:
 
 
 @helper
-def _sweep(s: State, lam: float) -> Pack:
+def _sweep(s: State, lam: float) -> Simd:
     moved = filled(s.beta, 0)
     for j in range(1, s.columns):
         row, old = skip(s.hessian, j * s.width), s.beta[j]
@@ -161,7 +161,7 @@ def _sweep(s: State, lam: float) -> Pack:
 
 
 @helper
-def _carry_on(s: State, lam: float) -> Pack:
+def _carry_on(s: State, lam: float) -> Simd:
     """Go on in the direction of the last sweeps, to the minimum or until a coefficient is 0.
 
     Sweeps crawl along a narrow valley, as correlated columns and near separation make.

@@ -6,7 +6,7 @@ from labshift.core.arrays import Ints
 from labshift.estimators.kernels.backprop import Net, gradient_of, one_unit_gradient
 from labshift.estimators.kernels.jit import helper, kernel
 from labshift.estimators.kernels.maths import dot
-from labshift.estimators.kernels.simd import Packs, any_lane, filled, lanes, packs, total, where
+from labshift.estimators.kernels.simd import Simds, any_lane, filled, lanes, simd, total, where
 
 # Pairs of steps and gradient changes that L-BFGS remembers.
 MEMORY = 12
@@ -20,11 +20,11 @@ def rprop(
 
     It stops when no partial derivative exceeds `tol`. A count above `most` means that it gave up.
     """
-    gradient, size, sign = packs(work[0]), packs(work[1]), packs(work[2])
+    gradient, size, sign = simd(work[0]), simd(work[1]), simd(work[2])
     count = work.shape[1] // lanes(size[0])
     one_unit = len(net.sizes) == 3 and net.sizes[1] == 1 and not net.logistic_output
     for r in range(len(data)):
-        w, rows, taken = packs(weights[r]), data[r], 1
+        w, rows, taken = simd(weights[r]), data[r], 1
         for k in range(count):
             size[k], sign[k] = filled(w, 0.1), filled(w, 0)
         while True:
@@ -59,10 +59,10 @@ def lbfgs(
     It stops when a step by that guess would lower the error by at most `tol`, or when rounding
     hides any further fall. A count above `most` means that it gave up.
     """
-    guess, gradient, direction = packs(work[0]), packs(work[1]), packs(work[2])
+    guess, gradient, direction = simd(work[0]), simd(work[1]), simd(work[2])
     count = work.shape[1] // lanes(guess[0])
     for r in range(len(data)):
-        w, rows, stored, steps[r] = packs(weights[r]), data[r], 0, most + 1
+        w, rows, stored, steps[r] = simd(weights[r]), data[r], 0, most + 1
         error = gradient_of(net, rows, w, gradient, True)
         for taken in range(1, most + 1):
             for k in range(count):
@@ -95,15 +95,15 @@ def lbfgs(
 
 
 @helper
-def _pair(work: NDArray, number: int) -> tuple[Packs, Packs]:
+def _pair(work: NDArray, number: int) -> tuple[Simds, Simds]:
     row = 5 + 2 * (number % (MEMORY + 1))
-    return packs(work[row]), packs(work[row + 1])
+    return simd(work[row]), simd(work[row + 1])
 
 
 @helper
 def _direct(work: NDArray, stored: int, count: int) -> None:
     """The two-loop recursion: the gradient times the remembered inverse Hessian."""
-    guess, gradient, direction = packs(work[0]), packs(work[1]), packs(work[2])
+    guess, gradient, direction = simd(work[0]), simd(work[1]), simd(work[2])
     inverse_products, shares, oldest = work[3], work[4], max(stored - MEMORY, 0)
     for k in range(count):
         direction[k] = gradient[k]

@@ -15,13 +15,13 @@ from labshift.estimators.kernels.design import Design
 from labshift.estimators.kernels.jit import helper
 from labshift.estimators.kernels.maths import multiply
 from labshift.estimators.kernels.simd import (
-    Packs,
+    Simds,
     aligned_zeros,
     any_lane,
     filled,
     lanes_of,
     numbers,
-    packs,
+    simd,
     skip,
 )
 
@@ -34,7 +34,7 @@ class Screen(NamedTuple):
 
     norms: NDArray  # (sets, columns)
     barrier: NDArray  # (columns, lanes): the descent per lambda that admits a column, or inf
-    wrong: NDArray  # (rows + 1, lanes): at the last check, and then a pack of scratch space
+    wrong: NDArray  # (rows + 1, lanes): at the last check, and then a vector of scratch space
     near: Ints  # (columns + 3,): scratch space
 
 
@@ -48,11 +48,11 @@ def screen_for(design: Design) -> Screen:
 
 @helper
 def bound_descent(
-    design: Design, r: int, screen: Screen, new: Packs, descent: Packs, lam: float
+    design: Design, r: int, screen: Screen, new: Simds, descent: Simds, lam: float
 ) -> None:
     """From the `new` residuals, fill in each column's descent in each fit: exactly, or as a bound
     that admits nothing down to this lambda."""
-    rows, old, norms = design.train.shape[2], packs(screen.wrong), screen.norms[r]
+    rows, old, norms = design.train.shape[2], simd(screen.wrong), screen.norms[r]
     overlap = before = moved = filled(new, 0)
     for i in range(rows):
         overlap, before = overlap + new[i] * old[i], before + old[i] * old[i]
@@ -63,12 +63,12 @@ def bound_descent(
     old[rows] = moved
     for at in range(screen.wrong.shape[1]):
         screen.wrong[rows, at] = np.sqrt(screen.wrong[rows, at])
-    barrier, count = packs(screen.barrier), 0
+    barrier, count = simd(screen.barrier), 0
     for j in range(1, len(design.factor)):
         descent[j] = kept * abs(descent[j]) + norms[j] * old[rows]
         screen.near[count] = j
         count += any_lane(descent[j] > barrier[j] * lam)
-    data, stride, near = numbers(packs(design.columns[r])), design.columns.shape[2], screen.near
+    data, stride, near = numbers(simd(design.columns[r])), design.columns.shape[2], screen.near
     if count > _WORTH_PICKING * len(design.factor) or lam == 0:
         for start in range(0, rows, _TILE):
             tile = min(_TILE, rows - start)

@@ -1,6 +1,6 @@
-"""A pack: 64 bytes of floats that compiled code treats as one number.
+"""A SIMD vector: 64 bytes of floats that compiled code treats as one number.
 
-Packs take + - * / < > and `abs`, lane by lane, and a plain number stands for itself in every
+Vectors take + - * / < > and `abs`, lane by lane, and a plain number stands for itself in every
 lane. LLVM turns an operation into one AVX-512 instruction, two of AVX2 or four of NEON, so the
 kernels are vector code on any processor without relying on the optimiser to notice.
 """
@@ -17,16 +17,16 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
-PACK_BYTES = 64
-# What numba passes around is beyond a type checker: a pack, and a pointer to a run of packs.
-Pack = Any
-Packs = Any
+SIMD_BYTES = 64
+# What numba passes around is beyond a type checker: a vector, and a pointer to a run of vectors.
+Simd = Any
+Simds = Any
 intrinsic: Any = extending.intrinsic
 
 
 def lanes_of(dtype: DTypeLike) -> int:
-    """How many numbers of this type a pack holds."""
-    return PACK_BYTES // np.dtype(dtype).itemsize
+    """How many numbers of this type a vector holds."""
+    return SIMD_BYTES // np.dtype(dtype).itemsize
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -34,70 +34,70 @@ def round_up(count: int, multiple: int) -> int:
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """Zeros whose last axis is padded to whole packs and starts on a pack's boundary."""
+    """Zeros whose last axis is padded to whole vectors and starts on a vector's boundary."""
     shape = (*shape[:-1], round_up(shape[-1], lanes_of(dtype)))
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + PACK_BYTES, np.uint8)
-    start = -raw.ctypes.data % PACK_BYTES
+    raw = np.zeros(size + SIMD_BYTES, np.uint8)
+    start = -raw.ctypes.data % SIMD_BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-class _PackType(types.Type):
+class _SimdType(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Pack({dtype} x {lanes})")
+        super().__init__(f"Simd({dtype} x {lanes})")
 
 
-@register_model(_PackType)
-class _PackModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, pack: _PackType) -> None:
-        lane = manager.lookup(pack.dtype).get_value_type()
-        super().__init__(manager, pack, ir.VectorType(lane, pack.lanes))
+@register_model(_SimdType)
+class _SimdModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vec: _SimdType) -> None:
+        lane = manager.lookup(vec.dtype).get_value_type()
+        super().__init__(manager, vec, ir.VectorType(lane, vec.lanes))
 
 
-def _pack_of(dtype: Any) -> _PackType:
-    return _PackType(dtype, 8 * PACK_BYTES // dtype.bitwidth)
+def _simd_of(dtype: Any) -> _SimdType:
+    return _SimdType(dtype, 8 * SIMD_BYTES // dtype.bitwidth)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, pack: _PackType) -> Any:
-    # Loops over packs are short and already vector code. Unrolled, they compile and run slower.
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vec: _SimdType) -> Any:
+    # Loops over vectors are short and already vector code. Unrolled, they compile and run slower.
     builder.function.attributes.add("optsize")
-    if isinstance(kind, _PackType):
+    if isinstance(kind, _SimdType):
         return value
-    lane = context.cast(builder, value, kind, pack.dtype)
-    empty = context.get_value_type(pack)(ir.Undefined)
+    lane = context.cast(builder, value, kind, vec.dtype)
+    empty = context.get_value_type(vec)(ir.Undefined)
     return _shuffle(
-        builder, builder.insert_element(empty, lane, ir.IntType(32)(0)), [0] * pack.lanes
+        builder, builder.insert_element(empty, lane, ir.IntType(32)(0)), [0] * vec.lanes
     )
 
 
 def _call(builder: Any, name: str, vector: Any) -> Any:
-    width = 8 * PACK_BYTES // vector.type.count
+    width = 8 * SIMD_BYTES // vector.type.count
     signature = ir.FunctionType(vector.type, [vector.type])
     name = f"llvm.{name}.v{vector.type.count}f{width}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
 
 
 def _binary(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
-    """Teach numba a function of two packs, or of a pack and a number."""
+    """Teach numba a function of two vectors, or of a vector and a number."""
 
     def typer(a: Any, b: Any) -> Any:
-        pack = a if isinstance(a, _PackType) else b
-        if isinstance(pack, _PackType):
-            return _PackType(types.boolean, pack.lanes) if compares else pack
+        vec = a if isinstance(a, _SimdType) else b
+        if isinstance(vec, _SimdType):
+            return _SimdType(types.boolean, vec.lanes) if compares else vec
         return None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pack = next(kind for kind in signature.args if isinstance(kind, _PackType))
+        vec = next(kind for kind in signature.args if isinstance(kind, _SimdType))
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, *pair, pack) for pair in pairs))
+        return emit(builder, *(_spread(context, builder, *pair, vec) for pair in pairs))
 
     type_callable(function)(lambda _: typer)
-    for kinds in (_PackType, _PackType), (_PackType, types.Number), (types.Number, _PackType):
+    for kinds in (_SimdType, _SimdType), (_SimdType, types.Number), (types.Number, _SimdType):
         lower_builtin(function, *kinds)(lower)
 
 
@@ -120,14 +120,14 @@ _binary(operator.lt, _comparison("<"), compares=True)
 _binary(operator.gt, _comparison(">"), compares=True)
 _binary(min, _selection("<"))
 _binary(max, _selection(">"))
-type_callable(abs)(lambda _: lambda a: a if isinstance(a, _PackType) else None)
-lower_builtin(abs, _PackType)(lambda _, builder, __, values: _call(builder, "fabs", values[0]))
+type_callable(abs)(lambda _: lambda a: a if isinstance(a, _SimdType) else None)
+lower_builtin(abs, _SimdType)(lambda _, builder, __, values: _call(builder, "fabs", values[0]))
 
 
 @intrinsic
-def packs(_: Any, array: Any) -> Any:
-    """Index an array from `aligned_zeros`, or a run of its rows, pack by pack. Unchecked."""
-    pointer = types.CPointer(_pack_of(array.dtype))
+def simd(_: Any, array: Any) -> Any:
+    """Index an array from `aligned_zeros`, or a run of its rows, vector by vector. Unchecked."""
+    pointer = types.CPointer(_simd_of(array.dtype))
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
@@ -138,7 +138,7 @@ def packs(_: Any, array: Any) -> Any:
 
 @intrinsic
 def numbers(_: Any, run: Any) -> Any:
-    """Index a run of packs number by number."""
+    """Index a run of vectors number by number."""
     pointer = types.CPointer(run.dtype.dtype)
     return pointer(run), lambda c, b, _, values: b.bitcast(values[0], c.get_value_type(pointer))
 
@@ -151,33 +151,33 @@ def skip(_: Any, run: Any, count: Any) -> Any:
 
 @intrinsic
 def filled(_: Any, run: Any, value: Any) -> Any:
-    """A pack of the kind that `run` holds, with `value` in every lane."""
-    pack = run.dtype
-    return pack(run, value), lambda c, b, _, values: _spread(c, b, values[1], value, pack)
+    """A vector of the kind that `run` holds, with `value` in every lane."""
+    vec = run.dtype
+    return vec(run, value), lambda c, b, _, values: _spread(c, b, values[1], value, vec)
 
 
 @intrinsic
-def lanes(_: Any, pack: Any) -> Any:
-    """How many lanes a pack has: a constant, so that a branch on it costs nothing."""
-    return types.intp(pack), lambda context, *_: context.get_constant(types.intp, pack.lanes)
+def lanes(_: Any, vec: Any) -> Any:
+    """How many lanes a vector has: a constant, so that a branch on it costs nothing."""
+    return types.intp(vec), lambda context, *_: context.get_constant(types.intp, vec.lanes)
 
 
 @intrinsic
-def lane(_: Any, pack: Any, index: Any) -> Any:
+def lane(_: Any, vec: Any, index: Any) -> Any:
     """One lane's number."""
-    return pack.dtype(pack, types.intp), lambda _, b, __, values: b.extract_element(*values)
+    return vec.dtype(vec, types.intp), lambda _, b, __, values: b.extract_element(*values)
 
 
 @intrinsic
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane. One of the two choices may be a plain number."""
-    pack = yes if isinstance(yes, _PackType) else no
+    vec = yes if isinstance(yes, _SimdType) else no
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = _spread(context, builder, values[1], yes, pack)
-        return builder.select(values[0], first, _spread(context, builder, values[2], no, pack))
+        first = _spread(context, builder, values[1], yes, vec)
+        return builder.select(values[0], first, _spread(context, builder, values[2], no, vec))
 
-    return pack(mask, yes, no), emit
+    return vec(mask, yes, no), emit
 
 
 @intrinsic
@@ -192,7 +192,7 @@ def any_lane(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, pack: Any) -> Any:
+def total(_: Any, vec: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
@@ -202,40 +202,40 @@ def total(_: Any, pack: Any) -> Any:
             vector = builder.fadd(low, _shuffle(builder, vector, list(range(half, 2 * half))))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return pack.dtype(pack), emit
+    return vec.dtype(vec), emit
 
 
-def _layout(pack: _PackType) -> tuple[Callable[[int], Any], int, int]:
-    """For IEEE floats: a maker of integer packs as wide, the fraction's bits, and the bias."""
-    integers = ir.VectorType(ir.IntType(pack.dtype.bitwidth), pack.lanes)
-    info = np.finfo(pack.dtype.name)
-    return lambda value: integers([value] * pack.lanes), int(info.nmant), int(info.maxexp) - 1
+def _layout(vec: _SimdType) -> tuple[Callable[[int], Any], int, int]:
+    """For IEEE floats: a maker of integer vectors as wide, the fraction's bits, and the bias."""
+    integers = ir.VectorType(ir.IntType(vec.dtype.bitwidth), vec.lanes)
+    info = np.finfo(vec.dtype.name)
+    return lambda value: integers([value] * vec.lanes), int(info.nmant), int(info.maxexp) - 1
 
 
 @intrinsic
-def nearest_power(_: Any, pack: Any) -> Any:
+def nearest_power(_: Any, vec: Any) -> Any:
     """The nearest whole number k, and 2**k, which must be in the range of normal floats."""
-    whole, fraction, bias = _layout(pack)
-    pair = types.UniTuple(pack, 2)
+    whole, fraction, bias = _layout(vec)
+    pair = types.UniTuple(vec, 2)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         # Adding this much rounds, and leaves k + bias in the lowest bits.
-        shifter = values[0].type([1.5 * 2.0**fraction + bias] * pack.lanes)
+        shifter = values[0].type([1.5 * 2.0**fraction + bias] * vec.lanes)
         shifted = builder.fadd(values[0], shifter, flags=("contract",))
         power = builder.shl(builder.bitcast(shifted, whole(0).type), whole(fraction))
         parts = [builder.fsub(shifted, shifter), builder.bitcast(power, shifted.type)]
         return context.make_tuple(builder, pair, parts)
 
-    return pair(pack), emit
+    return pair(vec), emit
 
 
 @intrinsic
-def exponent(_: Any, pack: Any) -> Any:
+def exponent(_: Any, vec: Any) -> Any:
     """The floor of the base-2 logarithm of positive, normal numbers."""
-    whole, fraction, bias = _layout(pack)
+    whole, fraction, bias = _layout(vec)
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         biased = builder.lshr(builder.bitcast(values[0], whole(0).type), whole(fraction))
         return builder.sitofp(builder.sub(biased, whole(bias)), values[0].type)
 
-    return pack(pack), emit
+    return vec(vec), emit

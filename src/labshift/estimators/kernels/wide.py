@@ -28,7 +28,7 @@ from labshift.estimators.kernels.simd import (
     aligned_zeros,
     any_lane,
     lanes_of,
-    packs,
+    simd,
 )
 
 _LANE = np.dtype([("n", "f8"), ("size", "i8"), ("loss", "f8"), ("unsolved", "i8")])
@@ -100,7 +100,7 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
                 paths.converged[r] &= converged
                 if k < 0:
                     if own_grid:
-                        scale_grid(lambdas, design, packs(work.descent), n)
+                        scale_grid(lambdas, design, simd(work.descent), n)
                     continue
                 for at in range(count):
                     deviance = held_out_deviance(work.by_row[at], design.held_out[r, first + at])
@@ -127,7 +127,7 @@ def reach(lambdas: Floats, k: int) -> float:
 @helper
 def _load(design: Design, work: Work, r: int, first: int, count: int) -> None:
     """Put the next fits in the lanes, each with the intercept alone."""
-    clear(packs(work.descent), len(work.descent))
+    clear(simd(work.descent), len(work.descent))
     for j in range(len(work.barrier)):
         for at in range(len(work.lanes)):
             work.barrier[j, at] = np.inf
@@ -142,7 +142,7 @@ def _load(design: Design, work: Work, r: int, first: int, count: int) -> None:
             if sd > 0 and state.n > 0:
                 work.barrier[j, at] = state.n * design.factor[j] * sd * design.l1_ratio
     for j in range(len(work.barrier)):
-        packs(work.screen.barrier)[j] = packs(work.barrier)[j]
+        simd(work.screen.barrier)[j] = simd(work.barrier)[j]
 
 
 @helper
@@ -161,7 +161,7 @@ def drop_idle(work: Work, count: int) -> None:
 @helper
 def admit(design: Design, work: Work, r: int, first: int, lam: float) -> bool:
     """Add to the working sets each column that would leave 0 at this lambda."""
-    descent, barrier, found = packs(work.descent), packs(work.barrier), False
+    descent, barrier, found = simd(work.descent), simd(work.barrier), False
     for j in range(1, len(design.factor)):
         work.wanted[j] = any_lane(abs(descent[j]) > barrier[j] * lam)
     for j in work.ranked[r]:
@@ -209,9 +209,9 @@ def _fit_lambda(design: Design, work: Work, r: int, first: int, lambdas: Floats,
 def fit_in_lane(design: Design, work: Work, r: int, at: int) -> Fit:
     columns, size, runs = design.columns[r], work.lanes[at].size, work.by_row[at]
     return Fit(
-        packs(columns), columns.shape[1] // len(work.lanes), work.slots[at, :size],
+        simd(columns), columns.shape[1] // len(work.lanes), work.slots[at, :size],
         work.order[:size],
-        packs(runs[0]), packs(runs[1]), packs(runs[2]), packs(runs[3]), packs(runs[4]),
+        simd(runs[0]), simd(runs[1]), simd(runs[2]), simd(runs[3]), simd(runs[4]),
     )  # fmt: skip
 
 
@@ -220,4 +220,4 @@ def fill_descent(design: Design, work: Work, r: int, lambdas: Floats, k: int) ->
     """From `wrong` at the lambda in place k, as far as the check and the next fit need."""
     # The fit without penalised columns sets the grid, so it needs every descent exactly.
     coming = reach(lambdas, k + 1) if k >= 0 else 0.0
-    bound_descent(design, r, work.screen, packs(work.wrong), packs(work.descent), coming)
+    bound_descent(design, r, work.screen, simd(work.wrong), simd(work.descent), coming)

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.estimators.kernels.batched_logistic import fit_weightings
+from labshift.estimators.kernels.batched_logistic import fit_batched
 from labshift.evaluation.treatment.marker import Marker, logistic, smallest_gain
 from labshift.evaluation.treatment.ranks import at_rows, blocks_of, distinct, rows_below
 from labshift.evaluation.treatment.trial import Trial, by_patient
@@ -108,7 +108,7 @@ def _additive_risks(marker: Marker, terms: Floats) -> Floats:
     design[..., 0, :, 1], design[..., 2:] = 0, terms.mT[..., None, :, :]
     design, start = design.reshape(*panel, 2 * width, -1), np.zeros((*panel, 2 + count, 1))
     totals, events = (np.concatenate(counts, axis=-2) for counts in (fit.totals, fit.events))
-    fitted = fit_weightings(design, totals, events, start, smallest_gain(terms).min(axis=-1))
+    fitted = fit_batched(design, totals, events, start, smallest_gain(terms).min(axis=-1))
     return np.moveaxis(logistic(design @ fitted).reshape(*panel, 2, width), -2, 0)
 
 

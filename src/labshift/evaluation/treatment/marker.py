@@ -8,7 +8,7 @@ from scipy.sparse import csc_array
 from scipy.special import logit
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.estimators.kernels.batched_logistic import fit_weightings
+from labshift.estimators.kernels.batched_logistic import fit_batched
 from labshift.evaluation.treatment.ranks import at_rows, distinct, flattened
 from labshift.evaluation.treatment.trial import (
     LARGE_ARM,
@@ -170,7 +170,7 @@ def fit_lines(scores: Floats, totals: Floats, events: Floats) -> Floats:
     start = np.zeros((*totals.shape[:-2], 2, totals.shape[-1]))
     start[..., 0, :] = logit((over_values(events) + 1e-9) / (over_values(totals) + 2e-9))
     design = np.broadcast_to(_line_terms(scores), (*totals.shape[:-1], 2))
-    return fit_weightings(design, totals, events, start, smallest_gain(scores))
+    return fit_batched(design, totals, events, start, smallest_gain(scores))
 
 
 def _line_terms(scores: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri, logit, ndtri
 
 from labshift.core.arrays import Floats
-from labshift.estimators.kernels.batched_logistic import fit_weightings
+from labshift.estimators.kernels.batched_logistic import fit_batched
 from labshift.evaluation.treatment.marker import Marker, MarkerFit, logistic, over_values
 from labshift.evaluation.treatment.ranks import percentile_bins, sizes_of
 from labshift.stats.estimate import kish_size
@@ -85,11 +85,11 @@ def fit_splines(basis: Floats, totals: Floats, events: Floats) -> Floats:
     fitted = np.zeros((*panel, 2 * terms, totals.shape[-1]))
     fitted[..., 0, :] = logit((over_values(events) + 0.5) / (over_values(totals) + 1))
     start = fitted[..., straight, :]
-    start[:] = fit_weightings(
+    start[:] = fit_batched(
         design[..., straight], totals, events, start, _SMALLEST_GAIN, precisions[straight]
     )
     bends = (over_values(np.abs(basis)) > 0).sum(axis=-1) - _STRAIGHT_TERMS
     bent = np.where(bends > 0, chdtri(bends, BEND_LEVEL), np.inf)
-    fitted = fit_weightings(design, totals, events, fitted, _SMALLEST_GAIN, precisions, bent)
+    fitted = fit_batched(design, totals, events, fitted, _SMALLEST_GAIN, precisions, bent)
     shared, gap = fitted[..., :terms, :], fitted[..., terms:, :]
     return np.stack([shared - gap / 2, shared + gap / 2])

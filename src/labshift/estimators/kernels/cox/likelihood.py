@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from labshift.core.arrays import Bools, Ints
 from labshift.estimators.kernels.jit import helper, inlined
 from labshift.estimators.kernels.maths import exp_ratio, log
-from labshift.estimators.kernels.simd import Pack, Packs, any_lane, filled, packs, skip, where
+from labshift.estimators.kernels.simd import Simd, Simds, any_lane, filled, simd, skip, where
 
 # Hazards are kept relative to a recent high score, and may be e to this power above it.
 _HEADROOM = 8.0
@@ -42,15 +42,15 @@ class Rows(NamedTuple):
 
 
 @inlined
-def _exp(x: Pack) -> Pack:
+def _exp(x: Simd) -> Simd:
     above, below = exp_ratio(x)
     return above / below
 
 
 @helper
-def loss_of(rows: Rows, used: Packs, efron: float) -> Pack:
+def loss_of(rows: Rows, used: Simds, efron: float) -> Simd:
     """Minus the log partial likelihood at `margin`. It leaves what `differentiate` needs."""
-    margin, hazard, zero = packs(rows.margin), packs(rows.hazard), filled(used, 0)
+    margin, hazard, zero = simd(rows.margin), simd(rows.hazard), filled(used, 0)
     loss = lost = part = at_risk = top = zero
     product, terms = zero + 1.0, 0
     for block in range(len(rows.first_event)):
@@ -85,7 +85,7 @@ def loss_of(rows: Rows, used: Packs, efron: float) -> Pack:
                 summed = loss + part
                 loss, lost, part, product = summed, (summed - loss) - part, zero, zero + 1.0
         at_risk += tied
-        kept = skip(packs(rows.by_block), KEPT * block)
+        kept = skip(simd(rows.by_block), KEPT * block)
         kept[DECAY], kept[EVENTS], kept[JUMP] = decay, events, jump
         kept[SQUARE], kept[MISSED] = square, missed
     return loss + (part + log(product) - lost)
@@ -94,10 +94,10 @@ def loss_of(rows: Rows, used: Packs, efron: float) -> Pack:
 @helper
 def differentiate(rows: Rows) -> None:
     """After `loss_of` the training rows, fill in `expected`, `wrong` and `curvature`."""
-    used, hazard, wrong = packs(rows.used), packs(rows.hazard), packs(rows.wrong)
+    used, hazard, wrong = simd(rows.used), simd(rows.hazard), simd(rows.wrong)
     exposure = square = zero = filled(used, 0)
     for block in range(len(rows.first_event) - 1, -1, -1):
-        kept = skip(packs(rows.by_block), KEPT * block)
+        kept = skip(simd(rows.by_block), KEPT * block)
         if rows.opens[block + 1]:
             exposure = square = zero
         # Tied events leave their risk set by degrees, which makes their sum of squares smaller.
@@ -107,16 +107,16 @@ def differentiate(rows: Rows) -> None:
         for i in range(rows.starts[block], rows.starts[block + 1]):
             is_event = i >= rows.first_event[block]
             expected = hazard[i] * (exposure - kept[MISSED] if is_event else exposure)
-            packs(rows.expected)[i], wrong[i] = expected, (used[i] if is_event else zero) - expected
+            simd(rows.expected)[i], wrong[i] = expected, (used[i] if is_event else zero) - expected
             # The Hessian lies under the expected events, and under twice its own diagonal. The
             # second is the closer bound for a row that outweighs the rest of its risk set.
             twice = 2.0 * (expected - hazard[i] * hazard[i] * (tied_square if is_event else square))
-            packs(rows.curvature)[i] = min(expected, max(twice, 1e-3 * expected))
+            simd(rows.curvature)[i] = min(expected, max(twice, 1e-3 * expected))
         exposure, square = exposure * kept[DECAY], square * kept[DECAY] * kept[DECAY]
 
 
 @helper
 def score(rows: Rows) -> None:
     """Fill in `losses`."""
-    packs(rows.losses)[0] = loss_of(rows, packs(rows.used), rows.efron_scored)
-    packs(rows.losses)[1] = loss_of(rows, packs(rows.scored), rows.efron_scored)
+    simd(rows.losses)[0] = loss_of(rows, simd(rows.used), rows.efron_scored)
+    simd(rows.losses)[1] = loss_of(rows, simd(rows.scored), rows.efron_scored)

@@ -27,13 +27,13 @@ from labshift.estimators.kernels.maths import clear, multiply
 from labshift.estimators.kernels.narrow import HESSIAN_LIFE, extrapolate, state_of
 from labshift.estimators.kernels.newton import TILE, VECTORS, State, newton_step, penalty_of
 from labshift.estimators.kernels.simd import (
-    Pack,
-    Packs,
+    Simd,
+    Simds,
     aligned_zeros,
     any_lane,
     filled,
     lanes,
-    packs,
+    simd,
     skip,
     where,
 )
@@ -43,7 +43,7 @@ _GROUPS = 64
 
 
 class Solver:
-    """Up to a pack of fits, moved along the path one lambda at a time."""
+    """Up to a vector of fits, moved along the path one lambda at a time."""
 
     def __init__(self, design: Design, rows: Rows, sizes: Floats) -> None:
         self.design, self.rows = design, rows
@@ -85,16 +85,16 @@ def _fit(
 
 @helper
 def _fill_margins(s: State, rows: Rows) -> None:
-    multiply(packs(rows.margin), s.rows, s.data, (1, s.stride), s.beta, s.columns, False)
+    multiply(simd(rows.margin), s.rows, s.data, (1, s.stride), s.beta, s.columns, False)
 
 
 @helper
 def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
     """Newton's method from `beta`, halving any step that raises the objective."""
-    best, enough = filled(s.beta, np.inf), packs(rows.enough)[0]
+    best, enough = filled(s.beta, np.inf), simd(rows.enough)[0]
     for step in range(MAX_NEWTON_STEPS):
         _fill_margins(s, rows)
-        objective = loss_of(rows, packs(rows.used), rows.efron) + penalty_of(s, lam)
+        objective = loss_of(rows, simd(rows.used), rows.efron) + penalty_of(s, lam)
         worse = objective > ceiling(best)
         if any_lane(worse):
             for j in range(s.columns):
@@ -104,7 +104,7 @@ def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
         differentiate(rows)
         for start in range(0, s.rows, TILE):
             count, data = min(TILE, s.rows - start), skip(s.data, start)
-            wrong = skip(packs(rows.wrong), start)
+            wrong = skip(simd(rows.wrong), start)
             _correlate(s, s.descent, s.columns, data, wrong, count, start > 0)
         if (renew and step == 0) or step >= 2:
             _second_moments(s, rows)
@@ -118,7 +118,7 @@ def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
 
 @helper
 def _correlate(
-    s: State, out: Packs, columns: int, data: Packs, values: Packs, count: int, adds: bool
+    s: State, out: Simds, columns: int, data: Simds, values: Simds, count: int, adds: bool
 ) -> None:
     multiply(out, columns, data, (s.stride, 1), values, count, adds)
 
@@ -130,7 +130,7 @@ def _second_moments(s: State, rows: Rows) -> None:
         count, data = min(TILE, s.rows - start), skip(s.data, start)
         for j in range(1, s.columns):
             for i in range(count):
-                s.tile[i] = packs(rows.expected)[start + i] * data[j * s.stride + i]
+                s.tile[i] = simd(rows.expected)[start + i] * data[j * s.stride + i]
             _correlate(s, skip(s.hessian, j * s.width), j + 1, data, s.tile, count, start > 0)
     for j in range(1, s.columns):
         # Keeps the matrix positive definite when columns are collinear or rounding errs.
@@ -140,12 +140,12 @@ def _second_moments(s: State, rows: Rows) -> None:
 @helper
 def _centre_on_risk_sets(s: State, rows: Rows) -> None:
     """Take each risk set's mean out of the Hessian, and mirror its lower triangle."""
-    at_risk, means, hazard = s.tile, skip(s.tile, TILE), packs(rows.hazard)
+    at_risk, means, hazard = s.tile, skip(s.tile, TILE), simd(rows.hazard)
     blocks, events = len(rows.first_event), filled(s.beta, 0)
     group = 1 + blocks // _GROUPS
     clear(means, s.columns)
     for block in range(blocks):
-        kept, first = skip(packs(rows.by_block), KEPT * block), rows.first_event[block]
+        kept, first = skip(simd(rows.by_block), KEPT * block), rows.first_event[block]
         if rows.opens[block]:
             clear(at_risk, s.columns)
         for j in range(1, s.columns):
@@ -164,7 +164,7 @@ def _centre_on_risk_sets(s: State, rows: Rows) -> None:
 
 
 @inlined
-def _subtract_square(s: State, vector: Packs, times: Pack) -> None:
+def _subtract_square(s: State, vector: Simds, times: Simd) -> None:
     for j in range(1, s.columns):
         for k in range(1, j + 1):
             entry = s.hessian[j * s.width + k] - vector[j] * times * vector[k]

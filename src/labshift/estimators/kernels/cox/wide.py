@@ -20,7 +20,7 @@ from labshift.estimators.kernels.descent import (
 from labshift.estimators.kernels.design import NULL_LAMBDA, Design, ceiling, momentum
 from labshift.estimators.kernels.jit import helper, kernel
 from labshift.estimators.kernels.maths import shuffle
-from labshift.estimators.kernels.simd import lane, numbers, packs
+from labshift.estimators.kernels.simd import lane, numbers, simd
 from labshift.estimators.kernels.wide import (
     Work,
     admit,
@@ -38,7 +38,7 @@ _PROGRESS = np.dtype([("best", "f8"), ("weight", "f8"), ("streak", "i8"), ("sett
 
 
 class Solver:
-    """Up to a pack of fits, moved along the path one lambda at a time."""
+    """Up to a vector of fits, moved along the path one lambda at a time."""
 
     def __init__(self, design: Design, rows: Rows, sizes: Floats) -> None:
         self.design, self.rows = design, rows
@@ -107,7 +107,7 @@ def _minimise(
                 fill_margins(fit_in_lane(design, work, zero, at))
                 for i in range(count):
                     rows.margin[i, at] = work.by_row[at, 1, i]
-        loss, busy = loss_of(rows, packs(rows.used), rows.efron), False
+        loss, busy = loss_of(rows, simd(rows.used), rows.efron), False
         differentiate(rows)
         for at in range(len(progress)):
             if not work.lanes[at].unsolved:

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from labshift.estimators.lasso import AdaptiveLasso
-
-__all__ = ["AdaptiveLasso"]

@@ -1,6 +1,0 @@
-"""Moved."""
-
-from labshift.estimators.cox_lasso import CoxBlend
-from labshift.estimators.lasso import Blend
-
-__all__ = ["Blend", "CoxBlend"]
