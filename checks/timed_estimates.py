@@ -21,10 +21,11 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.evaluation.treatment.design import randomised_part
 from labshift.evaluation.treatment.gain import average_effect
-from labshift.metrics.catalogue import METRICS, metric_values
+from labshift.metrics.catalogue import metric_values
+from labshift.metrics.recalibration import fit_recalibration
 from labshift.metrics.sample import Sample
+from labshift.metrics.scoring import estimate_of, value_of
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.outcomes.survival.metrics.recalibration import fit_hazard_recalibration
 from labshift.outcomes.survival.metrics.sample import timed_sample
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.pooling.labs import Labs
@@ -95,8 +96,8 @@ def slope(studies: int, rng: Rng) -> Iterator[Figure]:
             time, risk = draw(x := rng.normal(size=1000), rng)
             cohort = study(x, time, rng.uniform(0, 3, len(x)))
             sample = timed_sample(cohort, risk)
-            new, old = (METRICS[name].of(sample) for name in ("calibration_slope", "hazard_slope"))
-            moved = fit_hazard_recalibration(sample, slope=True).apply(np.array(0.85))
+            new, old = (estimate_of(name, sample) for name in ("calibration_slope", "hazard_slope"))
+            moved = fit_recalibration(sample, slope=True).apply(np.array(0.85))
             found.append((new.estimate, new.lower < 1 < new.upper, old.estimate, moved))
             if turn % 4 == 0:
                 sites = sample.by(np.arange(len(x)) % 20).values()
@@ -137,12 +138,12 @@ def censoring(studies: int, rng: Rng) -> Iterator[Figure]:
             x = rng.normal(size=len(rows))
             time, risk = waits(0.9 * x - 0.8, rng), risk_from(0.9 * x - 0.8)
             sample = timed_sample(study(x, time, leave(x), site), risk)
-            found = [METRICS[name].of(sample) for name in names]
+            found = [estimate_of(name, sample) for name in names]
             gaps.append(
                 [one.estimate - truth[name] for name, one in zip(names, found, strict=True)]
             )
             covers.append([e.lower < truth[n] < e.upper for n, e in zip(names, found, strict=True)])
-            plain.append(METRICS["auc"].value(replace(sample, censoring=None)) - truth["auc"])
+            plain.append(value_of("auc", replace(sample, censoring=None)) - truth["auc"])
             used.append(sample.cox_weighted)
         yield mean(case, "Cox weights used", used)
         yield mean(case, "auc: bias with Kaplan-Meier's", plain)
@@ -212,7 +213,7 @@ def ties(studies: int, rng: Rng) -> Iterator[Figure]:
         for _ in range(studies):
             x = rng.normal(size=600)
             cohort = study(x, waits(0.9 * x - 0.8, rng), ends(len(x)))
-            areas.append(METRICS["auc"].value(timed_sample(cohort, risk_from(0.9 * x - 0.8))))
+            areas.append(value_of("auc", timed_sample(cohort, risk_from(0.9 * x - 0.8))))
         spread = float(np.std(areas))
         yield Figure(case, "SD of the AUC", spread, spread / (2 * studies) ** 0.5, 0, 0.025)
 

@@ -1,12 +1,13 @@
 """`labshift.benefit`: does this marker tell me whom to treat?"""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 from labshift.commands.benefit import notes
 from labshift.commands.benefit.options import BenefitOptions
 from labshift.commands.benefit.page import document
-from labshift.commands.benefit.view import Benefit
+from labshift.commands.benefit.view import TrialView
 from labshift.commands.keywords import BenefitKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
@@ -19,7 +20,7 @@ from labshift.evaluation.treatment.design import Treatment, randomised_part
 from labshift.evaluation.treatment.gain import average_effect
 from labshift.evaluation.treatment.many_markers import uses_ranks
 from labshift.evaluation.treatment.measures import Policy
-from labshift.intake.read import read_cohort
+from labshift.intake.read import Intake, read_cohort
 from labshift.intake.sources import Source
 from labshift.training.choosing import recipes
 from labshift.training.recipe import Recipe
@@ -63,12 +64,16 @@ def benefit(data: Source, **keywords: Unpack[BenefitKeywords]) -> Result:
         chosen = _recipes(options, cohort)
         intake = run.preparing(intake, chosen)
         run.begin(options.recorded() | {"models": chosen})
-        return run.finish(document(_analysed(chosen, cohort, options, run.workers), intake))
+        return run.finish(document(_analysed(intake, cohort, chosen, options, run.workers)))
 
 
 def _analysed(
-    recipes: tuple[Recipe, ...], whole: Cohort, options: BenefitOptions, workers: Workers
-) -> Benefit:
+    intake: Intake,
+    whole: Cohort,
+    chosen: Sequence[Recipe],
+    options: BenefitOptions,
+    workers: Workers,
+) -> TrialView:
     cohort, trial, findings = randomised_part(whole, options.event_is_bad)
     findings += notes.check_baseline(cohort, trial, options)
     policy = Policy(options.treat_all, options.least_benefit)
@@ -76,11 +81,13 @@ def _analysed(
     resampling = options.seed, options.bootstrap, options.folds
     settings = Settings(policy, *resampling, options.event_is_bad, options.transform, clinical)
     analysis = Analysis(cohort, trial, settings, workers)
-    tables = analysis.tables(recipes, options.compare or ())
+    tables = analysis.tables(chosen, options.compare or ())
     findings += [*analysis.findings, *notes.about(tables, trial)]
     findings += Treatment.of(cohort).findings(trial)
     left_out, effect = len(whole) - len(trial), average_effect(trial)
-    return Benefit(options, recipes, trial, cohort.sites, left_out, effect, tables, tuple(findings))
+    return TrialView(
+        intake, options, chosen, trial, cohort.sites, left_out, effect, tables, findings
+    )
 
 
 def _is_none(models: Any) -> bool:

@@ -32,7 +32,7 @@ def risk_and_benefit(view: TrialView, markers: list[str]) -> Figure:
         _draw(risk, rows, "untreated", 100, shift=-0.1)
         _draw(risk, rows, "treated", 100, shift=0.1)
         _draw(benefit, rows, "effect", 1000)
-        least = 1000 * view.result.options.least_benefit
+        least = 1000 * view.options.least_benefit
         benefit.axhline(least, color=INK, linewidth=0.9, label="least benefit")
         risk.set(title=shortened(marker, 40), ylabel="Chance of the event, %")
         benefit.set_ylabel("Benefit per 1,000 treated")

@@ -14,15 +14,15 @@ from labshift.training.recipe import describe_preparation
 
 
 def methods(view: TrialView) -> list[str]:
-    cohort, result = view.intake.cohort, view.result
-    outcome = " ".join(Treatment.of(cohort).methods(cohort, result.trial, result.options))
+    cohort = view.intake.cohort
+    outcome = " ".join(Treatment.of(cohort).methods(cohort, view.trial, view.options))
     models = " ".join(_models(view))
     paragraphs = _single_markers(view), _rules(view), models, _held_out(view), _sites(view)
     return [paragraph for paragraph in (outcome, *paragraphs) if paragraph]
 
 
 def _single_markers(view: TrialView) -> str:
-    options, plain = view.result.options, view.result.trial.has_likelihood
+    options, plain = view.options, view.trial.has_likelihood
     transform = f"{TRANSFORMS[options.transform]}. " if options.transform in TRANSFORMS else ""
     if options.transform in OF_SHARES:
         transform += "Cut-offs and curves are on that scale. "
@@ -46,14 +46,14 @@ def _rules(view: TrialView) -> str:
         "The log odds were a natural cubic spline with five knots in the ranks' normal scores, "
         "with a weak ridge penalty. The arms differed by a straight line or, where a score test "
         f"rejected that at the {BEND_LEVEL:.0%} level, by a second spline. The rule treated where "
-        f"the fitted benefit was at least {view.result.options.least_benefit:g}. The stated rule "
+        f"the fitted benefit was at least {view.options.least_benefit:g}. The stated rule "
         "is this procedure's fit to all patients, and its gain is that of the same procedure, "
         "test included, in held-out patients."
     )
 
 
 def _models(view: TrialView) -> Iterator[str]:
-    for recipe in view.result.recipes:
+    for recipe in view.recipes:
         yield recipe.describe_model()
         if uses_ranks(recipe):
             yield "Numeric markers were replaced by the normal scores of their ranks in the trial."
@@ -63,12 +63,12 @@ def _models(view: TrialView) -> Iterator[str]:
             if fits_arms_jointly(recipe)
             else "It was fitted to each arm separately."
         )
-    if view.result.recipes:
-        yield from describe_preparation(view.result.recipes)
+    if view.recipes:
+        yield from describe_preparation(view.recipes)
 
 
 def _held_out(view: TrialView) -> str:
-    options, least = view.result.options, view.result.options.least_benefit
+    options, least = view.options, view.options.least_benefit
     cost = f" Each treatment cost {least:g} of an event." if least else ""
     return (
         f"Each rule's gain over treating everyone and over treating no one was estimated by "
@@ -79,7 +79,7 @@ def _held_out(view: TrialView) -> str:
         "only if both gains were above zero at the one-sided 2.5% level, after Bonferroni's "
         "correction, with that level split equally between single markers and models where both "
         "were tried. Evidence of no gain required every rule's upper 95% limit to be under "
-        f"{number(1000 * negligible_gain(view.result.trial), 1)} per 1,000, and likewise "
+        f"{number(1000 * negligible_gain(view.trial), 1)} per 1,000, and likewise "
         "that of every rule that treats or spares one range of a marker's percentiles, or of a "
         "model's held-out benefit. Intervals were not adjusted for multiplicity, so the best of "
         "several rules tends to look better than it is."
@@ -87,7 +87,7 @@ def _held_out(view: TrialView) -> str:
 
 
 def _sites(view: TrialView) -> str:
-    if len(view.result.trial.sizes) == 1:
+    if len(view.trial.sizes) == 1:
         return ""
     return (
         "Arms were compared within sites, by weighting for each site's share of treated patients. "

@@ -7,12 +7,11 @@ import numpy as np
 from labshift.commands.benefit import figures, tables
 from labshift.commands.benefit.methods import methods
 from labshift.commands.benefit.verdict import verdict
-from labshift.commands.benefit.view import Benefit, TrialView
+from labshift.commands.benefit.view import TrialView
 from labshift.core.claim import Claim, sites_named
 from labshift.core.errors import counted
 from labshift.core.options import split_names
 from labshift.evaluation.treatment.design import Treatment
-from labshift.intake.read import Intake
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Brief, Document, Figure, Section
 from labshift.reporting.figures.forest import NAMED_ROWS
@@ -27,9 +26,8 @@ _ANSWERS = ("harm_at_site", "beats_both", "marker_rule", "no_gain", "no_evidence
 _NOT_RESULTS = ("basis",)
 
 
-def document(result: Benefit, intake: Intake) -> Document:
-    view = TrialView(result, intake)
-    claims, data = verdict(view), _data(view)
+def document(view: TrialView) -> Document:
+    claims, data, intake = verdict(view), _data(view), view.intake
     parts: dict[str, list[Block]] = {
         "Every rule": _rules(view),
         "One marker at a time": _markers(view),
@@ -39,21 +37,21 @@ def document(result: Benefit, intake: Intake) -> Document:
         "Data": list(data.section(_event_rates(view)).blocks),
     }
     counts = [
-        counted(len(result.trial), "sample")
+        counted(len(view.trial), "sample")
         if intake.cohort.inferred
-        else counted(result.trial.patients, "patient"),
+        else counted(view.trial.patients, "patient"),
         counted(len(intake.cohort.names), "marker"),
     ]
-    if len(result.trial.sizes) > 1:
-        counts.append(counted(len(result.trial.sizes), "site"))
+    if len(view.trial.sizes) > 1:
+        counts.append(counted(len(view.trial.sizes), "site"))
     report = Document(
         title="Does this marker tell me whom to treat?",
         subtitle=f"{intake.source}: {', '.join(counts)}",
         verdict=claims,
         headline=None if view.judged.empty else tables.gains(view, "gains", _HEADLINE_RULES),
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
-        findings=result.findings,
-        tables=result.tables,
+        findings=view.findings,
+        tables=view.tables,
         brief=_brief(view, claims),
     )
     found = (sentence(claim) for claim in claims if claim.code not in _NOT_RESULTS)
@@ -62,7 +60,7 @@ def document(result: Benefit, intake: Intake) -> Document:
         data,
         methods=methods(view),
         results=[data.results(_event_rates(view)), " ".join(map(_as_a_result, found))],
-        seed=result.options.seed,
+        seed=view.options.seed,
         topics=None,
     )
 
@@ -72,11 +70,11 @@ def _as_a_result(text: str) -> str:
 
 
 def _data(view: TrialView) -> Data:
-    result, cohort = view.result, view.intake.cohort
-    kept = cohort.take(np.isin(cohort.site, result.sites)) if result.left_out else cohort
-    intake = only(view.intake, kept, (("a site whose arms cannot be compared", result.left_out),))
+    cohort = view.intake.cohort
+    kept = cohort.take(np.isin(cohort.site, view.sites)) if view.left_out else cohort
+    intake = only(view.intake, kept, (("a site whose arms cannot be compared", view.left_out),))
     leading = list(view.judged["rule"][:_HEADLINE_RULES])
-    return Data.read([intake], result.options, split_names(result.options.clinical), leading)
+    return Data.read([intake], view.options, split_names(view.options.clinical), leading)
 
 
 def _brief(view: TrialView, claims: list[Claim]) -> Brief:
@@ -167,9 +165,9 @@ def _sites(view: TrialView, named: list[str]) -> list[Block]:
 
 
 def _event_rates(view: TrialView) -> str:
-    rates = view.result.trial.rates
-    untreated, treated = rates if view.result.options.event_is_bad else 1 - rates
-    opening = Treatment.of(view.intake.cohort).occurred(view.result.options)
+    rates = view.trial.rates
+    untreated, treated = rates if view.options.event_is_bad else 1 - rates
+    opening = Treatment.of(view.intake.cohort).occurred(view.options)
     return (
         f"{opening} in {percent(treated, 1)} of the treated and "
         f"{percent(untreated, 1)} of the untreated."

@@ -155,7 +155,7 @@ def modifiers(view: TrialView) -> ShownTable:
             for kind, ratios in kinds.items()
         }
     )
-    event = "bad outcome" if view.result.options.event_is_bad else "good event, sign reversed"
+    event = "bad outcome" if view.options.event_is_bad else "good event, sign reversed"
     note = (
         f"The mean over folds of the change in the treatment's log {' or '.join(kinds)} ratio for "
         f"the {event}. "

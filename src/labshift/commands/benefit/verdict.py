@@ -16,8 +16,8 @@ _ENDS = ("", "_lower", "_upper")
 
 
 def verdict(view: TrialView) -> list[Claim]:
-    cohort, result = view.intake.cohort, view.result
-    basis = [*Treatment.of(cohort).claims(cohort, result.trial, result.options), _basis(view)]
+    cohort = view.intake.cohort
+    basis = [*Treatment.of(cohort).claims(cohort, view.trial, view.options), _basis(view)]
     if view.judged.empty:
         return [Claim("benefit.none_judged"), _average_effect(view), *basis]
     best = next(view.judged.itertuples())
@@ -50,7 +50,7 @@ def _answer(view: TrialView, best: Any, after_harm: bool) -> Claim:
     if best.beats_both:
         return claim("benefit.beats_both", after_harm=after_harm)
     tried = say("benefit.tried", best=_name(best), rules=len(view.judged))
-    if _ceiling(view) < (negligible := negligible_gain(view.result.trial)):
+    if _ceiling(view) < (negligible := negligible_gain(view.trial)):
         models = (view.judged["kind"] == "model").any()
         return claim("benefit.no_gain", tried=tried, per_thousand=1000 * negligible, models=models)
     return claim("benefit.no_evidence", tried=tried)
@@ -61,7 +61,7 @@ def _gains(view: TrialView, best: Any) -> Claim:
     if best.treats in (0, 1):  # Its gain over that policy would be 0, with an interval of 0 to 0.
         policy = POLICIES["all" if best.treats else "none"]
         return Claim("benefit.same_as_policy", treats=best.treats, policy=policy, **facts)
-    lacking, cost = best.n != len(view.result.trial), view.result.options.least_benefit
+    lacking, cost = best.n != len(view.trial), view.options.least_benefit
     opening = say("benefit.held_out", lacking=lacking, shown=best.beats_both, **facts)
     for policy in POLICIES:
         gain = tuple(getattr(best, f"over_{policy}{end}") for end in _ENDS)
@@ -74,7 +74,7 @@ def _gains(view: TrialView, best: Any) -> Claim:
 
 def _change(view: TrialView, gain: float) -> tuple[str, str]:
     """A gain as a number of the user's events, and whether they are fewer, more or neither."""
-    size, fewer = view.per_thousand(abs(gain)), (gain > 0) == view.result.options.event_is_bad
+    size, fewer = view.per_thousand(abs(gain)), (gain > 0) == view.options.event_is_bad
     return size, "" if not size.strip("0.") else "fewer" if fewer else "more"
 
 
@@ -110,7 +110,7 @@ def _multiplicity(view: TrialView, best: Any) -> Claim | None:
 
 def _what_is_ruled_out(view: TrialView, best: Any) -> Claim:
     most = max(_ceiling(view), 0)
-    ruled_out = most < negligible_gain(view.result.trial)
+    ruled_out = most < negligible_gain(view.trial)
     code = "unbounded" if math.isnan(most) else "ruled_out" if ruled_out else "possible"
     size = view.per_thousand(most)
     bound = Claim(f"benefit.gain_{code}", kind=view.gain_name, most=most, size=size)
@@ -121,7 +121,7 @@ def _what_is_ruled_out(view: TrialView, best: Any) -> Claim:
 
 
 def _average_effect(view: TrialView) -> Claim:
-    estimate, _, lower, upper = view.result.effect
+    estimate, _, lower, upper = view.effect
     events, limits = _events(view, estimate, "none"), _range(view, lower, upper)
     gain = estimate, lower, upper
     return Claim("benefit.average_effect", events=events, gain=gain, range=limits)
@@ -168,9 +168,9 @@ def _across_sites(view: TrialView, best: Any) -> Claim | None:
 
 
 def _basis(view: TrialView) -> Claim:
-    intake, left_out = view.intake, view.intake.dropped + view.result.left_out
+    intake, left_out = view.intake, view.intake.dropped + view.left_out
     assert intake.arms is not None
     arms = {"untreated": intake.arms[0], "treated": intake.arms[1]}
-    outcome = {"positive": intake.cohort.labels[1], "event": view.result.options.event}
+    outcome = {"positive": intake.cohort.labels[1], "event": view.options.event}
     policy = POLICIES[view.default]
     return Claim("benefit.basis", left_out=left_out, policy=policy, **outcome, **arms)

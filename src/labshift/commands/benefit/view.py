@@ -1,6 +1,7 @@
 """A result together with the user's own words for its outcome, arms and rules."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -24,7 +25,7 @@ POLICIES = {"all": "treating everyone", "none": "treating no one"}
 
 
 @dataclass(frozen=True, eq=False)
-class Benefit:
+class TrialView:
     """What a trial says of its markers.
 
     Attributes:
@@ -35,24 +36,19 @@ class Benefit:
         tables: `gains`, with the best rule first, and the tables that it is explained by.
     """
 
+    intake: Intake
     options: BenefitOptions
-    recipes: tuple[Recipe, ...]
+    recipes: Sequence[Recipe]
     trial: Trial
     sites: Ints
     left_out: int
     effect: Estimate
     tables: dict[str, pd.DataFrame]
-    findings: tuple[Finding, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class TrialView:
-    result: Benefit
-    intake: Intake
+    findings: Sequence[Finding]
 
     def table(self, name: str, **equal: object) -> pd.DataFrame:
         """The rows of one of the result's tables that have these values."""
-        return matching(self.result.tables[name], **equal)
+        return matching(self.tables[name], **equal)
 
     @cached_property
     def judged(self) -> pd.DataFrame:
@@ -73,26 +69,26 @@ class TrialView:
 
     @property
     def default(self) -> str:
-        return "all" if self.result.options.treat_all else "none"
+        return "all" if self.options.treat_all else "none"
 
     @property
     def better(self) -> str:
         """The policy that did better in the trial."""
-        return "all" if self.result.effect.estimate >= self.result.options.least_benefit else "none"
+        return "all" if self.effect.estimate >= self.options.least_benefit else "none"
 
     @property
     def gain_name(self) -> str:
-        return "net gain" if self.result.options.least_benefit else "gain"
+        return "net gain" if self.options.least_benefit else "gain"
 
     @property
     def unit(self) -> str:
         """What a gain is counted in."""
-        events = "events prevented" if self.result.options.event_is_bad else "good events added"
-        return f"{'net ' if self.result.options.least_benefit else ''}{events} per 1,000 patients"
+        events = "events prevented" if self.options.event_is_bad else "good events added"
+        return f"{'net ' if self.options.least_benefit else ''}{events} per 1,000 patients"
 
     def per_thousand(self, value: float, lower: float = math.nan, upper: float = math.nan) -> str:
         """With a decimal only in a trial that is large enough to mean it."""
-        digits = int(self.result.effect.se < 0.01) + int(self.result.effect.se < 0.001)
+        digits = int(self.effect.se < 0.01) + int(self.effect.se < 0.001)
         return with_interval(1000 * value, 1000 * lower, 1000 * upper, digits)
 
     def label(self, rule: Any) -> str:
