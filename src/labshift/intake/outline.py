@@ -13,7 +13,6 @@ from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.intake.checks import quality
-from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp
 
 
 class SiteOutcomes(Capability):
@@ -49,7 +48,6 @@ class Check:
     missing: pd.DataFrame
     shift: pd.DataFrame
     findings: tuple[Finding, ...]
-    follow_up: Any = None
 
 
 def check_cohort(cohort: Cohort) -> Check:
@@ -84,7 +82,7 @@ def check_cohort(cohort: Cohort) -> Check:
         *quality.far_value_findings(cohort, ordered, distinct),
         *quality.repeat_findings(cohort, distinct),
     )
-    return Check(sites, tables, markers, missing, shift, findings, SiteFollowUp.of(cohort))
+    return Check(sites, tables, markers, missing, shift, findings)
 
 
 def _marker_table(cohort: Cohort, ordered: Floats) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from scipy.special import expit
 
 from labshift.core.errors import InputError
 from labshift.core.options import DEFAULT_SEED
-from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.populations.survival import SurvivalScenario
 
 HEART_ADDRESS = "https://archive.ics.uci.edu/ml/machine-learning-databases/heart-disease/"
@@ -68,7 +67,7 @@ def trial() -> pd.DataFrame:
     )
 
 
-def survival() -> pd.DataFrame:
+def relapses() -> pd.DataFrame:
     """Years to relapse at five labs. Age and the first three of eight markers raise the hazard."""
     scenario = SurvivalScenario(
         labs=5,
@@ -82,11 +81,11 @@ def survival() -> pd.DataFrame:
         censored_sd=0.6,
     )
     cohort = scenario.draw(np.random.default_rng(DEFAULT_SEED))
-    assert isinstance(cohort.outcome, TimeToEvent)
+    time = cohort.outcome.for_estimator()[:, 0]
     return pd.DataFrame(
         {
             "lab": _LABS[cohort.site],
-            "years": np.ceil(100 * cohort.outcome.time) / 100,
+            "years": np.ceil(100 * time) / 100,
             "relapse": cohort.events.event,
             "age": (60 + 9 * cohort.markers[:, 0]).round().astype(int),
             **{f"marker_{j:02}": (10 + cohort.markers[:, j]).round(2) for j in range(1, 9)},
@@ -154,7 +153,7 @@ EXAMPLES = {
         "--outcome event --treatment arm --site site",
     ),
     "survival": Example(
-        survival,
+        relapses,
         "Simulated data, not real patients: years to relapse or censoring for 1,000 rows from 5 "
         "labs. Age and marker_01 to marker_03 raise the hazard, and the other markers are noise. "
         "The labs differ in follow-up and in baseline hazard, and shift every marker.",

@@ -42,14 +42,6 @@ def small_sites(sites: pd.DataFrame, lack: str) -> Iterator[Finding]:
         yield Finding("small_site", f"{lack} at {listed(named)}.", "Expect wide intervals there.")
 
 
-def site_findings(sites: pd.DataFrame) -> Iterator[Finding]:
-    if "controls" in sites:
-        return small_sites(
-            sites, f"Fewer than {FEW} rows have the event by the horizon, or are known not to,"
-        )
-    return small_sites(sites, f"The rarer class has fewer than {FEW} rows")
-
-
 def few_sites(count: int) -> Iterator[Finding]:
     if count == 1:
         remedy = "Name the column of labs with --site, if there is one."

@@ -65,8 +65,8 @@ def with_paper(
 def _checklist(
     document: Document, data: Data, topics: Collection[str], sources: Bibliography
 ) -> Section:
-    guidelines = [*GUIDELINES][: 2 if len(data.sites) > 1 else 1]
-    guidelines += ["REMARK"] if data.guidelines else []
+    clustered = ["TRIPOD-Cluster"] if len(data.sites) > 1 else []
+    guidelines = ["TRIPOD+AI", *clustered, *data.guidelines]
     places = dict.fromkeys(["methods", *topics], "Methods") | dict(_places(document))
     if len(data.sites) > 1 and "pooling" in topics:
         places["between_sites"] = "Results"

@@ -1,6 +1,6 @@
 """The data of a run as a paper tells them: who was analysed, the outcome and the predictors."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -122,11 +122,6 @@ def only(intake: Intake, kept: Cohort, losses: Counts) -> Intake:
     """After an analysis has left out more rows."""
     lost = tuple((why, count) for why, count in losses if count)
     return replace(intake, cohort=kept, losses=intake.losses + lost)
-
-
-def outcome_words(reading: Reading, labels: tuple[str, str]) -> Iterable[str]:
-    owner = replace(reading, time=None if reading.horizon is None else "time")
-    return Description.of(owner).definition(reading, labels, False)
 
 
 def _selection_note(shown: int, count: int, favoured: bool) -> str:

@@ -9,7 +9,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.reporting.document import ShownTable
 from labshift.reporting.paper.description import Description
-from labshift.reporting.words import share, time_words
+from labshift.reporting.words import share
 
 Counts = tuple[tuple[str, int], ...]
 
@@ -70,13 +70,6 @@ class Flow:
 def _verb(end: str) -> str:
     verbs = {"Event": "had the", "No": "had", "Competing": "had a"}
     return f"{verbs.get(end.split()[0], 'were')} {end.lower()}"
-
-
-def outcome_names(horizon: float | None = None) -> tuple[str, ...]:
-    if horizon is None:
-        return "Cases", "Controls"
-    by = f"by time {time_words(horizon)}"
-    return f"Event {by}", f"Competing event {by}", f"Censored {by}", "Followed beyond it"
 
 
 def flow_table(flows: Sequence[Flow]) -> ShownTable:

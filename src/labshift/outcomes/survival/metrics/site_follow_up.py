@@ -9,7 +9,7 @@ import pandas as pd
 from labshift.core.cohort import Cohort
 from labshift.outcomes.survival.metrics.incidence import Incidence
 from labshift.outcomes.survival.metrics.sample import TimedSample, timed_sample
-from labshift.outcomes.survival.outcome import TimeToEvent
+from labshift.outcomes.survival.outcome import times_of
 from labshift.stats.estimate import Estimate
 from labshift.stats.follow_up import COMPETING, EVENT, FollowUp
 
@@ -34,9 +34,8 @@ class SiteFollowUp:
     curves: pd.DataFrame
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "SiteFollowUp | None":
-        if not isinstance(outcome := cohort.outcome, TimeToEvent):
-            return None
+    def of(cls, cohort: Cohort) -> "SiteFollowUp":
+        outcome = times_of(cohort)
         steps = np.arange(_MOST_HORIZONS * STEPS_TO_HORIZON + 1)
         grid, sites, curves = outcome.horizon * (steps / STEPS_TO_HORIZON), [], []
         zeros = np.zeros(len(cohort))
