@@ -1,52 +1,19 @@
-"""How a classifier learns the risk at a horizon: from rows weighted for censoring."""
+"""Giving the rows' weights to any classifier, and to each of its parts."""
 
 from inspect import signature
 from typing import Any
 
-import numpy as np
 import sklearn
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from labshift.core.arrays import Floats, Ints
-from labshift.core.cohort import Cohort
-from labshift.core.finding import Finding
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.nested import parts
-from labshift.outcomes.survival.outcome import TimeToEvent
-from labshift.stats.censoring_predictors import censoring_by_markers
-from labshift.stats.ipcw import Censoring, rows_by
 
 # Ours say `weights`, since scikit-learn's `sample_weight` promises the fit of repeated rows.
 _NAMES = ("sample_weight", "weights")
-
-
-def training_weights(cohort: Cohort) -> tuple[Floats, bool]:
-    """Each row's weight within its site and arm, and whether any fell short of the horizon.
-
-    Such a site counts for nothing. It could give cases but no control, and so would teach the
-    model that its lab's signature is a risk.
-    """
-    outcome, weights, short = cohort.outcome, np.zeros(len(cohort)), False
-    assert isinstance(outcome, TimeToEvent)
-    scores = censoring_by_markers(cohort, cohort.site, cohort.arm)
-    for rows in rows_by(cohort.site if cohort.arm is None else 2 * cohort.site + cohort.arm):
-        follow_up = outcome.take(rows).follow_up
-        if follow_up.reaches(outcome.horizon):
-            weights[rows] = Censoring.of(follow_up, outcome.horizon, scores[rows]).weights
-        else:
-            short = True
-    return weights, short
-
-
-def short_sites_finding(model: str) -> Finding:
-    return Finding(
-        "short_training_site",
-        f"The model {model} learns the risk at the horizon, so it could not use the training "
-        "sites where nobody was followed that long.",
-        "A Cox model, such as lasso, uses every site. So would a shorter --horizon.",
-    )
 
 
 def without_weights(estimator: Any) -> Any:
