@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 from lab_kinds import Rule, draw_study, truths
 
-from labshift.commands.forecast.markers import MarkerShifts
-from labshift.commands.forecast.one_site import OneSite
-from labshift.commands.forecast.shifted import ShiftedRows
-from labshift.commands.forecast.stress import Experiment
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.options import ASSUMED_TAU2
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure, cross_validated
+from labshift.evaluation.stress.curve import Experiment
+from labshift.evaluation.stress.markers import MarkerShifts
+from labshift.evaluation.stress.one_site import OneSite
+from labshift.evaluation.stress.shifted import ShiftedRows
 from labshift.intake.read import read_cohort
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import estimate_of

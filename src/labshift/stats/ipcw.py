@@ -100,9 +100,8 @@ class CoxCensoring(Censoring):
 
     def with_estimated_weights(self, influence: Floats) -> Floats:
         """The ratios are taken as known, which errs toward a wide interval."""
-        centred = (
-            influence - self.weights * influence.mean()
-        )  # The weights were scaled to a mean of 1.
+        # The weights were scaled to a mean of 1.
+        centred = influence - self.weights * influence.mean()
         influence = centred + influence.mean()
         for sets, ratio, jumps in self._periods:
             shares = sets.sums((centred * ratio)[:, None])[:, 0] * jumps

@@ -49,7 +49,7 @@ def test_risk_and_net_benefit_match_r(reference, kind):
         incidence = Incidence(site)
         risk = incidence.estimate(np.ones(len(site), bool))
         assert risk[:2] == pytest.approx((expected.observed, expected.observed_se), abs=1e-8)
-        benefit, gain = benefits(site, np.array([0.2]))[:, 0, 0]
+        benefit, gain = benefit_estimates(site, np.array([0.2]))[:, 0, 0]
         assert benefit == pytest.approx(expected.net_benefit_20, abs=1e-8)
         assert benefit - gain == pytest.approx(expected.net_benefit_all_20)
         assert decision_curve(site)[RISK_GRID == 0.4] == pytest.approx(expected.net_benefit_40)
