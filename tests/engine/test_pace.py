@@ -48,12 +48,14 @@ def test_compiling_is_not_counted():
         with lock, lock:
             time.sleep(seconds)
 
-    assert pace.timed(compile_for, 0.2)[1] < 0.1 < pace.timed(time.sleep, 0.2)[1]
+    assert pace.with_seconds(compile_for, 0.2)[1] < 0.1 < pace.with_seconds(time.sleep, 0.2)[1]
 
 
 def test_validate_counts_all_its_fits_from_the_first(monkeypatch, capsys):
     calls = itertools.count()
-    monkeypatch.setattr(workers, "timed", lambda work, task: (work(task), 5 * (next(calls) == 0)))
+    monkeypatch.setattr(
+        workers, "with_seconds", lambda work, task: (work(task), 5 * (next(calls) == 0))
+    )
     validated(labs(), models="logistic,ridge", quiet=False)
     seconds = re.search(r"has about (\d+) seconds to go", capsys.readouterr().err)[1]
     assert int(seconds) == 5 * (next(calls) - 1)

@@ -79,7 +79,7 @@ class Pace:
         return left > LONG_RUN / 2 and longer > max(_WORTH_CORRECTING * shorter, shorter + LONG_RUN)
 
 
-def timed(work: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
+def with_seconds(work: Callable[[Any], Any], task: Any) -> tuple[Any, float]:
     """The task's answer, and the seconds that it would take again."""
     began = monotonic() - CLOCK.seconds
     return work(task), monotonic() - CLOCK.seconds - began

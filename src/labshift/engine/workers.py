@@ -14,7 +14,7 @@ from joblib.externals.loky import BrokenProcessPool
 from threadpoolctl import ThreadpoolController
 
 from labshift.engine.failures import MachineFault
-from labshift.engine.pace import Pace, timed
+from labshift.engine.pace import Pace, with_seconds
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
@@ -98,7 +98,9 @@ class Workers:
             # Stopping early is deliberate, and fits report their own convergence.
             warnings.filterwarnings("ignore", module=r"joblib|sklearn")
             try:
-                with closing(self._answers(partial(timed, work), tasks, processes)) as answers:
+                with closing(
+                    self._answers(partial(with_seconds, work), tasks, processes)
+                ) as answers:
                     for place, (answer, seconds) in enumerate(answers):
                         self.pace.finished(costs[place], seconds, self.cores)
                         self._report(label, place + 1, len(tasks))
