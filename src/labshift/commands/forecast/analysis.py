@@ -18,7 +18,7 @@ from labshift.engine.workers import Workers
 from labshift.evaluation import design
 from labshift.evaluation.notes import model_findings
 from labshift.evaluation.risks import Procedure
-from labshift.evaluation.schemes import Evaluated, chosen_thresholds, held_out
+from labshift.evaluation.schemes import chosen_thresholds, held_out
 from labshift.evaluation.stress import next_lab
 from labshift.evaluation.stress.curve import (
     STRESS_LABS,
@@ -77,8 +77,10 @@ def forecast(
     others = len(TAU2_GRID) + len(cohort.sites) * len(LOCAL_SAMPLES) * (not options.skip_remedies)
     workers.pace.expect(fits * len(compared.recipes) + others * len(given))
     keep = ("internal",) if options.skip_remedies else ("internal", "external")
-    tested = held_out(given, cohort, _procedure(options), workers, keep).models
-    subjects, draws = _subjects(compared, cohort, tested), {}
+    tested = held_out(given, cohort, _procedure(options), workers, keep)
+    made = {one.name: Subject.of_recipe(one, cohort, tested[one.name]) for one in tested.recipes}
+    made |= {one.name: Subject.of_scored(one, tested[one.name]) for one in tested.scored}
+    subjects, draws = {name: made[name] for name in tested.about}, {}
     acting = compared.lead.threshold if compared.lead.gives_risks else options.threshold
     parts: dict[str, dict[str, pd.DataFrame]] = {}
     for name, subject in subjects.items():
@@ -91,14 +93,14 @@ def forecast(
     }
     lead = subjects[compared.lead.name]
     tables["markers"] = lead.markers.table()
-    if len(tested) > 1:
-        tables["contrasts"] = next_lab.contrast_table(tested, stated)
-    if len(chosen := chosen_thresholds(tested)):
+    if len(given) > 1:
+        tables["contrasts"] = next_lab.contrast_table(tested.models, stated)
+    if len(chosen := chosen_thresholds(tested.models)):
         tables["thresholds"] = chosen
     trained, restated = bool(compared.recipes), stated is not None
     findings = (
         *_shift_findings(lead, urgent=len(cohort.sites) == 1, restated=restated),
-        *(finding for model in tested for finding in model_findings(model)),
+        *(finding for model in tested.models for finding in model_findings(model)),
         *data_findings(cohort, check_cohort(cohort), trained),
     )
     return Forecast(options, restated, compared, trained, subjects, draws, tables, findings)
@@ -145,15 +147,6 @@ def _filled_in(options: ForecastOptions, cohort: Cohort) -> ForecastOptions:
 
 def _procedure(options: ForecastOptions) -> Procedure:
     return Procedure(options.seed, options.folds, options.threshold)
-
-
-def _subjects(
-    compared: Compared, cohort: Cohort, tested: Sequence[Evaluated]
-) -> dict[str, Subject]:
-    of = {model.name: model for model in tested}
-    made = {one.name: Subject.of_recipe(one, cohort, of[one.name]) for one in compared.recipes}
-    made |= {one.name: Subject.of_scored(one, of[one.name]) for one in compared.scored}
-    return {name: made[name] for name in of}
 
 
 def _one_model(

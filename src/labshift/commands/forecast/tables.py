@@ -8,7 +8,7 @@ from labshift.commands.forecast.view import REMEDIES, ForecastView, chance
 from labshift.core.errors import counted
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.remedies import UNMEASURED
-from labshift.reporting.document import ShownTable
+from labshift.reporting.document import ShownTable, numbered
 from labshift.reporting.metrics import goal, metric_name, worded, worded_metric
 from labshift.reporting.words import (
     UNDEFINED,
@@ -168,10 +168,8 @@ def remedies(view: ForecastView, model: str) -> ShownTable:
         "which recalibrating cannot change. The count of sites goes by log loss."
     )
     place = view.models.index(model)
-    name = f"remedies_{place + 1}" if place else "remedies"
-    return ShownTable(
-        name, caption, pd.DataFrame(rows), " ".join(dict.fromkeys(notes)), folded=place > 0
-    )
+    name, note = numbered("remedies", place), " ".join(dict.fromkeys(notes))
+    return ShownTable(name, caption, pd.DataFrame(rows), note, folded=place > 0)
 
 
 def markers(view: ForecastView) -> ShownTable:

@@ -22,7 +22,7 @@ REMEDIES = {
 }
 
 
-class Testing(NamedTuple):
+class _Phrases(NamedTuple):
     """The phrases that tell how the first model met the sites."""
 
     opening: str
@@ -32,14 +32,14 @@ class Testing(NamedTuple):
     rows: str
 
 
-_HELD_OUT = Testing(
+_HELD_OUT = _Phrases(
     opening="With each site held out in turn",
     sites="sites held out in turn",
     predicted_by="a model trained on the others",
     predictions="{folds}-fold cross-validated predictions",
     rows="cross-validated rows",
 )
-_AS_IT_STANDS = Testing(
+_AS_IT_STANDS = _Phrases(
     "Over the sites", "sites", "the model as it stands", "the model's predictions", "rows"
 )
 
