@@ -133,7 +133,7 @@ class Results(Part):
             (least, most), value = METRICS[name].range, one.found.estimate
             require(not (value < least or value > most), f"{name} is out of its range")
             require(not (most == 1 and not least and one.found.se > 1), f"{name}'s se is too large")
-            require(one.likelihood is None or METRICS[name].likelihood, f"{name} has no likelihood")
+            require(one.likelihood is None or METRICS[name].tabled, f"{name} has no likelihood")
         for name in self.metrics.keys() & {"auc", "sensitivity", "specificity"}:
             require(self.metrics[name].estimate is not None, f"{name} has no estimate")
         return self
