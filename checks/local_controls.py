@@ -26,7 +26,7 @@ from labshift.core.reading import Reading
 from labshift.core.target import threshold_target
 from labshift.evaluation.risks import Procedure
 from labshift.intake.read import read_cohort
-from labshift.predictors.bridging.matching import matched
+from labshift.predictors.bridging.controls import matched
 from labshift.predictors.saved_model import SavedModel
 
 CONTROLS, DRAWS, MOST_ROWS = 20, 20, 3_000

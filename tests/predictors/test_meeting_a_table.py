@@ -14,8 +14,8 @@ from scipy.special import expit
 import labshift
 from labshift import InputError
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.predictors.applicability.gaps import unknown_share
 from labshift.predictors.applicability.inputs import ModelInputs
+from labshift.predictors.applicability.rows import unknown_share
 from labshift.predictors.fingerprint import Sketch
 from labshift.predictors.time_unit import refuse_other_unit
 from labshift.storage.model_file import model_text

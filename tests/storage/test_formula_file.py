@@ -13,7 +13,7 @@ from labshift import InputError
 from labshift.outcomes.binary.recalibration import LogisticRecalibration
 from labshift.predictors.formula import Formula
 from labshift.stats.log_hazard import log_hazard
-from labshift.storage.formula_file import formula_text, read_formula
+from labshift.storage.model_file import formula_text, read_formula
 
 LOGIT = 'link = "logit"\nintercept = -2.1\n'
 COX = 'link = "cox"\nhorizon = 5\nbaseline_survival = 0.9\ncentre = 1.5\n'

@@ -55,11 +55,6 @@ class Entrants(Generic[Options]):
         return Compared.of(self.models(resampled), self.options.threshold)
 
 
-def recorded(models: list[Model]) -> dict[str, Any]:
-    """For `run.json`, where a formula or a saved model stands as its digest."""
-    return {"models": [m.about if isinstance(m, Scored) else m for m in models]}
-
-
 def read_entrants(data: Source, options: Options) -> Entrants[Options]:
     """Options that a command lacks, such as `by` or `external`, count as not given."""
     named = chosen_models(options)

@@ -22,8 +22,8 @@ class About:
         threshold_chosen: Whether its makers chose its threshold, which is then no mere default.
         noun: Its kind, as in 'a saved model'.
         value: What it gives a row: 'risk' or 'score'.
-        site: What a site is to it in its hardest test: 'unseen site' or 'site'.
         caveat: What the Methods say once of all the models of its kind, if anything.
+        trained_here: Whether this run makes it, and so holds rows out from it.
         gives_risks: If not, its values only rank the patients.
         has_markers: If not, it is a column, and nothing is known of how it was made.
         can_recalibrate: Whether the recalibrate command takes it as it is.
@@ -39,7 +39,6 @@ class About:
 
     noun: ClassVar[str]
     value: ClassVar[str] = "risk"
-    site: ClassVar[str] = "site"
     caveat: ClassVar[str] = ""
     trained_here: ClassVar[bool] = False
     gives_risks: ClassVar[bool] = True
@@ -57,14 +56,9 @@ class About:
         """Whether anybody chose it: its makers, or the user by this value of `--threshold`."""
         return option is not None or self.threshold_chosen
 
-    @property
-    def is_score(self) -> bool:
-        return not self.gives_risks
-
 
 class AboutTrained(About):
     kind, noun, _called = "trained", "model", "the {} model"
-    site = "unseen site"
     trained_here = can_bridge = True
 
 

@@ -120,8 +120,6 @@ class Formula(Part):
                 parts[name] = parts.get(name, 0) + added
         return parts
 
-    measured_parts = contributions  # OLD
-
     def overlap(self, table: str, cohort: Cohort) -> str:
         """Nothing is known of the rows that it learned from."""
         return ""

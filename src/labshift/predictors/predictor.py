@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.metrics.sample import safe_logit
-from labshift.predictors.about import GIVEN_RISK_THRESHOLD, KINDS, About
+from labshift.predictors.about import GIVEN_RISK_THRESHOLD, About
 from labshift.predictors.formula import Formula
 from labshift.predictors.saved_model import SavedModel
 
@@ -111,10 +111,6 @@ class Scored(Given):
     cohort: Cohort
     values: Floats
 
-    def __post_init__(self) -> None:  # OLD
-        if not isinstance(self.predictor, _Old):
-            object.__setattr__(self, "predictor", _Old(self.about, self.predictor))
-
     def linear_predictor(self, values: Floats) -> Floats:
         """These values, or thresholds, on the scale on which the predictor is a sum."""
         return self.predictor.linear_predictor(values, self.values)
@@ -143,21 +139,3 @@ def refuse_twice(names: Sequence[str]) -> None:
         raise InputError(
             f"The model '{name}' is given twice. Rename one, or name each variant in a dict."
         )
-
-
-class _Old:  # OLD
-    def __init__(self, about: About, inner: Any) -> None:
-        self.about, self.inner, self.model = about, inner, inner if about.has_markers else None
-
-    def __getattr__(self, name: str) -> Any:
-        if "inner" not in vars(self):
-            raise AttributeError(name)
-        return getattr(self.inner, name)
-
-    def design(self, cohort: Cohort) -> Any:
-        columns = self.inner.design(cohort)
-        return None if columns is None or columns.shape[1] > 100 else columns
-
-
-def Existing(name: str, kind: str, *more: Any, **named: Any) -> About:  # OLD
-    return KINDS[kind](name, *more, **named)

@@ -12,7 +12,7 @@ from labshift.core.stored import Part
 from labshift.core.target import Target, threshold_target
 from labshift.predictors.about import About, AboutSaved
 from labshift.predictors.applicability.profile import Profile
-from labshift.predictors.baseline_hazard import BaselineHazard, HazardGrid
+from labshift.predictors.baseline_hazard import BaselineHazard
 from labshift.predictors.bridging.parts import Adaptation, KnownControls
 from labshift.predictors.fingerprint import Fingerprint
 from labshift.predictors.saving import ModelSaving
@@ -201,11 +201,6 @@ class SavedModel(Part):
     def about(self, name: str, threshold: float | Target, digest: str) -> About:
         chosen = self.threshold_target not in (AT_PREVALENCE, CARRIED)
         return AboutSaved(name, threshold, f"'{name}' is a saved model.", digest, chosen)
-
-    @property
-    def baseline(self) -> HazardGrid | None:
-        """That of a Cox model."""
-        return self.time.baseline if self.time else None
 
     @property
     def names(self) -> tuple[str, ...]:

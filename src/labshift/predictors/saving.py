@@ -11,7 +11,7 @@ from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.core.reading import Reading
-from labshift.metrics.sample import Sample
+from labshift.metrics.sample import Sample, safe_logit
 from labshift.training.trained import Trained
 
 LOW_RISK, HIGH_RISK = "low risk", "high risk"
@@ -28,9 +28,9 @@ class Saving(Capability):
     def risk(self, score: Floats) -> Floats:
         """The inverse of the link."""
 
-    @abstractmethod
     def linear_predictor(self, model: Any, risk: Floats) -> Floats:
         """The risks on the scale on which the model is a sum."""
+        return safe_logit(risk.clip(0, 1))
 
     def labels(self, model: Any) -> tuple[str, str]:
         """For a risk up to the threshold, and for one above it."""

@@ -1,19 +1,20 @@
-"""`model.json`: a saved model with a format version and a checksum."""
+"""A model's files: `model.json` with a version and a checksum, and a formula typed as TOML."""
 
 import json
 import re
 from functools import singledispatch
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from labshift.core.errors import InputError
+from labshift.core.errors import InputError, unknown
+from labshift.core.names import quoted
 from labshift.predictors.formula import Formula
 from labshift.predictors.predictor import Saved
 from labshift.predictors.saved_model import SavedModel
 from labshift.storage.envelope import checksum, unwrapped, wrapped
-from labshift.storage.formula_file import FILE_NAME as FORMULA_FILE
-from labshift.storage.formula_file import formula_text, read_formula
+from labshift.storage.toml_file import toml_content, toml_text
 
 FORMAT = "labshift-model"
 FORMAT_VERSION = 3
@@ -22,6 +23,14 @@ MOST_BYTES = 500 * 2**20
 
 _SPREAD_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 _REMEDY = "Copy it again from where it was fitted, or run labshift fit again."
+
+FORMULA_VERSION = 1
+FORMULA_FILE = "formula.toml"
+
+_TABLES = ("terms", "categories")
+_KEYS = ("version", *Formula.model_fields)
+# A number that was copied from a paper has a true minus sign.
+_COPIED_MINUS = re.compile(r"(?<=[=\[,])([ \t]*)[−–](?=\d[-−–\d.eE+, \]]*(#.*)?$)", re.M)
 
 
 def model_text(model: Saved) -> str:
@@ -87,3 +96,62 @@ def _content(path: Path) -> object:
             f"{path} is damaged or is not a model: it is not valid JSON. The model comes first, "
             f"and then the data. {_REMEDY}"
         ) from None
+
+
+def read_formula(path: Path) -> Formula:
+    content = toml_content(_COPIED_MINUS.sub(r"\1-", toml_text(path, "formula")), path)
+    try:
+        return _formula({"name": path.stem} | content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def formula_text(formula: Formula) -> str:
+    def lines(table: dict[str, Any], key: Any = str) -> list[str]:
+        return [f"{key(name)} = {_written(value)}" for name, value in table.items()]
+
+    content: dict[str, Any] = {"version": FORMULA_VERSION}
+    content |= formula.model_dump(exclude_defaults=True)
+    tables = {name: content.pop(name) for name in _TABLES if name in content}
+    text = lines(content)
+    for name, table in tables.items():
+        text += ["", f"[{name}]", *lines(table, _written)]
+    return "\n".join(text) + "\n"
+
+
+def _written(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _formula(content: dict[str, Any]) -> Formula:
+    version = content.pop("version", FORMULA_VERSION)
+    if version != FORMULA_VERSION:
+        raise InputError(
+            f"version must be {FORMULA_VERSION}, not {version!r}. A later one needs an upgrade."
+        )
+    for key in content.keys() - _KEYS:
+        raise InputError(f"{unknown('key', key[:70], _KEYS)} Terms go under a [terms] line.")
+    if isinstance(terms := content.get("terms"), dict):
+        for key in terms.keys() & {"intercept", "baseline_survival", "link", "threshold"}:
+            raise InputError(
+                f"{key} belongs at the top of the file, above [terms]. For a marker of that name, "
+                f'write "`{key}`".'
+            )
+    try:
+        return Formula.model_validate(content, strict=True)
+    except ValidationError as error:
+        raise InputError(_fault(error.errors()[0])) from None
+
+
+def _fault(error: Any) -> str:
+    if isinstance(cause := error.get("ctx", {}).get("error"), InputError):
+        return str(cause)
+    key, *inner = error["loc"]
+    if error["type"] == "missing":
+        return "It needs " + ('link = "logit" or "cox".' if key == "link" else "a [terms] table.")
+    if key == "terms" and inner:
+        return (
+            f"The coefficient of {quoted(inner[:1])} must be a finite number without quotes. The "
+            'term itself goes between double quotes, as in "log(crp)" = 0.4.'
+        )
+    return f"{key} is not valid: {error['msg'].removeprefix('Input ')}."

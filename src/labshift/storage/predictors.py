@@ -54,9 +54,6 @@ def chosen_models(options: Options) -> ChosenModels[Options]:
     return ChosenModels(options, tuple(order), to_train, saved)
 
 
-lineup = chosen_models
-
-
 def is_file(item: object) -> bool:
     """Whether an item of `--models` is a path. A model's name wins over a folder of that name."""
     if not isinstance(item, str) or item.strip().removeprefix("robust_") in MODEL_NAMES:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 from labshift.core.arrays import Bools, Floats
-from labshift.predictors.bridging.agreement import Bridging
+from labshift.predictors.bridging.bridging import Bridging
 from labshift.predictors.bridging.columns import logs
 from labshift.preprocessing.rescaling import along
 from labshift.reporting.figures.style import GREY, SERIES, legend_above, panels

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.recalibrate import bridge_figures as figures
-from labshift.commands.recalibrate.lines import MOST_SHOWN, equation, lines_table
+from labshift.commands.recalibrate.page import MOST_SHOWN, equation, lines_table
 from labshift.commands.saved import subtitle
 from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
@@ -17,22 +17,20 @@ from labshift.core.names import quoted
 from labshift.intake.pairing import Pairs
 from labshift.metrics.sample import called_positive
 from labshift.predictors.applicability.applying import judge
-from labshift.predictors.bridging.agreement import (
+from labshift.predictors.bridging.bridging import (
+    CONSTANT,
     ENOUGH,
+    LEAST_CORRELATION,
+    MAPPED,
     MATTERS,
     MOST_FOLDS,
+    SAME,
     SURELY,
+    TOO_FEW,
+    UNRELATED,
     UNSURE,
     UNUSABLE,
     Bridging,
-)
-from labshift.predictors.bridging.bridging import (
-    CONSTANT,
-    LEAST_CORRELATION,
-    MAPPED,
-    SAME,
-    TOO_FEW,
-    UNRELATED,
 )
 from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 from labshift.reporting.claims import say

@@ -8,7 +8,7 @@ import numpy as np
 
 from labshift.commands.keywords import RecalibrateKeywords
 from labshift.commands.next_step import at_new_lab, led_by_verdict, saved_model
-from labshift.commands.recalibrate import bridge_page, controls_page, page
+from labshift.commands.recalibrate import bridge_page, page
 from labshift.commands.recalibrate.options import RecalibrateOptions
 from labshift.commands.run import Run
 from labshift.commands.saved import Model, ModelResult, opened, read_for, remembering
@@ -20,9 +20,9 @@ from labshift.intake.layout.samples import load_samples
 from labshift.intake.pairing import pair_up
 from labshift.intake.read import Intake, folded_names
 from labshift.intake.sources import Source
-from labshift.predictors import recalibrating
-from labshift.predictors.bridging.agreement import bridged
-from labshift.predictors.bridging.matching import matched
+from labshift.predictors import updating
+from labshift.predictors.bridging.bridging import bridged
+from labshift.predictors.bridging.controls import matched
 from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 from labshift.predictors.bridging.scales import Scales
 from labshift.predictors.formula import Formula
@@ -31,7 +31,7 @@ from labshift.predictors.saved_model import SavedModel
 from labshift.predictors.updating import Updating
 from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum
-from labshift.storage.formula_file import FILE_NAME
+from labshift.storage.model_file import FORMULA_FILE
 
 
 @RecalibrateOptions.of_function
@@ -65,9 +65,9 @@ def _update(run: Run, model: SavedModel, data: Source, options: RecalibrateOptio
     intake = run.understood(read_for(data, reading, model, labelled=True))
     run.begin(options.recorded() | {"model": checksum(model)})
     asked = options.slope, options.prevalence, options.target
-    done = recalibrating.recalibrate(model, intake.cohort, *asked)
+    done = updating.recalibrate(model, intake.cohort, *asked)
     updated = remembering(done.model, intake, options)
-    return _finished(run, updated, page.document(done, intake.account), options, sentences=2)
+    return _finished(run, updated, page.of_update(done, intake.account), options, sentences=2)
 
 
 def _update_formula(
@@ -81,10 +81,10 @@ def _update_formula(
     if lost.all():
         raise InputError(f"{gaps[0].explanation} Give samples with all of its markers.")
     asked = options.slope, options.prevalence, options.target
-    done = recalibrating.recalibrate_formula(formula, intake.cohort.take(~lost), *asked)
+    done = updating.recalibrate_formula(formula, intake.cohort.take(~lost), *asked)
     done = replace(done, findings=(*gaps, *done.findings))
-    file = Claim("recalibrate.account.formula", file=FILE_NAME)
-    return _finished(run, done.model, page.document(done, intake.account, file), options, 2)
+    file = Claim("recalibrate.account.formula", file=FORMULA_FILE)
+    return _finished(run, done.model, page.of_update(done, intake.account, file), options, 2)
 
 
 def _from_pairs(
@@ -118,7 +118,7 @@ def _from_controls(
     local = _one_lab(run.understood(read_for(data, reading, model, labelled=labelled)))
     run.begin(options.recorded() | {"model": checksum(model)})
     done = matched(model, local.cohort, options.target)
-    return _finished(run, done.model, controls_page.document(done, local.account), options)
+    return _finished(run, done.model, page.of_controls(done, local.account), options)
 
 
 def _one_lab(intake: Intake) -> Intake:

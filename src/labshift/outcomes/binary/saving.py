@@ -6,7 +6,6 @@ from scipy.special import expit
 
 from labshift.core.arrays import Floats
 from labshift.core.reading import Reading
-from labshift.metrics.sample import safe_logit
 from labshift.predictors.formula import Formula
 from labshift.predictors.saved_model import SavedModel
 from labshift.predictors.saving import FormulaSaving, ModelSaving, Saving
@@ -15,9 +14,6 @@ from labshift.predictors.saving import FormulaSaving, ModelSaving, Saving
 class _LogOdds(Saving):
     def risk(self, score: Floats) -> Floats:
         return expit(score)
-
-    def linear_predictor(self, model: Any, risk: Floats) -> Floats:
-        return safe_logit(risk.clip(0, 1))
 
     def to_apply(self, model: Any, options: Reading) -> Any:
         options.refuse(["time", "horizon", "competing"], "the model is of a binary outcome")

@@ -12,9 +12,8 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.metrics.recalibration import Recalibration
 from labshift.outcomes.binary.recalibration import OFFSET_PRIOR_SD, SLOPE_PRIOR_SD
-from labshift.predictors.recalibrating import KeptTarget, Recalibrated
 from labshift.predictors.saved_model import SavedModel
-from labshift.predictors.updating import Updating
+from labshift.predictors.updating import KeptTarget, Recalibrated, Updating
 from labshift.reporting.words import percent, percent_span
 from labshift.stats.estimate import Z
 

@@ -13,7 +13,7 @@ from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import fold, quoted
 from labshift.core.reading import Reading
-from labshift.metrics.sample import Sample, safe_logit
+from labshift.metrics.sample import Sample
 from labshift.outcomes.survival.cause_specific_cox import CauseSpecificCox
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.outcomes.survival.outcome import TimeToEvent, times_of
@@ -144,7 +144,7 @@ class SurvivalModel(_LogHazards, ModelSaving):
         return score if _time(model).baseline else np.log(np.logaddexp(0, np.maximum(score, -700)))
 
     def linear_predictor(self, model: SavedModel, risk: Floats) -> Floats:
-        return log_hazard(risk) if _time(model).baseline else safe_logit(risk.clip(0, 1))
+        return log_hazard(risk) if _time(model).baseline else super().linear_predictor(model, risk)
 
     def follow_up(self, model: SavedModel) -> tuple[float, str]:
         return _time(model).followed, f"in the training of {model.name}"

@@ -14,9 +14,8 @@ from labshift.outcomes.survival.metrics.estimates import observed_risk
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.outcomes.survival.outcome import times_of
 from labshift.outcomes.survival.recalibration import HazardRecalibration
-from labshift.predictors.recalibrating import KeptTarget, Recalibrated
 from labshift.predictors.saved_model import SavedModel
-from labshift.predictors.updating import Updating
+from labshift.predictors.updating import KeptTarget, Recalibrated, Updating
 from labshift.reporting.words import percent, percent_span
 from labshift.stats.estimate import Z
 

@@ -10,11 +10,16 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.predictors.applicability.gaps import MOST_UNKNOWN, filled_in, unknown_share
 from labshift.predictors.applicability.inputs import ModelInputs, places
-from labshift.predictors.applicability.rows import OddRows, odd_rows
+from labshift.predictors.applicability.rows import (
+    MOST_UNKNOWN,
+    OddRows,
+    filled_in,
+    odd_rows,
+    unknown_share,
+)
+from labshift.predictors.applicability.shifts import swapped_codes
 from labshift.predictors.applicability.sites import objections
-from labshift.predictors.applicability.swapped_codes import swapped_codes
 from labshift.predictors.saved_model import NumericMarker, SavedModel
 
 _FEWEST_TO_HARMONISE = 20
