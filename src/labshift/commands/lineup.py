@@ -1,11 +1,13 @@
-"""Read a table for all the predictors that a command's options name."""
+"""Find the models that a command's options name, and read a table for them all."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from labshift.commands.next_step import SameTable
 from labshift.commands.saved import doubts_about
+from labshift.core.comparing import Comparing
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import category_key
@@ -14,17 +16,68 @@ from labshift.intake.align import read_beside
 from labshift.intake.checks.overlap import refuse_overlap
 from labshift.intake.read import Intake, Wanted, read_cohort
 from labshift.intake.sources import Source
+from labshift.predictors.about import About
 from labshift.predictors.applicability.applying import applied, judge
 from labshift.predictors.compared import Compared, Model
-from labshift.predictors.predictor import Given, Saved, Scored, refuse_twice
+from labshift.predictors.predictor import Given, Saved, Scored, refuse_twice, threshold_of
 from labshift.predictors.saved_model import SavedModel
 from labshift.preprocessing.terms.asked import named_markers
-from labshift.storage.predictors import ChosenModels, Options, chosen_models
+from labshift.storage.envelope import checksum
+from labshift.storage.model_file import FILE_NAME, opened
 from labshift.training.choosing import recipes
+from labshift.training.registry import MODEL_NAMES, by_name
+
+Options = TypeVar("Options", bound=Comparing)
 
 
 @dataclass(frozen=True, eq=False)
-class Entrants(Generic[Options]):
+class ChosenModels(Generic[Options]):
+    """The models that the options name, before any table is read.
+
+    Attributes:
+        options: With what the models fill in, such as a horizon that was not given.
+        order: The names of both kinds, as they were given.
+        to_train: As `recipes` takes them. Empty if nothing is trained.
+    """
+
+    options: Options
+    order: tuple[str, ...]
+    to_train: dict[str, Any]
+    saved: dict[About, Saved]
+
+
+def chosen_models(options: Options) -> ChosenModels[Options]:
+    items = [(name, item, opened(item)) for name, item in options.named_models()]
+    trained = [(name, item) for name, item, model in items if model is None]
+    taken = [name or next(iter(by_name([item]))) for name, item in trained]
+    names = [*taken, *(model.name for *_, model in items if model is not None)]
+    order, saved, plain = [], {}, iter(taken)
+    for name, item, model in items:
+        if model is None:
+            order.append(next(plain))
+            continue
+        if not name and names.count(model.name) > 1:
+            name = _told_apart(model, item)
+        order.append(name or model.name)
+        model, options = model.saving.to_test(model, options)
+        threshold = options.threshold or threshold_of(model)
+        saved[model.about(order[-1], threshold, checksum(model))] = model
+    refuse_twice(order)
+    to_train = {name: item for name, (_, item) in zip(taken, trained, strict=True)}
+    if not (order or options.risk or options.score):
+        raise InputError(f"No model was named. The choices are {', '.join(MODEL_NAMES)}.")
+    return ChosenModels(options, tuple(order), to_train, saved)
+
+
+def _told_apart(model: Saved, item: object) -> str:
+    if not isinstance(item, str | Path):
+        return f"{model.name} (saved)"
+    path = Path(item).expanduser().absolute()
+    return f"{model.name} ({path.parent.name if path.name == FILE_NAME else path.stem})"
+
+
+@dataclass(frozen=True, eq=False)
+class Entrants(ChosenModels[Options]):
     """What is to be tested, and on which rows.
 
     Attributes:
@@ -33,23 +86,18 @@ class Entrants(Generic[Options]):
             values and the subgroups.
     """
 
-    chosen: ChosenModels[Options]
     table: SameTable
     intakes: tuple[Intake, ...]
-
-    @property
-    def options(self) -> Options:
-        return self.chosen.options
 
     def models(self, resampled: bool = False) -> list[Model]:
         """The models in the order given, and then the columns of risks and of scores."""
         found: dict[str, Model] = {one.name: one for one in self.intakes[-1].scored}
-        if to_train := self.chosen.to_train:
+        if to_train := self.to_train:
             assert isinstance(self.options, Training)
             cohort, *external = (intake.cohort for intake in self.intakes)
             made = recipes(to_train, self.options, cohort, resampled, *external)
             found |= {recipe.name: recipe for recipe in made}
-        return [found[name] for name in dict.fromkeys([*self.chosen.order, *found])]
+        return [found[name] for name in dict.fromkeys([*self.order, *found])]
 
     def compared(self, resampled: bool = False) -> Compared:
         return Compared.of(self.models(resampled), self.options.threshold)
@@ -77,7 +125,8 @@ def read_entrants(data: Source, options: Options) -> Entrants[Options]:
     of_models = [finding for model, one in saved for finding in _saved_findings(model, one)]
     doubts = (doubt for model, one in saved for doubt in doubts_about(model, tested, options, one))
     intakes[-1] = replace(tested, findings=(*doubts, *tested.findings, *of_models))
-    return Entrants(named, SameTable.of(data, options, intakes[0]), tuple(intakes))
+    table = SameTable.of(data, options, intakes[0])
+    return Entrants(**vars(named), table=table, intakes=tuple(intakes))
 
 
 def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:

@@ -8,7 +8,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from labshift.commands.record import described, identified
 from labshift.commands.result import Result, export_formats
 from labshift.core.finding import Finding
 from labshift.core.options import Clustered, Running, flag
@@ -23,6 +22,7 @@ from labshift.reporting.document import Document
 from labshift.reporting.render.terminal import Commentary
 from labshift.storage.model_file import FILE_NAME
 from labshift.storage.run_folder import RunFolder
+from labshift.storage.run_record import described, identified
 from labshift.training.recipe import Recipe, transform_account
 
 Kind = TypeVar("Kind", bound=Result)

@@ -24,7 +24,7 @@ from labshift.predictors.saved_model import AT_PREVALENCE, Origin, OutcomeLabels
 from labshift.predictors.saving import HIGH_RISK, ModelSaving
 from labshift.predictors.updating import Updating
 from labshift.reporting.document import Document
-from labshift.storage import model_file, predictors
+from labshift.storage import model_file
 from labshift.storage.run_folder import Writer
 from labshift.storage.run_record import Record
 
@@ -54,7 +54,7 @@ def opened(model: Model, reading: Reading, threshold: float | None) -> Saved:
     """The model, at any horizon and threshold that were asked for."""
     if isinstance(model, str | Path):
         model = model_file.open_model(Path(model).expanduser())
-    if (saved := predictors.opened(model)) is None:
+    if (saved := model_file.opened(model)) is None:
         raise InputError(
             "Give the model first: a model.json, a formula file, or the result of labshift.fit."
         )

@@ -15,6 +15,7 @@ from labshift.predictors.predictor import Saved
 from labshift.predictors.saved_model import SavedModel
 from labshift.storage.envelope import checksum, unwrapped, wrapped
 from labshift.storage.toml_file import toml_content, toml_text
+from labshift.training.registry import MODEL_NAMES
 
 FORMAT = "labshift-model"
 FORMAT_VERSION = 3
@@ -47,6 +48,22 @@ def model_files(model: Saved) -> dict[str, str]:
 @model_files.register
 def _(formula: Formula) -> dict[str, str]:
     return {FILE_NAME: model_text(formula), FORMULA_FILE: formula_text(formula)}
+
+
+def is_file(item: object) -> bool:
+    """Whether an item of `--models` is a path. A model's name wins over a folder of that name."""
+    if not isinstance(item, str) or item.strip().removeprefix("robust_") in MODEL_NAMES:
+        return isinstance(item, Path)
+    path = Path(item).expanduser()
+    named = path.suffix.lower() in (".toml", ".json", ".txt") or path.name != item
+    return named or (len(item) < 200 and (path / FILE_NAME).is_file())
+
+
+def opened(item: Any) -> Saved | None:
+    if is_file(item):
+        return open_model(Path(item).expanduser())
+    held = item, getattr(item, "model", None)  # The result of fit or recalibrate holds one.
+    return next((model for model in held if isinstance(model, Saved)), None)
 
 
 def open_model(path: Path) -> Saved:
