@@ -22,6 +22,7 @@ class About:
         threshold_chosen: Whether its makers chose its threshold, which is then no mere default.
         noun: Its kind, as in 'a saved model'.
         value: What it gives a row: 'risk' or 'score'.
+        site: What a site is to it in its hardest test: 'unseen site' or 'site'.
         caveat: What the Methods say once of all the models of its kind, if anything.
         trained_here: Whether this run makes it, and so holds rows out from it.
         gives_risks: If not, its values only rank the patients.
@@ -39,6 +40,7 @@ class About:
 
     noun: ClassVar[str]
     value: ClassVar[str] = "risk"
+    site: ClassVar[str] = "site"
     caveat: ClassVar[str] = ""
     trained_here: ClassVar[bool] = False
     gives_risks: ClassVar[bool] = True
@@ -59,6 +61,7 @@ class About:
 
 class AboutTrained(About):
     kind, noun, _called = "trained", "model", "the {} model"
+    site = "unseen site"
     trained_here = can_bridge = True
 
 
