@@ -37,7 +37,7 @@ def _examiner(
 SURVIVAL = Kind(
     scenario=SurvivalScenario,
     family="survival",
-    metrics=METRICS | RECOVERY_METRICS,
+    metrics={**METRICS, **RECOVERY_METRICS},
     default_metrics=("auc", "uno_c", "brier", "oe_ratio"),
     story=lambda _: (
         "Times to the event are Weibull, with a log hazard that is linear in the informative "

@@ -138,7 +138,7 @@ def _validated(
     recipe: Recipe, cohort: Cohort, seed: int, workers: Workers
 ) -> tuple[Pooled, Shown, Size]:
     """What the sites show on rows not trained on, and the size of the training sets behind it."""
-    sites, patients = len(cohort.sites), len(np.unique(design.patients(cohort)))
+    sites, patients = len(cohort.sites), len(np.unique(cohort.patients))
     risks = _held_out(recipe, cohort, seed, workers)
     if sites >= FEWEST_SITES:
         size = Size(sites - 1, math.ceil(patients / sites))
