@@ -17,8 +17,8 @@ from scipy.special import expit, logit, ndtri, softmax
 from labshift.core.arrays import Floats
 from labshift.evaluation.results.net_benefit import MEASURES, benefit_difference, benefits_at
 from labshift.metrics.curves import RISK_GRID, calibration_curve
-from labshift.metrics.net_benefit import benefit_estimates
 from labshift.metrics.sample import Sample
+from labshift.metrics.thresholds import benefit_estimates
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair
 

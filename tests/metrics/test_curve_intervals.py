@@ -7,10 +7,9 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from labshift.evaluation.results.net_benefit import benefit_difference
-from labshift.metrics.curves import calibration_curve
-from labshift.metrics.net_benefit import benefit_estimates
-from labshift.metrics.risk_groups import equal_groups, spread
+from labshift.metrics.curves import calibration_curve, equal_groups, spread
 from labshift.metrics.sample import Sample
+from labshift.metrics.thresholds import benefit_estimates
 from labshift.outcomes.binary.scoring import share_of_cases
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.pooling.paired import Pair

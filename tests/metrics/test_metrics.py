@@ -16,13 +16,17 @@ from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample, safe_logit
 from labshift.metrics.scoring import estimate_of, value_of
 from labshift.metrics.target import Target
-from labshift.metrics.thresholds import predictive_value, threshold_for
+from labshift.metrics.thresholds import benefit_estimates, predictive_value, threshold_for
 
 rows = st.lists(
     st.tuples(st.integers(0, 1), st.sampled_from([0, 1e-300, 0.01, 0.3, 0.5, 0.7, 1 - 1e-16, 1])),
     min_size=1,
     max_size=12,
 )
+
+
+def net_benefit(sample):
+    return benefit_estimates(sample, curves.RISK_GRID)[0, 0]
 
 
 def metric_estimates(*arrays, **keywords):
@@ -135,7 +139,7 @@ def test_curves_of_a_calibrated_model():
     assert shifted[0, 29] == pytest.approx(expit(logit(0.3) + 1), abs=0.02)
     called = risk > 0.2
     by_hand = (called & (outcome == 1)).mean() - (called & (outcome == 0)).mean() / 4
-    assert curves.net_benefit(Sample(outcome, risk))[19] == pytest.approx(by_hand)
+    assert net_benefit(Sample(outcome, risk))[19] == pytest.approx(by_hand)
 
 
 def test_equal_risks_give_the_diagonal():
@@ -164,7 +168,7 @@ def test_a_whole_weight_is_that_many_copies_of_the_row(seed):
     weighted = Sample(outcome, risk.round(2), weight=times * 0.37)
     copied = Sample(outcome.repeat(times), risk.round(2).repeat(times))
     assert metric_values(weighted) == pytest.approx(metric_values(copied), nan_ok=True)
-    for curve in (curves.roc_curve, curves.net_benefit):
+    for curve in (curves.roc_curve, net_benefit):
         assert curve(weighted) == pytest.approx(curve(copied))
 
 

@@ -13,7 +13,6 @@ from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.estimators.folds import assign_folds
 from labshift.evaluation.bootstrap import Optimism, optimism
-from labshift.evaluation.design import check_sites, check_trainable
 from labshift.evaluation.risks import (
     FitRecord,
     Procedure,
@@ -24,7 +23,7 @@ from labshift.evaluation.risks import (
     one_fit,
     without_each_site,
 )
-from labshift.evaluation.splits import Split
+from labshift.evaluation.splits import Split, check_sites, check_trainable
 from labshift.metrics.scoring import censoring_by, sample_of
 from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
@@ -175,11 +174,11 @@ def held_out(
     return Comparison(given.about, given.recipes, given.scored, cohort, sites, tested, {})
 
 
-def chosen_thresholds(models: Iterable[Evaluated], old: Mapping | None = None) -> pd.DataFrame:
+def chosen_thresholds(models: Iterable[Evaluated]) -> pd.DataFrame:
     """For each model whose threshold was chosen for a target, the rate that it truly has."""
     rows = []
     for model in models:
-        if isinstance(target := old[model.name] if old else model.threshold, Target):  # OLD
+        if isinstance(target := model.threshold, Target):
             estimate, _, lower, upper = model.reached(target)
             rows.append((model.name, target.metric, target.value, estimate, lower, upper))
     return pd.DataFrame(rows, columns=["model", "metric", "target", "estimate", "lower", "upper"])

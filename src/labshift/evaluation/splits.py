@@ -9,11 +9,15 @@ import numpy as np
 
 from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.errors import listed
+from labshift.core.errors import InputError, counted, listed
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
+from labshift.metrics.scoring import Scoring
 
 _MOST_TRAINING_LOST = 0.2
+
+FEWEST_IN_CLASS = 3
+MOST_SITES = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +136,27 @@ def _without(cohort: Cohort, held: Bools, rng: np.random.Generator) -> Iterator[
     for number in np.unique(part):
         rows = test[part == number]
         yield others[~np.isin(patient[others], patient[rows])], rows
+
+
+def check_trainable(cohort: Cohort) -> None:
+    """Refuse a cohort that cannot be cross-validated."""
+    for label in Scoring.of(cohort).taught_by:
+        name = cohort.labels[label]
+        count = len(np.unique(cohort.patients[cohort.events.event == label]))
+        if count < FEWEST_IN_CLASS:
+            raise InputError(
+                f"The outcome is '{name}' for only {counted(count, cohort.unit)}. Cross-validation "
+                f"needs at least {FEWEST_IN_CLASS} of each outcome, and far more to say much."
+            )
+
+
+def check_sites(cohort: Cohort) -> None:
+    if len(cohort.sites) > MOST_SITES:
+        raise InputError(
+            f"There are {len(cohort.sites):,} sites, and the limit is {MOST_SITES:,}. Check that "
+            "--site names the right column, or group the sites by region."
+        )
+
+
+def patients(cohort: Cohort) -> Ints:  # OLD
+    return cohort.patients

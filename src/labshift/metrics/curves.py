@@ -1,19 +1,23 @@
-"""ROC, calibration and decision curves, each on a grid that says nothing about one patient."""
+"""ROC and calibration curves, and groups by risk. None says anything of one patient."""
 
 import numpy as np
 from scipy.special import expit, logit
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Bools, Floats
 from labshift.metrics.calibration import varies
-from labshift.metrics.net_benefit import Thresholds, odds
 from labshift.metrics.sample import Sample, safe_logit
-from labshift.metrics.sharing.ledger import FEWEST
+from labshift.metrics.sharing.ledger import FEWEST, patients_in
 from labshift.stats.estimate import Z
 from labshift.stats.logistic import fit_logistic
 from labshift.stats.splines import restricted_cubic
 
 FALSE_POSITIVE_GRID = np.concatenate([[0, 0.01], np.arange(1, 41) / 40])
 RISK_GRID = np.arange(1, 100) / 100
+
+FEWEST_IN_GROUP = 20
+
+_WIDTHS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+_MOST_BARS, _SHOWN_SHARE = 25, 0.9
 
 
 def roc_curve(sample: Sample) -> Floats:
@@ -67,14 +71,34 @@ def calibration_curve(
     return found
 
 
-def net_benefit(sample: Sample) -> Floats:
-    return Thresholds.of(sample).curve(sample, RISK_GRID)
-
-
-def treat_all_benefit(prevalence: float) -> Floats:
-    return prevalence - (1 - prevalence) * odds(RISK_GRID)
-
-
 def _basis(x: Floats, knots: Floats) -> Floats:
     columns = restricted_cubic(x, knots) if len(knots) > 2 else x
     return np.column_stack([np.ones(len(x)), columns])
+
+
+def equal_groups(sample: Sample, most: int) -> list[Bools]:
+    """Fewer where patients are few or tied, and never just one. Equal risks stay together."""
+    count = min(most, sample.patient_count // FEWEST_IN_GROUP)
+    if count < 2:
+        return []
+    _, level, sizes = np.unique(sample.risk, return_inverse=True, return_counts=True)
+    group = ((sizes.cumsum() - sizes / 2) * count // len(sample))[level]
+    groups = [group == number for number in np.unique(group)]
+    groups = [members for members in groups if patients_in(members, sample.patient) >= FEWEST]
+    return groups if len(groups) > 1 else []
+
+
+def spread(sample: Sample) -> Floats:
+    """A histogram as rows of `above`, `up_to` and a count, without the bars of few patients.
+
+    Its edges are round numbers, as close as still shows nine rows in ten.
+    """
+    least = np.quantile(sample.risk, 0.95) / _MOST_BARS
+    for width in (width for width in _WIDTHS if width >= least):
+        place = np.maximum(np.ceil((sample.risk / width).round(9)) - 1, 0).astype(np.int64)
+        counts = np.bincount(place)
+        bars = np.flatnonzero(counts >= FEWEST)
+        bars = bars[[patients_in(place == bar, sample.patient) >= FEWEST for bar in bars] or []]
+        if counts[bars].sum() >= _SHOWN_SHARE * len(sample):
+            break
+    return np.column_stack([(bars * width).round(6), ((bars + 1) * width).round(6), counts[bars]])

@@ -30,10 +30,19 @@ def auc(sample: Sample) -> float:
 
 
 def auc_ranking(sample: Sample) -> Ranking | None:
+    """The squares of its influences sum to DeLong's variance."""
     if not sample.has_both_classes:
         return None
+    influence = np.zeros(len(sample))
+    for members, sign in ((sample.case, 1), (~sample.case, -1)):
+        if members.sum() > 1:
+            placements = _placements(sample, members, sign)
+            shares = sample.weights[members] / sample.weights[members].sum()
+            influence[members] = shares * (placements - shares @ placements) / sample.bessel(shares)
+    if influence.any():
+        influence = sample.with_estimated_weights(influence)
     cases, controls = (kish_size(sample.weights[rows]) for rows in (sample.case, ~sample.case))
-    return Ranking(auc(sample), auc_influence(sample), cases, controls)
+    return Ranking(auc(sample), influence, cases, controls)
 
 
 def rank_estimate(
@@ -55,17 +64,6 @@ def rank_estimate(
     se = math.sqrt(variance * inflation)
     reach = Z * se / (area * (1 - area))
     return Estimate(area, se, float(expit(logit(area) - reach)), float(expit(logit(area) + reach)))
-
-
-def auc_influence(sample: Sample) -> Floats:
-    """Each row's influence on the AUC. The squares sum to DeLong's variance."""
-    influence = np.zeros(len(sample))
-    for members, sign in ((sample.case, 1), (~sample.case, -1)):
-        if members.sum() > 1 and sample.has_both_classes:
-            placements = _placements(sample, members, sign)
-            shares = sample.weights[members] / sample.weights[members].sum()
-            influence[members] = shares * (placements - shares @ placements) / sample.bessel(shares)
-    return sample.with_estimated_weights(influence) if influence.any() else influence
 
 
 def inward_auc(area: float, cases: float, controls: float) -> float:

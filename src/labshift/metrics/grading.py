@@ -8,10 +8,7 @@ from typing import Any
 
 from scipy.special import ndtri
 
-from labshift.metrics.catalogue import BINARY_METRICS
 from labshift.stats.estimate import Z
-
-TOLERANCES = {name: m.tolerance for name, m in BINARY_METRICS.items() if m.tolerance}  # OLD
 
 
 class Grade(IntEnum):

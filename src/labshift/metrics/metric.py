@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from labshift.core.arrays import Floats
-from labshift.metrics.sample import RowScores  # noqa: F401  OLD
 from labshift.metrics.score_model import Rates
 
 Scale = Literal["proportion", "probit", "log", "ratio", "identity"]
@@ -83,16 +82,6 @@ class Metric(Measure):
         return self.ideal is not None
 
     likelihood = tabled  # OLD
-
-    def of(self, sample: Any) -> Any:  # OLD
-        from labshift.metrics.scoring import estimate_of
-
-        return estimate_of(self.name, sample)
-
-    def value(self, sample: Any) -> Any:  # OLD
-        from labshift.metrics.scoring import value_of
-
-        return value_of(self.name, sample)
 
 
 proportion = partial(Metric, scale="proportion", per_cent=True)

@@ -10,8 +10,6 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.capability import Capability
 from labshift.metrics.sample import Sample
 
-OFFSET_PRIOR_SD, SLOPE_PRIOR_SD = 2.5, 1.0  # OLD
-
 
 @dataclass(frozen=True)
 class Recalibration(Capability):

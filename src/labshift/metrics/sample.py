@@ -72,7 +72,6 @@ class Sample:
     """
 
     family: ClassVar[str] = "binary"
-    timed: ClassVar[bool] = False
 
     outcome: Ints
     risk: Floats

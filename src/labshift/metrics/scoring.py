@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from labshift.core.arrays import Floats
 from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
+from labshift.metrics.calibration import Curve
 from labshift.metrics.discrimination import Ranking
-from labshift.metrics.likelihoods import Curve
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import RowScores, Sample, Threshold
 from labshift.stats.estimate import Estimate

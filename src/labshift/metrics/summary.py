@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labshift.metrics.likelihoods import Curve, Shape
+from labshift.metrics.calibration import Curve, Shape
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates

@@ -1,18 +1,22 @@
-"""Plain REML with Hartung and Knapp's interval, as reviewers know it. No verdict rests on it."""
+"""Plain REML with Hartung and Knapp's interval, and tests of heterogeneity, as reviewers know them.
+
+No verdict rests on that interval. The tests are at the 5% level.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import expit, logit, stdtrit
+from scipy.special import chdtrc, expit, logit, stdtrit
 
 from labshift.core.arrays import Floats
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
 from labshift.pooling.pooled import Pooled
-from labshift.stats.estimate import wald
+from labshift.stats.estimate import Z, wald
 
 SMALL_CLASS = 25
 """A site with fewer cases or controls than this is too small to judge its own variance."""
@@ -85,3 +89,20 @@ def _tau2(values: Floats, variances: Floats) -> float:
     if not score(low) > 0 > score(high):
         return float(grid[best])
     return brentq(score, low, high)
+
+
+def estimates_differ(sites: pd.DataFrame) -> bool:
+    """By Cochran's Q, from each site's `estimate` with its 95% `lower` and `upper`."""
+    known = sites[(sites["upper"] > sites["lower"])]
+    if len(known) < 2:
+        return False
+    weights = (2 * Z / (known["upper"] - known["lower"])) ** 2
+    spread = known["estimate"] - np.average(known["estimate"], weights=weights)
+    return bool(chdtrc(len(known) - 1, weights @ spread**2) < 0.05)
+
+
+def shares_differ(events: pd.Series, sizes: pd.Series) -> bool:
+    """By Pearson's test, with Yates's correction for two sites."""
+    share, yates = events.sum() / sizes.sum(), 0.5 * (len(sizes) == 2)
+    gaps = ((events - share * sizes).abs() - yates).clip(lower=0)
+    return bool(chdtrc(len(sizes) - 1, (gaps**2 / sizes).sum() / (share - share**2)) < 0.05)

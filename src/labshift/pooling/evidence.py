@@ -8,7 +8,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import log_ndtr, logit, ndtr, ndtri
 
 from labshift.core.arrays import Floats
-from labshift.metrics.likelihoods import STEPS
+from labshift.metrics.calibration import STEPS
 from labshift.metrics.metric import Metric
 from labshift.metrics.summary import SiteSummary
 from labshift.pooling.model import Evidence

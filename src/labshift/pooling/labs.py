@@ -131,11 +131,6 @@ class Labs:
         return metric.with_prevalence and self.sites[0].judged_at is not None
 
 
-def pool(metric: str, summaries: Sequence[SiteSummary]) -> Pooled:
-    """One metric pooled over sites. For several metrics, one `Labs` shares the work."""
-    return Labs(summaries).pooled(metric)
-
-
 def prior_for(spread: Spread, evidence: Evidence, sizes: Floats, mean_sd: float = np.inf) -> Prior:
     """The prior in the evidence's own units."""
     weights = np.maximum(sizes, 1e-9)

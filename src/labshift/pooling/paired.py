@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.risk_scoring import RiskScoring
 from labshift.metrics.sample import RowScores, Sample
 from labshift.metrics.scoring import estimator_of
 from labshift.metrics.summary import as_judged
@@ -19,10 +18,6 @@ from labshift.pooling.priors import SPREADS, Spread
 from labshift.stats.estimate import design_effect, wald
 
 _UNRELATED_AUCS = 1 / 6  # The variance, at a size of 1, of the gap between two guessing models.
-
-
-def paired_metrics(timed: bool) -> tuple[str, ...]:
-    return (*RiskScoring.paired, "uno_c") if timed else RiskScoring.paired  # OLD
 
 
 class Pair(NamedTuple):

@@ -8,13 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labshift.metrics.calibration import STEPS
 from labshift.metrics.curves import RISK_GRID
-from labshift.metrics.curves import net_benefit as decision_curve
 from labshift.metrics.discrimination import rank_estimate
-from labshift.metrics.likelihoods import STEPS
-from labshift.metrics.net_benefit import benefit_estimates
 from labshift.metrics.scoring import estimate_of, estimator_of
 from labshift.metrics.summary import summarise
+from labshift.metrics.thresholds import benefit_estimates
 from labshift.outcomes.survival.metrics.incidence import Incidence
 from labshift.outcomes.survival.metrics.proportional import slope_drift
 from labshift.outcomes.survival.metrics.sample import TimedSample
@@ -52,7 +51,8 @@ def test_risk_and_net_benefit_match_r(reference, kind):
         benefit, gain = benefit_estimates(site, np.array([0.2]))[:, 0, 0]
         assert benefit == pytest.approx(expected.net_benefit_20, abs=1e-8)
         assert benefit - gain == pytest.approx(expected.net_benefit_all_20)
-        assert decision_curve(site)[RISK_GRID == 0.4] == pytest.approx(expected.net_benefit_40)
+        curve = benefit_estimates(site, RISK_GRID)[0, 0]
+        assert curve[RISK_GRID == 0.4] == pytest.approx(expected.net_benefit_40)
 
 
 @given(ROWS)

@@ -12,10 +12,10 @@ from labshift.evaluation.results.net_benefit import net_benefits
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics import curves
-from labshift.metrics.net_benefit import Thresholds, benefit_estimates
-from labshift.metrics.risk_groups import equal_groups, spread
+from labshift.metrics.curves import equal_groups, spread
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import value_of
+from labshift.metrics.thresholds import Thresholds, benefit_estimates, odds
 
 FEWEST_FOR_CURVE = 5
 """A curve from fewer cases or controls is noise, and would come close to showing patients."""
@@ -118,14 +118,13 @@ def decision_rows(
     key: tuple[str, str], sample: Sample, better: Sample, prevalence: float | None, inflation: float
 ) -> list[tuple]:
     """From the same rows, as their risks stand and with each site's local offset."""
-    share = prevalence or sample.prevalence
-    benefit, gain = benefit_estimates(sample, curves.RISK_GRID, prevalence, inflation)
+    share, grid = prevalence or sample.prevalence, curves.RISK_GRID
+    benefit, gain = benefit_estimates(sample, grid, prevalence, inflation)
     if prevalence is not None:
         better = better.at_prevalence(share)
         shift = value_of("calibration_intercept", better)
         better = replace(better, risk=expit(better.logits + shift))
-    columns = (
-        *(curves.RISK_GRID, benefit[0], curves.net_benefit(better)),
-        *(curves.treat_all_benefit(share), *benefit[2:], gain[0], *gain[2:]),
-    )
+    recalibrated = benefit_estimates(replace(better, patient=None), grid)[0, 0]
+    treat_all = share - (1 - share) * odds(grid)
+    columns = (grid, benefit[0], recalibrated, treat_all, *benefit[2:], gain[0], *gain[2:])
     return [(*key, share, *row) for row in zip(*columns, strict=True)]

@@ -7,9 +7,9 @@ import pandas as pd
 
 from labshift.core.arrays import Floats
 from labshift.evaluation.risks import Risks
-from labshift.metrics.net_benefit import Thresholds, benefit_estimates, timed_limits
 from labshift.metrics.sample import Sample
 from labshift.metrics.target import Target
+from labshift.metrics.thresholds import Thresholds, benefit_estimates, timed_limits
 from labshift.pooling.paired import Pair, PairedDifference, pool_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.stats.estimate import kish_size

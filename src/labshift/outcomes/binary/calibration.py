@@ -6,8 +6,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from labshift.metrics.calibration import log_losses, ratio_estimate, separates, varies
-from labshift.metrics.likelihoods import STEPS, Curve, given_cases, tabled
+from labshift.metrics.calibration import (
+    STEPS,
+    Curve,
+    given_cases,
+    log_losses,
+    ratio_estimate,
+    separates,
+    tabled,
+    varies,
+)
 from labshift.metrics.sample import Sample
 from labshift.stats.estimate import Estimate, wald
 from labshift.stats.logistic import fit_firth, fit_logistic

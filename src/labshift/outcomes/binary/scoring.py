@@ -10,10 +10,10 @@ from labshift.core.cohort import Cohort
 from labshift.core.outcome import Events
 from labshift.metrics.calibration import separates
 from labshift.metrics.catalogue import BINARY_METRICS
-from labshift.metrics.net_benefit import Thresholds, odds
 from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring
 from labshift.metrics.sample import Sample, Threshold, called_positive
 from labshift.metrics.scoring import Estimator, in_order
+from labshift.metrics.thresholds import Thresholds, odds
 from labshift.outcomes.binary.calibration import (
     calibration_intercept,
     calibration_slope,
@@ -56,10 +56,6 @@ class BinaryThresholds(Thresholds):
 
     def benefit(self, sample: Sample, threshold: float) -> tuple[float, Floats]:
         return _benefit_of(sample, called_positive(sample.risk, threshold), threshold)
-
-    def curve(self, sample: Sample, thresholds: Floats) -> Floats:
-        hits, false_alarms = _called_shares(sample, thresholds)
-        return hits - false_alarms * odds(thresholds)
 
     def estimates(
         self, sample: Sample, thresholds: Floats, prevalence: float | None, inflation: float

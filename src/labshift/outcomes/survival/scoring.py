@@ -1,7 +1,7 @@
 """How risks by a horizon are judged against censored follow-up."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.curves import equal_groups
 from labshift.metrics.metric import Metric, calibration, ranking
-from labshift.metrics.net_benefit import Thresholds, timed_limits
-from labshift.metrics.risk_groups import equal_groups
 from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring, ranked
-from labshift.metrics.sample import Threshold, called_positive
+from labshift.metrics.sample import called_positive
 from labshift.metrics.scoring import Estimator, in_order
+from labshift.metrics.thresholds import Thresholds, timed_limits
 from labshift.outcomes.survival.metrics import estimates, likelihoods
 from labshift.outcomes.survival.metrics.incidence import Incidence
 from labshift.outcomes.survival.metrics.proportional import drift_rows, slope_drift
@@ -72,11 +72,8 @@ class SurvivalScoring(RiskScoring):
     )
     paired = (*RiskScoring.paired, UNO_C.name)
     taught_by = (1,)
-
-    def sample(
-        self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
-    ) -> TimedSample:
-        return timed_sample(cohort, risk, threshold, censoring)
+    sample = staticmethod(timed_sample)
+    censoring = staticmethod(censoring_by_risks)
 
     def size(self, metric: Metric, sample: TimedSample) -> float:
         if metric not in _OWN and (size := super().size(metric, sample)):
@@ -111,9 +108,6 @@ class SurvivalScoring(RiskScoring):
         drifts = [] if is_score else drift_rows({}, slope_drift(sample.by(sample.site).values()))
         return {"risk_groups": groups, "group_curves": curves, "proportional_hazards": drifts}
 
-    def censoring(self, cohort: Cohort, risks: Sequence[Floats]) -> Floats:
-        return censoring_by_risks(cohort, risks)
-
     def check_fold(self, outcome: TimeToEvent) -> None:
         if not outcome.follow_up.reaches(outcome.horizon):
             raise ValueError("no training row is followed past the horizon")
@@ -130,30 +124,22 @@ class SurvivalThresholds(Thresholds):
         return sample.judged
 
     def benefit(self, sample: TimedSample, threshold: float) -> tuple[float, Floats]:
-        return _benefit_of(Incidence(sample), threshold)
-
-    def curve(self, sample: TimedSample, thresholds: Floats) -> Floats:
-        incidence, horizon = Incidence(sample), np.array(sample.horizon)
-        positives = (called_positive(incidence.sample.risk, at) for at in thresholds)
-        shares, risks = np.transpose(
-            [(among.mean(), incidence.curve(among, horizon)) for among in positives]
-        )
-        return shares * (risks - thresholds) / (1 - thresholds)
+        incidence = Incidence(sample)
+        treated = called_positive(incidence.sample.risk, threshold)
+        return _benefit_of(treated, *incidence.risk(treated), threshold)
 
     def estimates(
         self, sample: TimedSample, thresholds: Floats, prevalence: float | None, inflation: float
     ) -> Floats:
         incidence, found = Incidence(sample), []
-        variance_of = incidence.sample.variance_of
+        judged, everyone = incidence.sample, np.ones(len(incidence.sample), bool)
+        overall = incidence.risk(everyone)
         for at in thresholds:
-            value, influence = _benefit_of(incidence, at)
-            of_all, of_everyone = _benefit_of(incidence, at, everyone=True)
-            found.append(
-                [
-                    (value, value - of_all),
-                    (variance_of(influence), variance_of(influence - of_everyone)),
-                ]
-            )
+            treated = called_positive(judged.risk, at)
+            value, influence = _benefit_of(treated, *incidence.risk(treated), at)
+            of_all, on_all = _benefit_of(everyone, *overall, at)
+            spreads = judged.variance_of(influence), judged.variance_of(influence - on_all)
+            found.append([(value, value - of_all), spreads])
         values, variances = np.moveaxis(found, 0, -1)
         errors = np.sqrt(variances * inflation)
         limits = timed_limits(values, errors, thresholds, kish_size(sample.weights))
@@ -163,13 +149,11 @@ class SurvivalThresholds(Thresholds):
         return list(map(Incidence(site).estimate, groups))
 
 
-def _benefit_of(
-    incidence: Incidence, threshold: float, everyone: bool = False
-) -> tuple[float, Floats]:
-    treated = called_positive(incidence.sample.risk, threshold) | everyone
-    share, (risk, influence) = treated.mean(), incidence.risk(treated)
-    influence = share * influence + (risk - threshold) * (treated - share) / len(treated)
-    return share * (risk - threshold) / (1 - threshold), influence / (1 - threshold)
+def _benefit_of(treated: Bools, risk: float, on_risk: Floats, at: float) -> tuple[float, Floats]:
+    """From the risk among the treated, and each row's influence on that."""
+    share = treated.mean()
+    influence = share * on_risk + (risk - at) * (treated - share) / len(treated)
+    return share * (risk - at) / (1 - at), influence / (1 - at)
 
 
 def _risk_groups(incidence: Incidence, is_score: bool) -> tuple[list[dict], list[dict]]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labshift.metrics.likelihoods import STEPS, Curve, given_cases, tabled
+from labshift.metrics.calibration import STEPS, Curve, given_cases, tabled
 from labshift.outcomes.survival.metrics.estimates import calibration_slope, hazard_slope, shift_to
 from labshift.outcomes.survival.metrics.sample import TimedSample
 from labshift.stats.cox import RiskSets

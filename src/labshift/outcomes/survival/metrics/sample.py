@@ -10,7 +10,6 @@ import numpy as np
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.metrics.sample import RowScores, Sample, Threshold, safe_logit
-from labshift.metrics.scoring import censoring_by, sample_of  # noqa: F401  OLD
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.stats.follow_up import COMPETING, FollowUp
 from labshift.stats.ipcw import Censoring, censoring_scores, rows_by
@@ -32,7 +31,6 @@ class TimedSample(Sample):
     """
 
     family: ClassVar[str] = "survival"
-    timed: ClassVar[bool] = True
 
     time: Floats
     event: Ints

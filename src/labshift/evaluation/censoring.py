@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.evaluation.schemes import sharing_censoring  # noqa: F401

@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.metrics.recalibration import local_log_odds  # noqa: F401

@@ -1,5 +1,0 @@
-"""OLD."""
-
-from labshift.outcomes.survival.recalibration import HazardRecalibration
-
-fit_hazard_recalibration = HazardRecalibration.fit
