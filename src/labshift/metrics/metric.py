@@ -81,8 +81,6 @@ class Metric(Measure):
         """Whether a small site gives its likelihood, which for calibration is far from normal."""
         return self.ideal is not None
 
-    likelihood = tabled  # OLD
-
 
 proportion = partial(Metric, scale="proportion", per_cent=True)
 ranking = partial(Metric, scale="probit", chance=0.5, drawn=(0.2, 1))
