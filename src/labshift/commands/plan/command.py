@@ -31,7 +31,7 @@ from labshift.simulation.planning.statements import Stated
 from labshift.simulation.planning.validation import Premises, as_piloted, as_stated, plan_validation
 from labshift.simulation.planning.world import World
 from labshift.simulation.study import Study
-from labshift.storage.predictors import opened
+from labshift.storage.model_file import opened
 from labshift.storage.study_file import built_in_names, read_study
 from labshift.training.choosing import recipes
 from labshift.training.recipe import Recipe

@@ -10,7 +10,6 @@ from typing import Any, Literal, Unpack, overload
 import pandas as pd
 
 from labshift.commands.keywords import ReportKeywords, SimulateKeywords
-from labshift.commands.record import described
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.simulate.options import ReportOptions, SimulateOptions
@@ -28,7 +27,7 @@ from labshift.simulation.runner import DEFAULT_REPLICATIONS, MOST_FOR_A_TARGET, 
 from labshift.simulation.study import Study
 from labshift.storage import chunks
 from labshift.storage.run_folder import RunFolder
-from labshift.storage.run_record import read_record
+from labshift.storage.run_record import described, read_record
 from labshift.storage.study_file import THESIS, printed_values, read_study, study_text
 
 _EXPORTS = ("figures/", "tables/", "report.docx")
