@@ -1,6 +1,6 @@
 """From the options to recipes, checked against the data before anything is fitted."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,41 +31,35 @@ def recipes(
 
     `external` holds any separate rows on which they will be tested.
     """
-    transform, harmonise = training.transform, training.harmonise
-    clinical = _clinical(training, cohort)
-    terms, count = model_terms(training.terms, cohort), training.imputations or 0
-    imputations = count if count > 1 and np.isnan(cohort.markers).any() else 0
-    as_given = (*clinical, *(name for term in terms for name in term.markers))
-    facts = Facts.of(cohort, external)
+    transform, count = training.transform, training.imputations or 0
+    facts, learning = Facts.of(cohort, external), Learning.of(cohort)
+    adjusting = facts.sited and not training.no_site_intercepts
+    shared = Recipe(
+        name="",
+        estimator=None,
+        clinical=_clinical(training, cohort),
+        harmonise=training.harmonise,
+        terms=model_terms(training.terms, cohort),
+        site_intercepts=training.site_intercepts if adjusting else False,
+        tune_by_site=training.tune_by_site,
+        family=cohort.family,
+        imputations=count if count > 1 and np.isnan(cohort.markers).any() else 0,
+        facts=facts,
+    )
     lone = {
         "--site-intercepts": training.site_intercepts and not facts.sited,
         "--tune-by-site": training.tune_by_site and len(cohort.sites) < 2,
     }
     for option in filter(lone.get, lone):
         raise InputError(f"{option} needs two or more sites. Name their column with --site.")
-    if transform in OF_SHARES and cohort.measured(as_given).sum() < 2:
+    if transform in OF_SHARES and cohort.measured(shared.as_given).sum() < 2:
         raise InputError(f"--transform {transform} needs two or more numeric markers.")
-    transformed(cohort, transform, as_given)  # Refuses values that the transform cannot take.
-    learning = Learning.of(cohort)
+    transformed(cohort, transform, shared.as_given)  # Refuses values that it cannot take.
     models = {name: learning.suited(name, model) for name, model in named_models(models).items()}
     if not any(hasattr(part, "cv") for model in models.values() for part in parts(model)):
         training.refuse(["tune_by_site"], "none of the models is tuned")
-    intercepts = (
-        training.site_intercepts if facts.sited and not training.no_site_intercepts else False
-    )
-    shared = partial(
-        Recipe,
-        clinical=clinical,
-        harmonise=harmonise,
-        site_intercepts=intercepts,
-        tune_by_site=training.tune_by_site,
-        family=cohort.family,
-        terms=terms,
-        imputations=imputations,
-        facts=facts,
-    )
     chosen = tuple(
-        shared(name, model, transform=_transform_for(model, transform))
+        replace(shared, name=name, estimator=model, transform=_transform_for(model, transform))
         for name, model in models.items()
     )
     for recipe in chosen:

@@ -90,10 +90,9 @@ class SingleImputation:
 
     def lightened(self) -> Self:
         """The same, without the whole training table or the working behind its models."""
-        models = (
-            self.models.lightened() if isinstance(self.models, ImputationModels) else self.models
-        )
-        return replace(self, fill=self.fill[:], models=models)
+        if not isinstance(self.models, ImputationModels):
+            return self
+        return replace(self, fill=self.fill[:], models=self.models.lightened())
 
     def apply(self, cohort: Cohort) -> Filled:
         missing = np.isnan(cohort.markers)
