@@ -87,10 +87,6 @@ class Preparation:
         imputer, expansion = SingleImputation.restore(model), model.expansion
         return cls(imputer.names, model.levels, steps, imputer, unknown, expansion)
 
-    @property
-    def filling(self) -> SingleImputation:  # Kept until its callers use `imputer`.
-        return self.imputer
-
     @cached_property
     def categories(self) -> Mapping[int, Indicators]:
         """The encoding of each categorical marker that has columns of its own, by its position."""

@@ -40,13 +40,8 @@ class Recipe(Preprocessing, NamedModel):
     site_intercepts: bool | None = False
     tune_by_site: bool = False
     family: str = "binary"
-    timed: bool = False
     imputations: int = 0
     facts: Facts = field(default=Facts(), compare=False, repr=False)
-
-    def __post_init__(self) -> None:  # Kept until no caller gives or reads `timed`.
-        object.__setattr__(self, "timed", self.timed or self.family == "survival")
-        object.__setattr__(self, "family", "survival" if self.timed else self.family)
 
     def suited_to(self, owner: HasFamily) -> "Recipe":
         """With the estimator that stands for this model in that family of outcome."""

@@ -21,7 +21,6 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Stage, Workers
-from labshift.evaluation.design import patients
 from labshift.evaluation.risks import FitRecord, fit_split
 from labshift.evaluation.splits import Split
 from labshift.preprocessing.preparation import Preparation
@@ -142,7 +141,7 @@ def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, 
     """With the sign of the first added coefficient. None if the markers are too many."""
     preparation, adjusted = Preparation.learn_and_adjust(recipe, cohort)
     strata = cohort.own_site * recipe.stratified
-    events = Learning.of(cohort).effective_size(cohort, patients(cohort), strata)
+    events = Learning.of(cohort).effective_size(cohort, cohort.patients, strata)
     clinical, offered = _columns(recipe, preparation)
     if offered.sum() > max(events, 1):
         return None
@@ -184,7 +183,7 @@ def _robust_score(recipe: Recipe, cohort: Cohort, design: Floats, added: int) ->
     ridge[:-added] = 0
     fit = Learning.of(cohort).ridge_fit(design, cohort, strata, ridge)
     scores = fit.pulls[:, -added:] * design[:, -added:].std(axis=0)
-    summed = by_patient(scores, patients(cohort), strata)
+    summed = by_patient(scores, cohort.patients, strata)
     weights, _, df, _ = np.linalg.lstsq(summed.T, scores.sum(axis=0), rcond=_SPENT)
     statistic = float(weights @ weights)
     p = float(scipy.stats.chi2.sf(statistic, df)) if df else 1.0
@@ -209,7 +208,7 @@ def _ordered_folds(cohort: Cohort, stratified: bool, seed: int) -> tuple[Ints, I
     A patient seen at several sites goes with the first. A small site is not divided.
     """
     rng, site = stream(seed, "added value", "folds"), cohort.own_site * stratified
-    _, first, patient = np.unique(patients(cohort), return_index=True, return_inverse=True)
+    _, first, patient = np.unique(cohort.patients, return_index=True, return_inverse=True)
     fold, dealt = np.zeros(len(first), np.int64), 0
     several = len(np.unique(site)) >= FOLDS
     for code in rng.permutation(np.unique(site[first])):

@@ -84,10 +84,6 @@ class SingleImputation:
         models = {marker.name: marker.guess for marker in model.markers if marker.guess}
         return cls(names, each(model, "fill", 0.0), np.ones(len(names), bool), codings, models)
 
-    @property
-    def guesses(self) -> Any:  # Kept until its callers use `models`.
-        return self.models
-
     def lightened(self) -> Self:
         """The same, without the whole training table or the working behind its models."""
         if not isinstance(self.models, ImputationModels):
