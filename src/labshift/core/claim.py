@@ -12,18 +12,15 @@ class Claim:
     Attributes:
         code: Names the decision, such as `separates` or `no_gain`.
         facts: By name, at full precision; `claim["auc"]` is `claim.facts["auc"]`. A table's row
-            is a dict, and a clause is a claim of its own.
+            is a dict, and a clause is a claim of its own. Users' text is only ever a fact.
     """
 
-    def __init__(self, key: str, template: str = "", /, **given: Any) -> None:
+    def __init__(self, key: str, /, **facts: Any) -> None:
         """`key` is `topic.code` or `topic.code.variant`, and names a sentence of the report."""
-        # Users' text is only ever a fact. A function is no fact, but a format for the sentence.
-        self.key, self.code, self.template = key, key.split(".")[:2][-1], template
-        self.formats = {name: value for name, value in given.items() if callable(value)}
+        self.key, self.code = key, key.split(".")[1]
         self.facts = {
             name: value.to_dict() if isinstance(value, pd.Series) else value
-            for name, value in given.items()
-            if not callable(value)
+            for name, value in facts.items()
         }
 
     def __getitem__(self, name: str) -> Any:
@@ -39,12 +36,8 @@ def plain(sentences: Iterable[str]) -> list[Claim]:
 
 
 def sites_named(claims: Iterable[Claim]) -> list[str]:
-    """By a claim's `site`, or by the `worst_site` of a row that it rests on."""
-    names: list[str | None] = []
-    for claim in with_clauses(claims):
-        rows = (fact for fact in claim.facts.values() if isinstance(fact, dict))
-        told = "worst_site" in claim.template
-        names += [claim.facts.get("site"), *(row.get("worst_site") for row in rows if told)]
+    """Each claim that names a site has it as the fact `site`."""
+    names = (claim.facts.get("site") for claim in with_clauses(claims))
     return list(dict.fromkeys(filter(None, names)))
 
 

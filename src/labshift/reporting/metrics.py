@@ -35,8 +35,13 @@ def worded(row: pd.Series, digits: int = 2) -> str:
     return with_interval(row["estimate"], row["lower"], row["upper"], digits)
 
 
+def with_ci(row: pd.Series, digits: int = 2) -> str:
+    """The same, for a sentence: '0.80 (95% CI 0.72 to 0.86)'."""
+    return worded(row, digits).replace("(", "(95% CI ")
+
+
 def worded_metric(metric: str, row: pd.Series) -> str:
-    """The same, with proportions as percentages."""
+    """A row's estimate and interval, with proportions as percentages."""
     if metric not in PROPORTIONS:
         return worded(row, METRICS[metric].digits)
     # Predictive values at a low prevalence crowd against 0% and 100%.

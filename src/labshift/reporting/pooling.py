@@ -1,6 +1,6 @@
 """How sites were pooled, and how much the next site's range can tell, in words."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -113,9 +113,3 @@ def range_claims(rows: pd.DataFrame) -> Iterator[Claim]:
     if len(prior):
         sites = int(prior["sites"].max())
         yield Claim("common.mostly_prior", metrics=list(prior["metric"]), sites=sites)
-
-
-def about_metrics(code: str, text: str, metrics: Iterable[str], **facts: object) -> Claim:
-    """A claim with the facts `metrics` and `names`."""
-    found = list(metrics)
-    return Claim(code, text, metrics=found, names=list(map(metric_name, found)), **facts)

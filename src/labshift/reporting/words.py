@@ -79,11 +79,6 @@ def with_interval(estimate: float, lower: float, upper: float, digits: int = 2) 
     return number(estimate, digits) + ("" if alone else f" ({interval})")
 
 
-def with_ci(estimate: float, lower: float, upper: float, digits: int = 2) -> str:
-    """'0.80 (95% CI 0.72 to 0.86)', or the estimate alone."""
-    return with_interval(estimate, lower, upper, digits).replace("(", "(95% CI ")
-
-
 def time_words(time: float) -> str:
     return UNDEFINED if math.isnan(time) else f"{time:.8g}"
 

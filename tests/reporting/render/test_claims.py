@@ -1,5 +1,8 @@
 """How claims are worded, and that users' text is never read as a template."""
 
+import tomllib
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -7,39 +10,48 @@ from hypothesis import strategies as st
 from made_up import labs
 
 import labshift
-from labshift.core.claim import Claim, plain, with_clauses
-from labshift.reporting.claims import sentence
+from labshift.core.claim import Claim, plain, sites_named, with_clauses
+from labshift.reporting.claims import _JINJA, sentence
 
 ROW = pd.Series({"metric": "sensitivity", "estimate": 0.8, "lower": 0.714, "upper": 0.9})
-CLAUSE = Claim("clause", "at {site}", site="{north}")
+CLAUSE = Claim("validate.site", site="{{north}}")
 
 
 @pytest.mark.parametrize(
     ("template", "fact", "expected"),
     [
-        ("{x:number 3}", -0.12345, "−0.123"),
-        ("{x:counted other site}", 1200, "1,200 other sites"),
-        ("{x:estimate}, {x:span}", ROW, "80% (71 to 90), 0.71 to 0.90"),
-        ("{x:g}", 0.5, "0.5"),
-        ("a{x}", None, "a"),
-        ("{x}", ["a", "b", CLAUSE], "a, b and at {north}"),
-        ("{x:; }", [CLAUSE, "b"], "at {north}; b"),
-        ("{x:listed 1}", [CLAUSE, "b", "c"], "at {north} and 2 more"),
-        ("{x:twice}", "a", "aa"),
+        ("{{ x|number(3) }}", -0.12345, "−0.123"),
+        ("{{ x|counted('other site') }}", 1200, "1,200 other sites"),
+        ("{{ x|estimate }}, {{ x|span }}", ROW, "80% (71 to 90), 0.71 to 0.90"),
+        ("{{ x|ci }}", ROW, "0.80 (95% CI 0.71 to 0.90)"),
+        ("{{ x|g }}", 0.5, "0.5"),
+        ("a{{ x }}", None, "a"),
+        ("{{ x }}", ["a", "b", CLAUSE], "a, b and site '{{north}}'"),
+        ("{{ x|joined('; ') }}", [CLAUSE, "b"], "site '{{north}}'; b"),
+        ("{{ x|listed(1) }}", [CLAUSE, "b", "c"], "site '{{north}}' and 2 more"),
     ],
 )
-def test_formats(template, fact, expected):
-    claim = Claim("code", template, x=fact, twice=lambda text: 2 * text)
-    assert sentence(claim) == expected
-    assert list(claim.facts) == ["x"]
+def test_filters(template, fact, expected):
+    assert _JINJA.from_string(template).render(Claim("topic.code", x=fact).facts) == expected
+
+
+def test_every_sentence_is_a_valid_template():
+    files = list(Path(labshift.__file__).parent.rglob("sentences/*.toml"))
+    assert files
+    for file in files:
+        family = f"{file.parents[1].name}/" if file.parents[2].name == "outcomes" else ""
+        for name in tomllib.loads(file.read_text("utf-8")):
+            _JINJA.get_template(f"{family}{file.stem}.{name}")
 
 
 def test_clauses_follow_their_claim():
-    claims = [Claim("first", "", parts=[Claim("part", "", clause=CLAUSE)]), Claim("second", "")]
-    assert [claim.code for claim in with_clauses(claims)] == ["first", "part", "clause", "second"]
+    part = Claim("topic.part.variant", clause=CLAUSE)
+    claims = [Claim("topic.first", parts=[part]), Claim("topic.second")]
+    assert [claim.code for claim in with_clauses(claims)] == ["first", "part", "site", "second"]
+    assert sites_named(claims) == ["{{north}}"]
 
 
-@given(st.text("{}[]:!.0a "))
+@given(st.text("{}%#[]:!.0a "))
 def test_a_plain_sentence_is_unchanged(text):
     assert [sentence(claim) for claim in plain([text])] == [text]
 
@@ -61,4 +73,4 @@ def test_users_names_are_in_no_template(command):
     shared = {"outcome": "{@y", "positive": "{@yes", "site": "{@lab", "jobs": 1, "quiet": True}
     result = getattr(labshift, command)(table, **shared, **options)
     assert "{@yes" in result.verdict
-    assert not any("@" in claim.template for claim in result.claims)
+    assert not any("@" in claim.key for claim in result.claims)

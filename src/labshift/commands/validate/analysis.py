@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,13 +22,7 @@ from labshift.evaluation.results.refitting import refitting
 from labshift.evaluation.results.subgroups import Grouped, group_summaries, subgroup_tables
 from labshift.evaluation.results.summary import family_tables, predictions, summary_tables
 from labshift.evaluation.risks import Procedure
-from labshift.evaluation.schemes import (
-    Comparison,
-    Evaluated,
-    chosen_thresholds,
-    compare,
-    cutoffs,
-)
+from labshift.evaluation.schemes import Comparison, Evaluated, chosen_thresholds, compare, cutoffs
 from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import Check, check_cohort
 from labshift.intake.subgroups import Subgroups
@@ -63,8 +56,8 @@ class Validation:
     labels: tuple[str, str]
     tables: Mapping[str, pd.DataFrame]
     findings: tuple[Finding, ...]
-    outcome: Any = None
-    about: Mapping[str, About] = field(default_factory=dict)
+    outcome: Any
+    about: Mapping[str, About]
     recipes: tuple[Recipe, ...] = ()
     comparators: Mapping[str, str] = field(default_factory=dict)
     separate: bool = True
@@ -74,15 +67,6 @@ class Validation:
     saved_filled: bool = False
     from_summaries: bool = False
     summary_methods: tuple[str, ...] = ()
-    models: Any = None  # These three go once the consortium gives `outcome` and `about`.
-    follow_up: Any = None
-    existing: Any = None
-
-    def __post_init__(self) -> None:
-        if self.existing:
-            horizon = getattr(self.follow_up, "horizon", None)
-            outcome = SimpleNamespace(family="survival" if horizon else "binary", horizon=horizon)
-            vars(self).update(about=self.existing, outcome=outcome)
 
 
 def validate_models(

@@ -11,7 +11,7 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.predictors.export import check_exportable
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Brief
-from labshift.reporting.words import with_ci
+from labshift.reporting.metrics import with_ci
 from labshift.training.recipe import Recipe
 
 _NEEDS_UPDATE = {"refit", "move_intercept"}
@@ -79,7 +79,7 @@ def _ranking(view: ValidationView, claims: Mapping[str, Claim]) -> str:
         tested = "At the one site tested, its"
     weak = "separates" in claims and claims["separates"]["weakly"]
     only = "only " if weak and "failed" in claims else ""
-    area = with_ci(*view.overall("auc")[["estimate", "lower", "upper"]])
+    area = with_ci(view.overall("auc"))
     return f"{tested} AUC{view.nouns.at} was {only}{area}, where 0.5 is chance and 1 is perfect"
 
 

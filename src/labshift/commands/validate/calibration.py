@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri
 
-from labshift.commands.validate.heterogeneity import estimates_differ
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.grading import Grade, Miss, graded, graded_score
+from labshift.pooling.heterogeneity import estimates_differ
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
 _WAYS = {_LEVEL: ("too high", "too low"), _SLOPE: ("too extreme", "too cautious")}

@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from labshift.commands.validate.calibration import Calibration
-from labshift.commands.validate.heterogeneity import estimates_differ
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
+from labshift.pooling.heterogeneity import estimates_differ
 from labshift.stats.estimate import Z
 
 WEAK_AUC = 0.7
@@ -46,7 +46,8 @@ class Faults:
             return Claim(
                 "validate.miscalibrated", subject=self.view.subject, fault=faults[0].clause
             )
-        return self._failed(self._calls) if self._calls and self.view.threshold_chosen else None
+        chosen = self.view.about[self.view.lead].has_chosen_threshold(self.view.options.threshold)
+        return self._failed(self._calls) if self._calls and chosen else None
 
     def others(self) -> list[Claim]:
         """All else that there is to say of the risks, the ranks and the calls."""

@@ -6,8 +6,7 @@ from functools import partial
 from labshift.commands.validate import curves_page, figures, refitting_page, subgroups_page, tables
 from labshift.commands.validate.analysis import Validation
 from labshift.commands.validate.brief import brief
-from labshift.commands.validate.methods import methods, topics
-from labshift.commands.validate.results import results
+from labshift.commands.validate.manuscript import methods, results, topics
 from labshift.commands.validate.verdict import verdict
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import sites_named
@@ -29,7 +28,7 @@ def document(validation: Validation, intakes: Sequence[Intake], source: object) 
     view, options = ValidationView(validation), validation.options
     clinical = next((recipe.clinical for recipe in validation.recipes), ())
     leading = view.rows("selection", model=view.lead).get("marker", ())
-    data = Data.read(intakes, options, clinical, list(leading), bool(validation.recipes))
+    data = Data.read(intakes, options, clinical, list(leading), "fits" in view.tables)
     left_out = sum(intake.dropped for intake in intakes)
     return laid_out(view, data, str(options.outcome), left_out, source)
 
@@ -52,7 +51,7 @@ def laid_out(
         "Is it worth acting on?": curves_page.decisions(view),
         "Markers": _markers(view),
         **view.sections.data(view),
-        "Data": data.section(*_cohorts(view)).blocks,
+        "Data": data.section(tables.cohorts(view), *tables.missing(view)).blocks,
     }
     cohorts = view.tables["cohorts"]
     size = f"{counted(cohorts['n'].sum(), 'row')} at {counted(len(cohorts), 'site')}"
@@ -207,9 +206,3 @@ def _markers(view: ValidationView) -> Iterator[Block]:
             "of their rows, so a new study would agree less.",
             partial(figures.stability, view, model),
         )
-
-
-def _cohorts(view: ValidationView) -> Iterator[Block]:
-    yield tables.cohorts(view)
-    if "missing" in view.tables:
-        yield tables.missing(view)

@@ -8,6 +8,7 @@ from labshift.commands.validate.view import ValidationView
 from labshift.core.errors import listed
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.evaluation.results.losses import STEPS
+from labshift.evaluation.results.summary import SCHEMES
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.pooling.classical import SMALL_CLASS
@@ -46,14 +47,14 @@ _PARTS = {
 
 
 def headline(view: ValidationView) -> ShownTable:
-    schemes = [scheme for scheme in view.shown_schemes if scheme != "apparent"]
+    schemes = [scheme for scheme in _schemes(view) if scheme != "apparent"]
     models = list(dict.fromkeys(view.tables["summary"]["model"]))
     if len(models) > 3:
         schemes = [scheme for scheme in schemes if scheme in ("internal", "external")]
     rows = [
         _headline_row(view, model, scheme, first=not place)
         for model in models
-        for place, scheme in enumerate(s for s in schemes if s in _schemes_of(view, model))
+        for place, scheme in enumerate(s for s in schemes if s in _schemes(view, model=model))
     ]
     frame = pd.DataFrame(rows)
     note = f"{_scheme_key(view, schemes)} Rows are called with {view.thresholds}."
@@ -103,9 +104,11 @@ def _metric_label(view: ValidationView, metric: str) -> str:
     )
 
 
-def _schemes_of(view: ValidationView, model: str) -> list[str]:
-    had = set(view.rows("summary", model=model)["scheme"])
-    return [scheme for scheme in view.shown_schemes if scheme in had]
+def _schemes(view: ValidationView, **wanted: str) -> list[str]:
+    had = set(view.rows("summary", **wanted)["scheme"])
+    if view.development_sites < 2:
+        had.discard("internal_within")  # With one site, it only repeats `internal`.
+    return [scheme for scheme in SCHEMES if scheme in had]
 
 
 def _metrics_of(view: ValidationView, model: str) -> list[str]:
@@ -187,7 +190,7 @@ def _next_site(metric: str, result: pd.Series) -> str:
 
 
 def by_scheme(view: ValidationView, model: str) -> ShownTable:
-    metrics, schemes = _metrics_of(view, model), _schemes_of(view, model)
+    metrics, schemes = _metrics_of(view, model), _schemes(view, model=model)
     frame = pd.DataFrame({"Metric": [_metric_label(view, metric) for metric in metrics]})
     for scheme in schemes:
         cells = [worded_metric(m, view.overall(m, model, scheme)) for m in metrics]
@@ -292,7 +295,9 @@ def cohorts(view: ValidationView) -> ShownTable:
     )
 
 
-def missing(view: ValidationView) -> ShownTable:
+def missing(view: ValidationView) -> Iterator[ShownTable]:
+    if "missing" not in view.tables:
+        return
     sizes = view.tables["cohorts"].set_index("site")["n"]
     gaps = view.tables["missing"]
     rows = (gaps["missing"] * gaps["site"].map(sizes)).groupby(gaps["marker"], sort=False).sum()
@@ -313,9 +318,8 @@ def missing(view: ValidationView) -> ShownTable:
         }
     )
     note = f"These are the worst {len(worst)} of {len(rows):,}; missing.csv has them all."
-    return ShownTable(
-        "missing", "Markers with missing values", frame, note if len(rows) > len(worst) else ""
-    )
+    some = len(rows) > len(worst)
+    yield ShownTable("missing", "Markers with missing values", frame, note if some else "")
 
 
 def gaps(view: ValidationView) -> Iterator[ShownTable]:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from labshift.commands.validate import refitting_page, subgroups_page
 from labshift.commands.validate.faults import WEAK_AUC, Faults
-from labshift.commands.validate.heterogeneity import shares_differ
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.added_value import ALL_MARKERS
+from labshift.pooling.heterogeneity import shares_differ
 from labshift.reporting.pooling import range_claims
 from labshift.reporting.thresholds import reached_claim
 
@@ -29,7 +29,7 @@ def verdict(view: ValidationView, outcome: str, left_out: int) -> list[Claim]:
         claims += [*faults.others(), *own.doubts(view)]
     if view.scheme == "external":
         claims += [*(_next_site(view) if tested else ()), _fall(view), *_remedies(view, faults)]
-    elif "apparent" in view.schemes:
+    else:
         claims += [_optimism(view), *faults.remedies()]
     claims += [refitting_page.claim(view), subgroups_page.claim(view)]
     if comparisons := [*_added_value(view), *_comparison(view)]:
@@ -132,7 +132,8 @@ def _remedies(view: ValidationView, faults: Faults) -> list[Claim]:
 
 
 def _optimism(view: ValidationView) -> Claim:
-    schemes = [scheme for scheme in ("apparent", "bootstrap") if scheme in view.schemes]
+    had = set(view.tables["summary"]["scheme"])
+    schemes = [scheme for scheme in ("apparent", "bootstrap") if scheme in had]
     areas = {scheme: view.overall("auc", scheme=scheme)["estimate"] for scheme in schemes}
     return Claim("validate.optimism", **areas)
 

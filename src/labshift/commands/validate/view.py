@@ -1,6 +1,5 @@
 """Look-ups into a validation's tables, which the verdict, tables and figures share."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from labshift.commands.validate.analysis import Validation
 from labshift.core.errors import counted, listed
 from labshift.core.nouns import Nouns
-from labshift.evaluation.results.summary import SCHEMES
 from labshift.metrics.target import Target
 from labshift.reporting.claims import say
 from labshift.reporting.figures.style import model_colours
@@ -37,7 +35,7 @@ class ValidationView:
         self.recipes = {recipe.name: recipe for recipe in validation.recipes}
         summary = self.tables["summary"]
         self._summary = summary.set_index(["model", "scheme", "metric"], drop=False).sort_index()
-        self.schemes = [scheme for scheme in SCHEMES if scheme in set(summary["scheme"])]
+        self.development_sites = len(self.rows("cohorts", role="development"))
         self._cross_validated = set(summary.loc[summary["scheme"] == "internal", "model"])
         scored = summary[(summary["n"] > 0) & summary["model"].isin(self.about)]
         refitted = scored.loc[scored["model"].isin(self._cross_validated), "scheme"]
@@ -46,15 +44,13 @@ class ValidationView:
         self.models: list[str] = list(tested["model"].unique())
         self.lead = self.models[0]
         self.subject, self.scheme = self.about[self.lead].called, self.scheme_of(self.lead)
+        self.site_scheme = self.site_scheme_of(self.lead)
+        self.threshold = self.threshold_of(self.lead)
         self.several = len(self.sites("auc")) > 1
         self.pooled = ", taken within each site and pooled" if self.several else ""
         self.drawn = self.models[:MOST_DRAWN_MODELS]
         self.named_sites: list[str] = []  # Those that the verdict names, once it is made.
         self.colours = model_colours(summary["model"])
-
-    @cached_property
-    def development_sites(self) -> int:
-        return int((self.tables["cohorts"]["role"] == "development").sum())
 
     def scheme_of(self, model: str) -> str:
         """The hardest test that the model had."""
@@ -71,22 +67,12 @@ class ValidationView:
     def site_scheme_of(self, model: str) -> str:
         return "external" if self.scheme_of(model) == "external" else "internal_within"
 
-    @property
-    def site_scheme(self) -> str:
-        return self.site_scheme_of(self.lead)
-
     def is_score(self, model: str) -> bool:
         return not self.about[model].gives_risks
 
     def having(self, table: str) -> list[str]:
         """The models with rows in a table."""
         return [model for model in self.models if len(self.rows(table, model=model))]
-
-    @property
-    def shown_schemes(self) -> list[str]:
-        """With one site, `internal_within` only repeats `internal`."""
-        repeated = "internal_within" if self.development_sites < 2 else None
-        return [scheme for scheme in self.schemes if scheme != repeated]
 
     @property
     def counted_sites(self) -> str:
@@ -103,15 +89,6 @@ class ValidationView:
         for full in (full for full, comparator in comparators.items() if comparator == model):
             return f"{full}, clinical only" if len(comparators) > 1 else "clinical only"
         return model
-
-    @property
-    def threshold(self) -> str:
-        return self.threshold_of(self.lead)
-
-    @property
-    def threshold_chosen(self) -> bool:
-        """Whether anybody chose the first model's threshold."""
-        return self.about[self.lead].has_chosen_threshold(self.options.threshold)
 
     @property
     def thresholds(self) -> str:
@@ -174,6 +151,3 @@ class ValidationView:
 
 def _unknown(table: pd.DataFrame, metric: str) -> pd.Series:
     return pd.Series(dict.fromkeys(table.columns, np.nan) | {"metric": metric, "sites": 0})
-
-
-View = ValidationView

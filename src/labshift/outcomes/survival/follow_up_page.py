@@ -27,11 +27,6 @@ from labshift.reporting.words import (
 )
 from labshift.stats.ipcw import LEVEL, OWN_COEFFICIENTS, PERIODS
 
-BY_CAUSE = (
-    "A Cox model was fitted for each cause, with the other censored, and the two were combined "
-    "into the event's cumulative incidence."
-)
-
 BY_PERIOD = (
     f"That model's coefficients were fitted separately in {PERIODS} equal periods if a Wald test "
     "at the same level found that they changed with time."
@@ -85,11 +80,7 @@ def censoring_methods(cox_weighted: Collection[bool], sites: bool = True) -> Ite
 
 
 def timed_methods(
-    horizon: float,
-    competing: bool,
-    calibration: bool = True,
-    cox_weighted: Collection[bool] = (False,),
-    sites: bool = True,
+    horizon: float, competing: bool, calibration: bool, cox_weighted: Collection[bool], sites: bool
 ) -> Iterator[str]:
     """How the measures allow for censoring, for a methods paragraph."""
     yield (

@@ -66,7 +66,10 @@ class SurvivalSections(Sections):
 
     def fitting_methods(self, recipes: Sequence[Recipe], options: Any) -> Iterator[str]:
         if options.competing and any(isinstance(one.estimator, HazardModel) for one in recipes):
-            yield follow_up_page.BY_CAUSE
+            yield (
+                "A Cox model was fitted for each cause, with the other censored, and the two were "
+                "combined into the event's cumulative incidence."
+            )
 
     def weighting_methods(
         self, outcome: Outcome, cox_weighted: Collection[bool], sites: bool, calibration: bool
