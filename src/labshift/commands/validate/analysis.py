@@ -11,12 +11,11 @@ from labshift.commands.validate.options import ValidateOptions
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
-from labshift.evaluation.notes import model_findings
-from labshift.evaluation.results import curves, losses, markers, notes
+from labshift.evaluation import notes
+from labshift.evaluation.results import curves, losses, markers
 from labshift.evaluation.results.added_value import added_value
 from labshift.evaluation.results.contrasts import contrasts
 from labshift.evaluation.results.gaps import gap_table
-from labshift.evaluation.results.leading import leading
 from labshift.evaluation.results.net_benefit import acting_risk
 from labshift.evaluation.results.refitting import refitting
 from labshift.evaluation.results.subgroups import Grouped, group_summaries, subgroup_tables
@@ -86,7 +85,7 @@ def validate_models(
     tables = _tables(tested, check, options.seed, options.prevalence)
     if subgroups:
         tables |= _subgroup_tables(tested.models, subgroups, options.prevalence)
-    findings = [finding for model in tested.everything for finding in model_findings(model)]
+    findings = [finding for model in tested.everything for finding in notes.model_findings(model)]
     if recipes := tested.recipes:
         tables["selection"], tables["missing"] = markers.selection(tested.models), _missing(check)
         tables["fits"] = notes.fits_table(tested.everything)
@@ -111,7 +110,7 @@ def validate_models(
         by=subgroups.by if subgroups else "",
         cox_weighted=tuple(risks.cox_weighted for risks in first.risks.values()),
         saved_filled=any(np.isnan(rows.markers).any() for rows in scored),
-        leading=leading(tested),
+        leading=markers.leading(tested),
     )
 
 

@@ -13,7 +13,7 @@ from labshift.core.claim import Claim
 from labshift.evaluation.results.gaps import ANY_MARKER
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.grading import Grade, Miss, graded, graded_score
-from labshift.pooling.heterogeneity import estimates_differ
+from labshift.pooling.classical import estimates_differ
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
 _WAYS = {_LEVEL: ("too high", "too low"), _SLOPE: ("too extreme", "too cautious")}

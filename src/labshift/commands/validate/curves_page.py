@@ -14,7 +14,7 @@ from labshift.commands.validate.tables import largest, which
 from labshift.commands.validate.view import MOST_DRAWN_MODELS, ValidationView
 from labshift.core.errors import listed
 from labshift.evaluation.results.curves import FEWEST_FOR_CURVE
-from labshift.metrics.risk_groups import FEWEST_IN_GROUP
+from labshift.metrics.curves import FEWEST_IN_GROUP
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.reporting.document import MOST_SITES, Block, Figure, ShownTable
 from labshift.reporting.figures.sheet import Sheet

@@ -13,7 +13,7 @@ from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.grading import Grade
 from labshift.metrics.target import Target
-from labshift.pooling.heterogeneity import estimates_differ
+from labshift.pooling.classical import estimates_differ
 from labshift.stats.estimate import Z
 
 WEAK_AUC = 0.7

@@ -11,7 +11,7 @@ from labshift.commands.validate.faults import WEAK_AUC, Faults
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
 from labshift.evaluation.results.added_value import ALL_MARKERS
-from labshift.pooling.heterogeneity import shares_differ
+from labshift.pooling.classical import shares_differ
 from labshift.reporting.pooling import range_claims
 from labshift.reporting.thresholds import reached_claim
 
