@@ -12,8 +12,7 @@ import numpy as np
 from labshift.engine.seeds import stream
 from labshift.pooling.lab_variance import lab_variance
 from labshift.populations.labs import draw_training
-from labshift.populations.scenario import Scenario
-from labshift.populations.structure import lab_variances
+from labshift.populations.scenario import Scenario, lab_variances
 
 BASE = Scenario(labs=10, patients=60, prevalence_sd=1)
 CASES = [

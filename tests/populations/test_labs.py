@@ -17,8 +17,7 @@ from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import orthant_covariance
 from labshift.populations.exact import at_lab, bayes_limit, over_labs
 from labshift.populations.labs import draw_lab, draw_patients, draw_training, reference_lab
-from labshift.populations.scenario import Scenario
-from labshift.populations.structure import lab_variances
+from labshift.populations.scenario import Scenario, lab_variances
 
 RULE = np.array([1.0, 0.6, -0.4, 0.0, 0.3]), 0.3
 

@@ -26,8 +26,8 @@ from labshift.metrics.score_model import (
     standardised,
 )
 from labshift.populations.labs import Lab
-from labshift.populations.scenario import Scenario
-from labshift.populations.structure import (
+from labshift.populations.scenario import (
+    Scenario,
     batch_loadings,
     best_weights,
     case_means,

@@ -14,8 +14,8 @@ from scipy.special import chdtri, expit, logit, ndtr
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.populations.scenario import Scenario
-from labshift.populations.structure import (
+from labshift.populations.scenario import (
+    Scenario,
     batch_count,
     batch_offsets,
     case_means,
@@ -69,11 +69,6 @@ def draw_patients(scenario: Scenario, lab: Lab, patients: int, rng: np.random.Ge
     """That many patients from the lab, or from each of several labs as one site each."""
     shape = (*np.shape(lab.prevalence), _patient_draws(scenario, patients))
     return _cohort(*_patients_from(scenario, lab, patients, rng.standard_normal(shape)))
-
-
-def draw_controls(scenario: Scenario, lab: Lab, patients: int, rng: np.random.Generator) -> Cohort:
-    """That many controls from one lab."""
-    return draw_patients(scenario, replace(lab, prevalence=np.zeros(())), patients, rng)
 
 
 def draw_bridge(scenario: Scenario, lab: Lab, rng: np.random.Generator) -> tuple[Cohort, Cohort]:

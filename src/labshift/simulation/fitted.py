@@ -20,7 +20,6 @@ from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained, train
 
 NEED_PROBABILITIES = tuple(name for name, metric in METRICS.items() if metric.needs_risks)
-RECOVERY = ("recovery", "false_selection", "exact_recovery", "selected")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,8 @@ import numpy as np
 
 from labshift.core.errors import InputError
 from labshift.engine.workers import Workers
-from labshift.simulation.factorial import Factorial
+from labshift.simulation.factorial import Chunk, Factorial, Replications, Task
 from labshift.simulation.replicate import is_study_vectorised, replicate
-from labshift.simulation.rows import Chunk, Replications, Task
 
 _BAD_OPTION = ("InputError: ", "InvalidParameterError: ")
 _TRIES = 5

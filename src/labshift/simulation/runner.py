@@ -9,9 +9,8 @@ import pandas as pd
 
 from labshift.engine.pace import cost_of_fit
 from labshift.engine.workers import Workers
-from labshift.simulation.factorial import Factorial, with_factors
+from labshift.simulation.factorial import Chunk, Factorial, Replications, Task, with_factors
 from labshift.simulation.replicate import is_vectorised, replicate
-from labshift.simulation.rows import Chunk, Replications, Task
 from labshift.simulation.tally import Tally
 
 DEFAULT_REPLICATIONS = 200

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from labshift.core.arrays import Floats
-from labshift.simulation.factorial import Factorial
-from labshift.simulation.rows import Replications, stored_name
+from labshift.simulation.factorial import Factorial, Replications, stored_name
 
 _MOST_REASONS = 20
 _BLOCK = 100

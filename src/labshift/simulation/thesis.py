@@ -12,8 +12,8 @@ from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.estimators.batch import fit_linear_batch
 from labshift.populations.labs import draw_lab, draw_patients, reference_lab
-from labshift.simulation.batched import training_sets
-from labshift.simulation.rows import Chunk, Task
+from labshift.simulation.factorial import Chunk, Task
+from labshift.simulation.replicate import training_sets
 from labshift.simulation.study import Study
 
 SHIFTS = ("shared", "by_class")

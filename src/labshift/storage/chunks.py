@@ -8,8 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labshift.simulation.factorial import Factorial, scenario_table
-from labshift.simulation.rows import Chunk, Replications, stored_name
+from labshift.simulation.factorial import (
+    Chunk,
+    Factorial,
+    Replications,
+    scenario_table,
+    stored_name,
+)
 from labshift.storage.run_folder import RunFolder
 
 PATTERN = "chunks/rows-*.parquet"

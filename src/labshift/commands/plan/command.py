@@ -11,9 +11,8 @@ from labshift.commands.keywords import PlanKeywords
 from labshift.commands.lineup import read_entrants
 from labshift.commands.plan.basis import from_pilot, from_study
 from labshift.commands.plan.fixed_page import fixed_document
-from labshift.commands.plan.minimum_page import minimum_document
 from labshift.commands.plan.options import PlanOptions
-from labshift.commands.plan.page import document
+from labshift.commands.plan.page import document, minimum_document
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.comparing import Comparing
@@ -23,14 +22,13 @@ from labshift.core.reading import Reading
 from labshift.evaluation.risks import Risks
 from labshift.intake.read import Intake, read_cohort
 from labshift.intake.sources import Source
-from labshift.simulation.model_specs import study_recipes
 from labshift.simulation.planning.designs import DesignGrid
 from labshift.simulation.planning.development import check_size, plan_designs
 from labshift.simulation.planning.pilot import fit_pilot, minimum_size
 from labshift.simulation.planning.statements import Stated
 from labshift.simulation.planning.validation import Premises, as_piloted, as_stated, plan_validation
 from labshift.simulation.planning.world import World
-from labshift.simulation.study import Study
+from labshift.simulation.study import Study, study_recipes
 from labshift.storage.model_file import opened
 from labshift.storage.study_file import built_in_names, read_study
 from labshift.training.choosing import recipes

@@ -1,4 +1,4 @@
-"""Put the plan's report together."""
+"""The report of a plan for a model that is yet to be made."""
 
 import math
 from collections.abc import Iterator
@@ -10,17 +10,22 @@ from labshift.commands.next_step import led_by_verdict
 from labshift.commands.plan.basis import Basis
 from labshift.commands.plan.figures import heat_maps
 from labshift.commands.plan.verdict import cell, money, on_default, verdict
+from labshift.core.claim import Claim
+from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.core.nouns import Nouns
 from labshift.evaluation.planning import RileySize
+from labshift.intake.read import Intake
 from labshift.populations.population import Size
-from labshift.reporting.claims import sentence
+from labshift.reporting.claims import say, sentence
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.metrics import metric_name, metric_value
 from labshift.reporting.thresholds import threshold_method
 from labshift.reporting.words import UNDEFINED, number, share
 from labshift.simulation.planning.designs import WIDTHS
-from labshift.simulation.planning.development import RISK_OF_ERROR, Plan
+from labshift.simulation.planning.development import RISK_OF_ERROR, Minimum, Plan
+from labshift.simulation.planning.pilot import FEWEST_SITES
+from labshift.training.recipe import Recipe
 
 _HEADLINE_ROWS, _HEADLINE_METRICS = 12, 3
 _CRITERIA = {
@@ -138,10 +143,10 @@ def _riley(plan: Plan) -> Iterator[Block]:
         f"{number(plan.riley.r2, 3)}, {origin}. Development needs the largest."
     )
     note = "The criteria are for an unpenalised regression in a single population."
-    yield ShownTable("riley", caption, riley_rows(plan.riley.sizes()), note)
+    yield ShownTable("riley", caption, _riley_rows(plan.riley.sizes()), note)
 
 
-def riley_rows(sizes: RileySize) -> pd.DataFrame:
+def _riley_rows(sizes: RileySize) -> pd.DataFrame:
     rows = [(_CRITERIA[name], f"{patients:,}") for name, patients in sizes._asdict().items()]
     return pd.DataFrame(rows, columns=["Criterion", "Patients"])
 
@@ -182,3 +187,49 @@ def _simulation(plan: Plan) -> Iterator[str]:
             "of the 95% confidence interval. That interval was widened as far as the models "
             "disagreed, by Nadeau and Bengio's correction for correlated errors."
         )
+
+
+def minimum_document(minimum: Minimum, intake: Intake, recipe: Recipe) -> Document:
+    """For a plan that gives Riley's minimum size, and simulates no designs."""
+    caption = "Patients in all, by each of Riley's criteria. Development needs the largest."
+    report = Document(
+        title="How many patients do I need?",
+        subtitle=f"{intake.source}: {counted(minimum.parameters, 'candidate parameter')}",
+        verdict=list(_minimum_verdict(minimum, intake)),
+        headline=ShownTable("riley", caption, _riley_rows(minimum.sizes())),
+        sections=[Section("Data", [Bullets(intake.account)])],
+        appendix=[Section("Methods", list(_minimum_methods(minimum, intake.cohort, recipe)))],
+        tables={"riley": minimum.table()},
+    )
+    return led_by_verdict(report)
+
+
+def _minimum_verdict(minimum: Minimum, intake: Intake) -> Iterator[Claim]:
+    sizes, own = minimum.sizes(), f"{intake.cohort.family}/plan"
+    needed = max(sizes)
+    events = math.ceil(needed * minimum.frequency.share)
+    yield Claim(f"{own}.riley", parameters=minimum.parameters, needed=needed, events=events)
+    if needed > (for_model := max(sizes.shrinkage, sizes.optimism)):
+        yield Claim("plan.for_overall_risk", needed=for_model)
+    if minimum.r2_limits is None:
+        yield Claim("plan.r2_given", r2=minimum.r2)
+    else:
+        lower, upper = minimum.r2_limits
+        most, least = (max(minimum.sizes(r2)) for r2 in minimum.r2_limits)
+        facts = {"lower": lower, "upper": upper, "least": least, "most": most}
+        yield Claim("plan.r2_validated", r2=minimum.r2, **facts)
+    facts = {"left_out": intake.dropped, **minimum.frequency._asdict()}
+    yield Claim(f"{own}.basis", positive=intake.cohort.labels[1], **facts)
+    yield Claim(f"{own}.no_designs")
+
+
+def _minimum_methods(minimum: Minimum, cohort: Cohort, recipe: Recipe) -> Iterator[str]:
+    counting = "Each marker counted as one parameter."
+    if minimum.categories:
+        counting = "A marker counted as one parameter, or as its categories less one."
+    yield f"{say(f'{cohort.family}/plan.criteria')} {counting}"
+    if minimum.r2_limits is not None:
+        sites = len(cohort.sites)
+        scheme = "leaving out each site" if sites >= FEWEST_SITES else "cross-validation"
+        r2 = say(f"{cohort.family}/plan.r2", sites=sites)
+        yield f"{recipe.describe()} Its risks came from {scheme}. {r2}"

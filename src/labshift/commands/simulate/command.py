@@ -13,9 +13,8 @@ from labshift.commands.keywords import ReportKeywords, SimulateKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.simulate.options import ReportOptions, SimulateOptions
-from labshift.commands.simulate.outline import Results, outline
+from labshift.commands.simulate.outline import Results, outline, read_saved_study
 from labshift.commands.simulate.page import document, dry_run_document
-from labshift.commands.simulate.saved_study import read_saved_study
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.options import Names, split_names

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from labshift.commands.simulate.outline import Results
-from labshift.commands.simulate.wording import (
+from labshift.commands.simulate.tables import (
     cell,
     factor_name,
     heading,

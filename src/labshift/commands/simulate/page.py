@@ -6,20 +6,21 @@ import pandas as pd
 
 from labshift.commands.simulate import tables, verdict
 from labshift.commands.simulate import thesis_page as thesis
-from labshift.commands.simulate.figures import contrast_figure, figure_of, plotted_metric
+from labshift.commands.simulate.figures import Plotted, contrast_figure, figure_of, plotted_metric
 from labshift.commands.simulate.outline import Outline, Results
-from labshift.commands.simulate.schemes import scheme_section
-from labshift.commands.simulate.wording import factor_name, level, title_of
+from labshift.commands.simulate.tables import SHARE, factor_name, level, scale, title_of, unit
 from labshift.core.claim import Claim
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
-from labshift.metrics.catalogue import PROPORTIONS
+from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
-from labshift.reporting.words import duration
+from labshift.reporting.words import duration, scheme_name
 from labshift.simulation.runner import Extent
+from labshift.simulation.schemes import MEASURES, SCHEMES, measures_of, scheme_metric
 
 _MOST_PICTURED = 5
 _MOST_ROWS = 60
+_MOST_MODELS_PICTURED = 2
 
 
 def document(results: Results, findings: Sequence[Finding] = ()) -> Document:
@@ -31,7 +32,7 @@ def document(results: Results, findings: Sequence[Finding] = ()) -> Document:
         answer, headline = verdict.verdict(results), tables.headline(results)
         performance = [_performance(results)]
         if outline.schemes:
-            performance.append(scheme_section(results))
+            performance.append(_schemes(results))
     return Document(
         title=outline.title,
         subtitle=(
@@ -124,6 +125,63 @@ def _metric_figure(results: Results, name: str) -> Figure:
     if plotted.limit is not None and plotted.limit.notna().any():
         caption += " No rule fixed before seeing the lab can average more than the Bayes limit."
     return figure_of(results, name, caption, plotted)
+
+
+def _schemes(results: Results) -> Section:
+    """How well each validation scheme tells the truth."""
+    outline = results.outline
+    judged = [name for name in outline.metrics if name in METRICS]
+    blocks: list[Block] = [
+        "Each scheme ran on the training data alone, with the code of labshift validate. Its "
+        "estimate is judged against the truth: the mean, over new labs, of the model that was "
+        "fitted to all the training data.",
+        Bullets([f"{scheme_name(scheme)}: {SCHEMES[scheme]}." for scheme in outline.schemes]),
+    ]
+    for place, model in enumerate(list(outline.models)[:_MOST_MODELS_PICTURED], start=1):
+        blocks += [
+            _scheme_figure(results, f"scheme-{measure}-{place}", (model, judged[0], measure))
+            for measure in ("bias", "coverage")
+        ]
+    blocks += [
+        _scheme_table(results, name, measure)
+        for name in judged
+        for measure in MEASURES
+        if any(measure in measures_of(scheme) for scheme in outline.schemes)
+    ]
+    return Section("Validation schemes", blocks)
+
+
+def _scheme_figure(results: Results, slug: str, subject: tuple[str, str, str]) -> Block:
+    model, name, measure = subject
+    metric = results.outline.metrics[name] if measure == "bias" else SHARE
+    judging = {scheme_name(s): scheme_metric(s, name, measure) for s in results.outline.schemes}
+    estimates, errors = (
+        pd.DataFrame({title: results.wide(key, column)[model] for title, key in judging.items()})
+        * scale(metric)
+        for column in ("estimate", "mcse")
+    )
+    if measure == "bias":
+        label, line = f"Bias in {title_of(name)}{unit(metric, 'points')}", 0
+        reading = "Above zero, the scheme overstates it."
+    else:
+        label, line, reading = "Coverage (%)", 95, "A sound interval reaches the line at 95%."
+    caption = f"For the {title_of(name)} of {model}: {MEASURES[measure]}. {reading}"
+    return figure_of(results, slug, caption, Plotted(label, estimates, errors, level_line=line))
+
+
+def _scheme_table(results: Results, name: str, measure: str) -> ShownTable:
+    outline = results.outline
+    metric = SHARE if measure.endswith("coverage") else outline.metrics[name]
+    columns = [
+        tables.worded(results, scheme_metric(scheme, name, measure), metric).add_suffix(
+            f", {scheme_name(scheme).lower()}"
+        )
+        for scheme in outline.schemes
+        if measure in measures_of(scheme)
+    ]
+    caption = f"{title_of(name, capital=True)}: {MEASURES[measure]}{unit(metric)}"
+    frame = tables.beside_factors(results, *columns)
+    return ShownTable(f"schemes-{name}-{measure}", caption, frame, tables.ERROR_NOTE, folded=True)
 
 
 def _failures(results: Results) -> Section:

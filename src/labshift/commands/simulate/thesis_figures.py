@@ -9,7 +9,7 @@ import pandas as pd
 
 from labshift.commands.simulate.figures import Plotted, plotted_metric, rows_of
 from labshift.commands.simulate.outline import Results
-from labshift.commands.simulate.wording import level
+from labshift.commands.simulate.tables import level
 from labshift.reporting.document import Figure
 from labshift.reporting.figures.style import (
     GREY,

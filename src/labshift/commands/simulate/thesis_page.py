@@ -1,5 +1,6 @@
 """The thesis study's report: its tables and figures, beside what the thesis printed."""
 
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -7,8 +8,8 @@ import pandas as pd
 from labshift.commands.simulate import tables, thesis_figures
 from labshift.commands.simulate.figures import contrast_figure
 from labshift.commands.simulate.outline import Results
+from labshift.commands.simulate.tables import SHARE, gap, level, scenario_name
 from labshift.commands.simulate.verdict import about, precision
-from labshift.commands.simulate.wording import SHARE, gap, level, scenario_name
 from labshift.core.claim import Claim
 from labshift.reporting.document import Block, Section, ShownTable
 from labshift.reporting.words import number
@@ -22,6 +23,7 @@ _LIMIT = (
     "The Bayes limit is Φ(μ/√(1 + τ²)): no rule that is fixed before seeing the lab can average "
     "more."
 )
+_one_place = partial(number, digits=1)
 _ROUNDING = 0.0005
 _SHIFTS = {"shared": "shared by the classes", "by_class": "one for each class"}
 _PROTOCOLS = {"described": "as described", "single": "a single run"}
@@ -220,7 +222,3 @@ def _protocol(results: Results) -> list[Block]:
         thesis_figures.protocol_ranges(results),
         ShownTable("protocol", described, pd.DataFrame(run), folded=True),
     ]
-
-
-def _one_place(value: float) -> str:
-    return number(value, 1)

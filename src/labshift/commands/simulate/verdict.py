@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from labshift.commands.simulate.outline import Results
-from labshift.commands.simulate.wording import (
+from labshift.commands.simulate.tables import (
     amount,
     cell,
     factor_name,

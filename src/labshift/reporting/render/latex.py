@@ -7,20 +7,11 @@ from collections.abc import Iterator
 
 from labshift.reporting.document import ShownTable
 from labshift.reporting.render.columns import ems, fitted_columns
+from labshift.reporting.render.streams import in_ascii
 from labshift.reporting.words import printable
 
 _ROOM, _MOST_LINES = 43.0, 42
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-        re.findall(
-            r"\w+",
-            "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma "
-            "tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega",
-        ),
-        strict=True,
-    )
-)
+_GREEK = {letter: in_ascii(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"}
 _SIGNS = {"±": "pm", "×": "times", "÷": "div", "≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx"}
 _SIGNS |= {"∞": "infty", "→": "rightarrow", "←": "leftarrow", "✓": "surd", "√": "surd"}
 _SIGNS |= {"↓": "downarrow", "↑": "uparrow"}

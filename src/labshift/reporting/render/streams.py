@@ -21,7 +21,6 @@ _SPELT = {
     "←": "<-",
     "’": "'",
     "′": "'",
-    "λ": "lambda",
 }
 
 
@@ -34,13 +33,13 @@ def spell_what_cannot_be_encoded() -> None:
 
 def _respell(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
-    return "".join(map(_in_ascii, error.object[error.start : error.end])), error.end
+    return "".join(map(in_ascii, error.object[error.start : error.end])), error.end
 
 
-def _in_ascii(character: str) -> str:
+def in_ascii(character: str) -> str:
     if character in _SPELT:
         return _SPELT[character]
-    name = unicodedata.name(character, "").split()
+    name = unicodedata.name(character, "").replace("LAMDA", "LAMBDA").split()
     if name[:1] == ["GREEK"] and name[-2] == "LETTER":
         return name[-1].lower() if "SMALL" in name else name[-1].capitalize()
     return unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode() or "?"

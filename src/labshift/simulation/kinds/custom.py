@@ -46,14 +46,9 @@ class CustomScenario:
         return training, validation
 
 
-@dataclass(frozen=True, eq=False)
-class _WithValidation:
-    fitted: Scorable
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _WithValidation(Scorable):
     validation: Cohort
-
-    @property
-    def converged(self) -> bool:
-        return self.fitted.converged
 
 
 def _cohort(markers: Any, outcome: Any, site: Any = None) -> Cohort:
@@ -68,16 +63,16 @@ def _cohort(markers: Any, outcome: Any, site: Any = None) -> Cohort:
 def _fit(
     recipe: Recipe, data: tuple[Cohort, Cohort], evaluation: Evaluation, seed: int
 ) -> _WithValidation:
-    return _WithValidation(fit_and_validate(recipe, data[0], evaluation, seed), data[1])
+    fitted = fit_and_validate(recipe, data[0], evaluation, seed)
+    return _WithValidation(**vars(fitted), validation=data[1])
 
 
 def _examiner(_: CustomScenario, evaluation: Evaluation, __: np.random.Generator) -> Examiner:
-    def score(model: _WithValidation) -> dict[str, float]:
-        fitted = model.fitted
+    def score(fitted: _WithValidation) -> dict[str, float]:
         metrics = fitted.scorable([*evaluation.metrics, "accuracy"])
         # Only the trained model can fill in the missing values that a user's data may have.
         by_risk = Scorable(trained=fitted.trained)
-        by_lab = sampled_by_site(by_risk, model.validation, metrics, evaluation.threshold)
+        by_lab = sampled_by_site(by_risk, fitted.validation, metrics, evaluation.threshold)
         values = mean_over_labs(by_lab)
         if fitted.selected is not None:
             values["selected"] = float(fitted.selected.sum())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
@@ -24,7 +24,6 @@ from labshift.populations.exact import (
 from labshift.populations.labs import (
     Lab,
     draw_bridge,
-    draw_controls,
     draw_lab,
     draw_patients,
     draw_training,
@@ -44,30 +43,19 @@ from labshift.simulation.fitted import (
 from labshift.simulation.kind import Evaluation, Kind
 from labshift.training.recipe import Recipe
 
+_share = partial(Measure, per_cent=True)
+_SPREAD = "the SD of one fitted model's true accuracy from lab to lab"
+
 VALIDATION_METRICS = BINARY_METRICS | by_name(
-    Measure(
-        name="accuracy_sd",
-        meaning="the SD of one fitted model's true accuracy from lab to lab",
-        best="low",
-        per_cent=True,
-    )
+    _share(name="accuracy_sd", meaning=_SPREAD, best="low")
 )
 RECOVERY_METRICS = by_name(
-    Measure(
-        name="recovery",
-        meaning="the share of the informative markers that the model selects",
-        per_cent=True,
+    _share(name="recovery", meaning="the share of the informative markers that the model selects"),
+    _share(
+        name="false_selection", meaning="the share of the other markers that it selects", best="low"
     ),
-    Measure(
-        name="false_selection",
-        meaning="the share of the other markers that it selects",
-        best="low",
-        per_cent=True,
-    ),
-    Measure(
-        name="exact_recovery",
-        meaning="how often it selects the informative markers and no others",
-        per_cent=True,
+    _share(
+        name="exact_recovery", meaning="how often it selects the informative markers and no others"
     ),
     Measure(name="selected", meaning="how many markers it selects", best=None, range=(0, np.inf)),
 )
@@ -188,7 +176,8 @@ def _adapted_risk(
     # As in recalibrate, a model that harmonises, or has no controls to match, is left as it is.
     if trained.recipe.uses_site_markers or (known := fitted.controls()) is None:
         return trained.risk(cohort)
-    controls = draw_controls(scenario, lab, scenario.remedy_samples, rng)
+    healthy = replace(lab, prevalence=np.zeros(()))
+    controls = draw_patients(scenario, healthy, scenario.remedy_samples, rng)
     return expit(adapted_log_odds(trained, known, controls, cohort))
 
 

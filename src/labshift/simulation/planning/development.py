@@ -19,7 +19,7 @@ from labshift.metrics.target import Target
 from labshift.outcomes.binary.planning import Prevalence, r2_from_auc
 from labshift.populations.population import Size
 from labshift.populations.scenario import MOST_VALUES
-from labshift.simulation.kind import Evaluation, Examiner
+from labshift.simulation.kind import Evaluation
 from labshift.simulation.planning.designs import (
     CLOSE,
     MEETS,
@@ -158,7 +158,8 @@ def _simulated(
     metrics = grid.performance_metrics
     performance = run(world, metrics, grid.replications, "Simulating the designs")
     widths = partial(_widths, world.threshold)
-    validating = replace(world, kind=replace(world.kind, fit=widths, examiner=_as_found))
+    # Here the fit is a whole validation, whose widths are passed on as they are.
+    validating = replace(world, kind=replace(world.kind, fit=widths, examiner=lambda *_: dict))
     precision = run(validating, WIDTHS, grid.validations, "Validating the designs")
     both = pd.concat([performance.summary, precision.summary])
     both = both.sort_values("scenario", kind="stable", ignore_index=True)
@@ -173,10 +174,6 @@ def _widths(
     risks = leave_one_site_out(recipe, cohort, Procedure(seed, threshold=threshold))
     pooled = risks.pooled(WIDTHS.values())
     return {name: pooled[metric].upper - pooled[metric].lower for name, metric in WIDTHS.items()}
-
-
-def _as_found(*_: object) -> Examiner:
-    return dict
 
 
 def _failed(failures: pd.DataFrame, grid: DesignGrid) -> tuple[Finding, ...]:

@@ -14,9 +14,9 @@ from labshift.core.options import ASSUMED_TAU2
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Workers
 from labshift.estimators.lasso import Lasso
-from labshift.evaluation import design
 from labshift.evaluation.planning import Sizing, check_r2
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
+from labshift.evaluation.splits import check_sites, check_trainable
 from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
 from labshift.metrics.sample import Sample
@@ -123,8 +123,8 @@ def minimum_size(
 
 def _held_out(recipe: Recipe, cohort: Cohort, seed: int, workers: Workers) -> Risks:
     """The pilot's risks from leaving out each site or, with too few of them, each fold."""
-    design.check_trainable(cohort)
-    design.check_sites(cohort)
+    check_trainable(cohort)
+    check_sites(cohort)
     scheme = leave_one_site_out if len(cohort.sites) >= FEWEST_SITES else cross_validated
     risks = scheme(recipe, cohort, Procedure(seed, threshold=None), workers)
     if not len(risks.scored):

@@ -147,9 +147,11 @@ def _labs(expected: Mapping[str, Expected], asked: Mapping[str, float], each: in
 
 def _disagreement(stated: SiteSummary, implied: SiteSummary) -> Iterator[Finding]:
     area, share = implied.estimates["auc"].estimate, implied.prevalence
-    apart = [f"an AUC of {area:.2f}"] * (abs(area - stated.estimates["auc"].estimate) > 0.05)
-    apart += [f"a prevalence of {share:.2g}"] * (not 0.8 < share / stated.prevalence < 1.25)
-    if apart:
+    strays = {
+        f"an AUC of {area:.2f}": abs(area - stated.estimates["auc"].estimate) > 0.05,
+        f"a prevalence of {share:.2g}": not 0.8 < share / stated.prevalence < 1.25,
+    }
+    if apart := [figure for figure, far in strays.items() if far]:
         yield Finding(
             "distribution_disagrees",
             f"Calibrated risks with that --risk-distribution would have {listed(apart)}, which is "
