@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import labshift
-from labshift.estimators.screening import entry_order
+from labshift.estimators.network_training import entry_order
 from labshift.estimators.shifts import estimate_shifts
 from labshift.models import Blend, CoxBlend, Lasso, Network, RobustCoxLasso, RobustLasso
 from labshift.training.registry import make_model

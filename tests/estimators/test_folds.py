@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.stats import kstest
 
-from labshift.estimators.draws import uniform_draws
-from labshift.estimators.folds import assign_folds
+from labshift.estimators.folds import assign_folds, uniform_draws
 
 rng = np.random.default_rng
 

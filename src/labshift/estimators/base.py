@@ -14,8 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.errors import InputError
 from labshift.core.settings import YES_OR_NO
-from labshift.estimators.draws import FOLD_STREAM, uniform_draws
-from labshift.estimators.folds import by_first_appearance, folds_from_draws
+from labshift.estimators.folds import (
+    FOLD_STREAM,
+    by_first_appearance,
+    folds_from_draws,
+    uniform_draws,
+)
 
 
 class OwnEstimator(BaseEstimator):

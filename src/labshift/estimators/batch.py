@@ -9,8 +9,7 @@ from scipy.special import logit
 from sklearn.base import clone
 
 from labshift.core.arrays import Bools, Floats
-from labshift.estimators.draws import FOLD_STREAM, uniform_draws
-from labshift.estimators.folds import deal
+from labshift.estimators.folds import FOLD_STREAM, deal, uniform_draws
 from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
 from labshift.estimators.loss import choose_lambda, mean_and_error
 from labshift.estimators.network import Network

@@ -10,11 +10,10 @@ from labshift.core.errors import unknown
 from labshift.estimators.base import inner_splits
 from labshift.estimators.cox import TIES, HazardModel
 from labshift.estimators.cox_path import CoxData
-from labshift.estimators.draws import seed_of
+from labshift.estimators.folds import codes_of, seed_of
 from labshift.estimators.loss import CoxLoss, Loss
 from labshift.estimators.path import DEFAULT_TOL
 from labshift.estimators.penalised import Adaptive, Blended, Penalised, Robust
-from labshift.estimators.shifts import codes_of
 
 
 class TunedCox(HazardModel, Penalised):

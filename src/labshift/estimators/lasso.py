@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from labshift.core.arrays import Floats
 from labshift.estimators.base import LinearClassifier, inner_splits
-from labshift.estimators.draws import seed_of
+from labshift.estimators.folds import seed_of
 from labshift.estimators.loss import LogisticLoss, Loss, Tuned
 from labshift.estimators.path import DEFAULT_TOL
 from labshift.estimators.penalised import Adaptive, Blended, Penalised, Robust

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from labshift.core.arrays import Floats
 from labshift.estimators.base import LinearClassifier, numbers, row_weights
-from labshift.estimators.shifts import codes_of
+from labshift.estimators.folds import codes_of
 from labshift.stats.conditional import fit_conditional, informative
 from labshift.stats.logistic import LogisticFit, fit_logistic
 from labshift.stats.newton import spanning, within

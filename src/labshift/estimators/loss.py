@@ -11,8 +11,9 @@ from scipy.special import expit
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import has_three_values
 from labshift.estimators.cox_path import CoxData, cox_path
+from labshift.estimators.folds import codes_of
 from labshift.estimators.path import Path, Penalty, fit_path, solve_paths
-from labshift.estimators.shifts import Shifts, codes_of, estimate_shifts
+from labshift.estimators.shifts import Shifts, estimate_shifts
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
 from labshift.stats.concordance import concordance
@@ -66,29 +67,20 @@ class Loss(ABC):
         """The one that fits best beside this score."""
 
     @abstractmethod
-    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
-        """With each fold's summed held-out deviance."""
-
-    @abstractmethod
-    def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
-        """As `_path`, with each fit's penalties divided by its own row of `sizes`."""
+    def _path(self, X: Floats, penalty: Penalty, sizes: Floats | None) -> tuple[Path, Floats]:
+        """With each fold's summed held-out deviance. `sizes` divide each fit's penalties."""
 
     @abstractmethod
     def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:
         """For each mask of training rows, the coefficients at the last lambda."""
 
-    def tuned(self, X: Floats, penalty: Penalty, charge: Floats | None = None) -> Tuned:
+    def tuned(
+        self, X: Floats, penalty: Penalty, charge: Floats | None = None, sizes: Floats | None = None
+    ) -> Tuned:
         """Any `charge` times the squared coefficients is added to the loss, held out or not."""
         if charge is not None:
             penalty = replace(penalty, ridge=charge + _ridge_of(penalty, len(charge)))
-        return self._choose(*self._path(X, penalty), penalty, charge)
-
-    def adaptively_tuned(self, X: Floats, penalty: Penalty, sizes: Floats) -> Tuned:
-        return self._choose(*self._adaptive_path(X, penalty, sizes), penalty)
-
-    def _choose(
-        self, path: Path, sums: Floats, penalty: Penalty, charge: Floats | None = None
-    ) -> Tuned:
+        path, sums = self._path(X, penalty, sizes)
         deviance, error = mean_and_error(sums, self.splits[1].sum(axis=1))
         if charge is not None:
             deviance = deviance + path.coefs**2 @ charge
@@ -163,7 +155,9 @@ class LogisticLoss(Loss):
             fit_logistic(np.ones((len(score), 1)), self.y, score - centre).coef[0] - centre
         )
 
-    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
+    def _path(self, X: Floats, penalty: Penalty, sizes: Floats | None) -> tuple[Path, Floats]:
+        if sizes is not None:
+            return self._adaptive_path(X, penalty, sizes)
         splits = self.splits[0][None], self.splits[1][None]
         settings = self.lambdas, penalty, self.tol, self.stop_early
         solved = solve_paths(X[None], self.y[None], splits, *settings)
@@ -222,13 +216,9 @@ class CoxLoss(Loss):
         data, best = replace(self.data, X=X), tuned.path.lambdas[[tuned.chosen]]
         return cox_path(data, self.splits, best, tuned.penalty, self.tol).last_fits
 
-    def _path(self, X: Floats, penalty: Penalty) -> tuple[Path, Floats]:
-        path = cox_path(replace(self.data, X=X), self.splits, self.lambdas, penalty, self.tol)
-        return path, path.deviance
-
-    def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
-        data = replace(self.data, X=X)
-        path = cox_path(data, self.splits, self.lambdas, penalty, self.tol, 1 / sizes)
+    def _path(self, X: Floats, penalty: Penalty, sizes: Floats | None) -> tuple[Path, Floats]:
+        data, adaptive = replace(self.data, X=X), None if sizes is None else 1 / sizes
+        path = cox_path(data, self.splits, self.lambdas, penalty, self.tol, adaptive)
         return path, path.deviance
 
     def _last(self, X: Floats, penalty: Penalty, lambdas: Floats, train: Bools) -> Floats:

@@ -18,11 +18,12 @@ from labshift.estimators.base import (
     numbers,
     row_weights,
 )
-from labshift.estimators.draws import seed_of
+from labshift.estimators.folds import seed_of
 from labshift.estimators.network_training import (
     Inputs,
     Method,
     Shape,
+    entry_order,
     forward,
     kernel_rows,
     layers_of,
@@ -31,7 +32,6 @@ from labshift.estimators.network_training import (
     train,
     weight_count,
 )
-from labshift.estimators.screening import entry_order
 from labshift.stats.logistic import softplus
 
 NEURALNET: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Train networks of a given shape, on inputs prepared for the optimiser."""
+"""Train networks of a given shape, on inputs screened and prepared for the optimiser."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, ndtri
 
 from labshift.core.arrays import Floats, Ints
-from labshift.estimators.draws import WEIGHT_STREAM, uniform_draws
+from labshift.estimators.folds import WEIGHT_STREAM, uniform_draws
 from labshift.estimators.kernels.backprop import TILE, Net
 from labshift.estimators.kernels.optimisers import MEMORY, lbfgs, rprop
 from labshift.estimators.kernels.simd import aligned_zeros, lanes_of
 
 # The loss's rough curvature, per row, in the summed input of a hidden unit and of the output.
 _HIDDEN_CURVATURE, _OUTPUT_CURVATURE = 0.02, 0.05
+_STEP, _STEPS_A_COLUMN = 0.1, 50
 
 
 class Method(NamedTuple):
@@ -154,3 +155,24 @@ def forward(signal: Floats, coefs: list[Floats], intercepts: list[Floats]) -> Fl
     for coef, intercept in zip(coefs[:-1], intercepts, strict=False):
         signal = expit(signal @ coef + intercept)
     return signal @ coefs[-1][:, 0] + intercepts[-1][0]
+
+
+def entry_order(X: Floats, y: Floats, weights: Floats, count: int) -> Ints:
+    """The first columns that forward stagewise regression takes up, much as a lasso would.
+
+    Unlike a ranking by correlation, it skips a near copy, and finds a column that cancels noise.
+    """
+    shares = weights / (weights.sum() or 1.0)
+    columns = (X - shares @ X) * np.sqrt(shares)[:, None]
+    sizes = np.linalg.norm(columns, axis=0)
+    columns /= np.where(sizes > 1e-12 * np.abs(X).max(axis=0), sizes, np.inf)
+    links = y * np.sqrt(shares) @ columns
+    overlaps: dict[int, Floats] = {}
+    for _ in range(count * _STEPS_A_COLUMN):
+        best = int(np.abs(links).argmax())
+        if best not in overlaps:
+            overlaps[best] = columns[:, best] @ columns
+            if len(overlaps) == count:
+                break
+        links -= _STEP * links[best] * overlaps[best]
+    return np.array(list(overlaps))

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from labshift.core.arrays import Floats
 from labshift.core.errors import InputError
 from labshift.estimators.base import BinaryClassifier, row_weights
-from labshift.estimators.draws import seed_of
+from labshift.estimators.folds import codes_of, seed_of
 from labshift.estimators.lasso import Lasso, RobustLasso
 from labshift.estimators.penalised import Robust
-from labshift.estimators.shifts import codes_of, estimate_shifts
+from labshift.estimators.shifts import estimate_shifts
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged
 from labshift.estimators.sklearn_adapter.inner_folds import keep_groups_together

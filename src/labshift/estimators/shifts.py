@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Floats
 from labshift.core.cohort import has_three_values
 from labshift.core.errors import InputError
+from labshift.estimators.folds import codes_of
 from labshift.pooling.lab_variance import lab_variance
 
 
@@ -59,10 +59,3 @@ def estimate_shifts(
     offsets = np.zeros((len(labs.offsets), len(tau2)))
     offsets[:, shifting] = labs.offsets
     return Shifts(markers - offsets[codes], variance, tau2, offsets)
-
-
-def codes_of(name: str, labels: ArrayLike, rows: int) -> Ints:
-    labels = np.asarray(labels)
-    if labels.shape != (rows,):
-        raise InputError(f"{name} needs one label for each of the {rows} rows.")
-    return pd.factorize(labels, use_na_sentinel=False)[0]

@@ -13,10 +13,9 @@ from scipy.interpolate import CubicSpline
 from scipy.special import expit, logit, ndtri
 from scipy.stats import t
 
-from labshift.evaluation.treatment.ceiling import range_ceiling
-from labshift.evaluation.treatment.gain import Scores
+from labshift.evaluation.treatment.gain import Scores, range_ceiling
+from labshift.evaluation.treatment.marker import fit_splines, spline_basis
 from labshift.evaluation.treatment.ranks import percentile_bins
-from labshift.evaluation.treatment.rule import fit_splines, spline_basis
 
 SKEWED_TRIAL = Path(__file__).parents[2] / "inputs" / "other" / "skewed_trial.csv"
 EVEN = np.full(100, 0.01)

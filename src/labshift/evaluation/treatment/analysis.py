@@ -13,20 +13,18 @@ from labshift.core.finding import Finding
 from labshift.engine.workers import Workers
 from labshift.evaluation.splits import Folds, site_splits
 from labshift.evaluation.treatment import ranking, single_markers
-from labshift.evaluation.treatment.ceiling import range_ceiling
 from labshift.evaluation.treatment.design import (
     DETAILED_MARKERS,
     MOST_SITE_FOLDS,
     Treatment,
     patient_splits,
 )
-from labshift.evaluation.treatment.gain import Advice, Scores
+from labshift.evaluation.treatment.gain import Advice, Scores, range_ceiling
 from labshift.evaluation.treatment.judging import Judge, draws_among, marker_advice
 from labshift.evaluation.treatment.many_markers import cross_fit, on_normal_scores, uses_ranks
-from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.marker import Marker, for_rule
 from labshift.evaluation.treatment.measures import Bootstrap, Policy, bootstrap
 from labshift.evaluation.treatment.ranking import Row
-from labshift.evaluation.treatment.rule import for_rule
 from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
 from labshift.pooling.pooled import Pooled
 from labshift.preprocessing.transform import OF_SHARES, transformed
@@ -183,12 +181,11 @@ class Analysis:
             rule, column, levels = for_rule(marker), self.column[name], self.cohort.levels.get(name)
             self.measures[name] = single_markers.corrected_rows(draws, self.policy)
             self.ceilings[name] = single_markers.ceiling(rule, draws, least)
-            described = single_markers.Described(
-                marker, rule, values[marker.rows, column], draws, levels, self.settings.event_is_bad
-            )
-            self.treats[name] = described.share_treated(least)
-            self.add("curves", described.curve_rows(least), marker=name)
-            self.add("cutoffs", described.cutoff_rows(least), marker=name)
+            own, bad = values[marker.rows, column], self.settings.event_is_bad
+            described = single_markers.Described(marker, rule, own, draws, levels, bad, least)
+            self.treats[name] = described.share_treated()
+            self.add("curves", described.curve_rows(), marker=name)
+            self.add("cutoffs", described.cutoff_rows(), marker=name)
             self.add("calibration", described.calibration_rows(), marker=name)
             if np.ptp(self.site_folds.number[marker.rows]):
                 by_site = draws_among(marker.trial, marker.rows, [self.site_folds])
@@ -205,5 +202,5 @@ class Analysis:
             self.findings.append(Finding("not_compared", explanation))
             return
         one, other = self._bootstrap(pair)
-        rows = single_markers.difference_rows(one, other, self.policy)
+        rows = single_markers.corrected_rows(one, self.policy, less=other)
         self.add("comparison", rows, marker=first, reference=second, n=len(pair[0].rows))

@@ -1,7 +1,5 @@
 """Tests of one marker: balance, the interaction, calibration by arm and separation."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.special import chdtrc
@@ -127,14 +125,8 @@ def _effective_size(group: Trial, weights: Floats, influence: Floats, rate: floa
     return size / design_effect(influence, group.repeats)
 
 
-class RiskGroup(NamedTuple):
-    n: int
-    expected: float
-    observed: Estimate
-
-
-def calibration(marker: Marker, arm: int) -> tuple[list[RiskGroup], float]:
-    """One arm in up to ten groups of fitted risk, and Hosmer and Lemeshow's p-value."""
+def calibration(marker: Marker, arm: int) -> tuple[list[tuple[int, float, Estimate]], float]:
+    """Size, expected and observed rate in up to ten groups of an arm, and Hosmer-Lemeshow's p."""
     rows = np.flatnonzero((marker.trial.arm == arm) & marker.trial.known)
     position, weights = marker.position[rows], marker.trial.weights
     count = min(_MOST_GROUPS, len(rows) // _SMALLEST_GROUP)
@@ -143,17 +135,15 @@ def calibration(marker: Marker, arm: int) -> tuple[list[RiskGroup], float]:
     groups, statistic = [], 0.0
     for number in np.unique(group):
         members = rows[group == number]
-        part, risk = (
-            marker.trial.take(members),
-            marker.apparent.risks[arm, marker.position[members], 0],
-        )
+        part = marker.trial.take(members)
+        risk = marker.apparent.risks[arm, marker.position[members], 0]
         expected = float(np.average(risk, weights=weights[members]))
         observed = observed_rate(part, weights[members])
         influence = weights[members] * (part.bad - risk)
         size = _effective_size(part, weights[members], influence, expected)
         spread = max(expected * (1 - expected), 1e-9)
         statistic += size * (observed.estimate - expected) ** 2 / spread
-        groups.append(RiskGroup(len(members), expected, observed))
+        groups.append((len(members), expected, observed))
     if len(groups) < 3:
         return [], np.nan
     return groups, float(chdtrc(len(groups) - 2, statistic))

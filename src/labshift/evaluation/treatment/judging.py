@@ -14,11 +14,10 @@ from labshift.evaluation.splits import Folds
 from labshift.evaluation.treatment import diagnostics
 from labshift.evaluation.treatment.design import MOST_CATEGORIES
 from labshift.evaluation.treatment.gain import Advice
-from labshift.evaluation.treatment.marker import Marker
+from labshift.evaluation.treatment.marker import Marker, for_rule
 from labshift.evaluation.treatment.measures import Policy, measures
 from labshift.evaluation.treatment.ranking import Row, gain_row
 from labshift.evaluation.treatment.ranks import blocks_of
-from labshift.evaluation.treatment.rule import for_rule
 from labshift.evaluation.treatment.single_markers import reported_measures
 from labshift.evaluation.treatment.trial import Trial
 

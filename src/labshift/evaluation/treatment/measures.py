@@ -8,15 +8,13 @@ import numpy as np
 from labshift.core.arrays import Floats
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.evaluation.treatment.marker import Marker, MarkerFit, over_values
-from labshift.evaluation.treatment.rule import for_rule
+from labshift.evaluation.treatment.marker import Marker, MarkerFit, for_rule, over_values
 from labshift.evaluation.treatment.rules import treats
 from labshift.evaluation.treatment.trial import Trial
 
 Measures = dict[tuple[str, str], Floats]
 """One value for each weighting, and any panel's markers, by estimator and measure."""
 
-_NEVER_NEGATIVE = ("p_neg", "variance", "total_gain")
 _CELLS_A_BATCH = 200_000  # Rows times samples: enough to vectorise, and little enough for a cache.
 _FEWEST_A_BATCH = 8  # The solver fits so many side by side.
 
@@ -118,11 +116,6 @@ class Resampled:
         optimism = (self.own - self.original)[defined].mean()
         lower, upper = np.quantile(self.own[defined], [0.025, 0.975], method="weibull") - optimism
         return float(self.apparent - optimism), float(lower), float(upper)
-
-
-def within_range(measure: str, values: tuple[float, ...]) -> tuple[float, ...]:
-    """Corrected values, kept to what the measure can be."""
-    return tuple(np.clip(values, 0 if measure in _NEVER_NEGATIVE else -1, 1).tolist())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The tables that describe one marker at a time."""
+"""One marker at a time: its measures, its curves and the values at which the decision changes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from labshift.core.arrays import Floats
-from labshift.evaluation.treatment import curves, diagnostics
-from labshift.evaluation.treatment.ceiling import range_ceiling
-from labshift.evaluation.treatment.gain import Advice, Scores
+from labshift.evaluation.treatment.diagnostics import calibration, observed_rate
+from labshift.evaluation.treatment.gain import Advice, Scores, range_ceiling
 from labshift.evaluation.treatment.marker import Marker
-from labshift.evaluation.treatment.measures import Bootstrap, Policy, within_range
+from labshift.evaluation.treatment.measures import Bootstrap, Policy
 from labshift.evaluation.treatment.ranking import Row
 from labshift.evaluation.treatment.rules import treats
 
@@ -18,6 +17,7 @@ ARMS = ("untreated", "treated")
 CURVES = [f"{name}{end}" for name in (*ARMS, "effect") for end in ("", "_lower", "_upper")]
 LIMITS = ("estimate", "lower", "upper")
 
+_NEVER_NEGATIVE = ("p_neg", "variance", "total_gain")
 _PERCENTILES = np.arange(1, 100, 2)
 
 
@@ -27,22 +27,17 @@ def reported_measures(policy: Policy) -> list[tuple[str, str]]:
     return model + [("empirical", name) for name in decision]
 
 
-def corrected_rows(draws: Bootstrap, policy: Policy) -> list[Row]:
-    return [
-        {"estimator": key[0], "measure": key[1], "apparent": measure.apparent}
-        | dict(zip(LIMITS, within_range(key[1], measure.corrected()), strict=True))
-        for key in reported_measures(policy)
-        for measure in [draws.measures[key]]
-    ]
-
-
-def difference_rows(first: Bootstrap, second: Bootstrap, policy: Policy) -> list[Row]:
-    return [
-        {"estimator": key[0], "measure": key[1], "apparent": gap.apparent}
-        | dict(zip(LIMITS, gap.corrected(), strict=True))
-        for key in reported_measures(policy)
-        for gap in [first.measures[key] - second.measures[key]]
-    ]
+def corrected_rows(draws: Bootstrap, policy: Policy, less: Bootstrap | None = None) -> list[Row]:
+    """One marker's measures, kept to what each can be, or their differences from another's."""
+    rows = []
+    for key in reported_measures(policy):
+        measure = draws.measures[key] - less.measures[key] if less else draws.measures[key]
+        limits = np.array(measure.corrected())
+        if less is None:
+            limits = limits.clip(0 if key[1] in _NEVER_NEGATIVE else -1, 1)
+        row = {"estimator": key[0], "measure": key[1], "apparent": measure.apparent}
+        rows.append(row | dict(zip(LIMITS, limits.tolist(), strict=True)))
+    return rows
 
 
 def ceiling(rule: Marker, draws: Bootstrap, least_benefit: float) -> float:
@@ -56,7 +51,7 @@ def ceiling(rule: Marker, draws: Bootstrap, least_benefit: float) -> float:
         )
     limit = np.nanquantile(draws.measures["model", "gain"].own, 0.975, method="weibull")
     # A small category with no events looks certain to the bootstrap, but not to its own interval.
-    _, lower, upper = curves.level_bands(rule)[2] - least_benefit
+    _, lower, upper = level_bands(rule)[2] - least_benefit
     shares = np.bincount(rule.position) / len(rule.position)
     return float(max(limit, min((-shares * lower).max(), (shares * upper).max())))
 
@@ -78,44 +73,58 @@ class Described:
     draws: Bootstrap
     levels: tuple[str, ...] | None
     event_is_bad: bool
+    least_benefit: float
 
-    def curve_rows(self, least_benefit: float) -> Iterator[Row]:
+    def curve_rows(self) -> Iterator[Row]:
         """The chance of the user's event in each arm, and the benefit, along the marker."""
         rule, places = self.rule, list[Row]()
         if self.draws.lines is None:
-            bands = curves.level_bands(rule)
+            bands = level_bands(rule)
             for value, size in zip(*np.unique(self.values, return_counts=True), strict=True):
                 level = self.levels[int(value)] if self.levels else f"{value:g}"
                 places.append({"level": level, "n": size})
         else:
             rows = np.argsort(self.values)[_PERCENTILES * len(self.values) // 100]
-            bands = curves.curve_bands(rule, self.draws.lines, rule.values[rule.position[rows]])
+            bands = curve_bands(rule, self.draws.lines, rule.values[rule.position[rows]])
             for percentile, value in zip(_PERCENTILES, self.values[rows], strict=True):
                 places.append({"percentile": percentile, "value": value})
         bands[:2] = self._chances(bands[:2])
         for place, band in zip(places, bands.reshape(len(CURVES), -1).T, strict=True):
             row = place | dict(zip(CURVES, band, strict=True))
-            yield row | {"treat": bool(treats(row["effect"], least_benefit))}
+            yield row | {"treat": bool(treats(row["effect"], self.least_benefit))}
 
-    def cutoff_rows(self, least_benefit: float) -> Iterator[Row]:
+    def cutoff_rows(self) -> Iterator[Row]:
+        """Where a ranked marker's rule changes its advice.
+
+        From `lower` to `upper` the effect's 95% band holds the least benefit. A limit is infinite
+        where the band holds it as far as the marker was seen.
+        """
         if self.draws.lines is None:
             return
-        for cutoff in curves.cutoffs(self.rule, self.draws.lines, self.values, least_benefit):
+        effect, lower, upper = curve_bands(self.rule, self.draws.lines, self.rule.values)[2]
+        certainty = np.maximum(lower - self.least_benefit, self.least_benefit - upper)
+        positive = treats(effect, self.least_benefit)
+        ordered, sizes = np.sort(self.values), np.bincount(self.rule.position)
+        ends = sizes.cumsum()
+        middles = ordered[ends - 1 - sizes // 2]
+        for left in np.flatnonzero(np.diff(positive)).tolist():
+            cutoff = _roundest_between(ordered[ends[left] - 1], ordered[ends[left]])
             yield {
-                "cutoff": cutoff.value,
-                "lower": cutoff.lower,
-                "upper": cutoff.upper,
-                "percentile": 100 * np.mean(self.values < cutoff.value),
-                "treat": "above" if cutoff.treat_above else "below",
+                "cutoff": cutoff,
+                "lower": _first_certain(middles[left::-1], certainty[left::-1], -np.inf),
+                "upper": _first_certain(middles[left + 1 :], certainty[left + 1 :], np.inf),
+                "percentile": 100 * np.mean(self.values < cutoff),
+                "treat": "above" if positive[left + 1] else "below",
             }
 
-    def share_treated(self, least_benefit: float) -> float:
-        return float(treats(self.rule.apparent.effect, least_benefit)[self.rule.position].mean())
+    def share_treated(self) -> float:
+        treated = treats(self.rule.apparent.effect, self.least_benefit)
+        return float(treated[self.rule.position].mean())
 
     def calibration_rows(self) -> Iterator[Row]:
         """Nothing for categories, whose fitted risks are the observed ones."""
         for arm, name in enumerate(() if self.marker.categorical else ARMS):
-            groups, p_value = diagnostics.calibration(self.marker, arm)
+            groups, p_value = calibration(self.marker, arm)
             for size, expected, (observed, _, lower, upper) in groups:
                 rates = self._chances(np.array([[observed, lower, upper]]))[0]
                 yield {
@@ -129,3 +138,46 @@ class Described:
     def _chances(self, risks: Floats) -> Floats:
         """Along the second axis run an estimate, its lower limit and its upper."""
         return risks if self.event_is_bad else 1 - risks[:, [0, 2, 1]]
+
+
+def curve_bands(marker: Marker, resampled_lines: Floats, values: Floats) -> Floats:
+    """Untreated risk, treated risk and effect; by estimate, lower and upper limit; by value."""
+    assert marker.apparent.lines is not None
+    fitted, resampled = (
+        np.stack([*risks, risks[0] - risks[1]])
+        for risks in (
+            marker.curves(fitted_lines, values)
+            for fitted_lines in (marker.apparent.lines, resampled_lines)
+        )
+    )
+    limits = np.quantile(np.sort(resampled), [0.025, 0.975], axis=2, method="weibull")
+    return np.stack([fitted[..., 0], *limits], axis=1)
+
+
+def level_bands(marker: Marker) -> Floats:
+    """As `curve_bands`, for categories: Wilson's intervals, and Newcombe's for the difference."""
+    trial = marker.trial
+    bands = np.empty((3, 3, len(marker.values)))
+    for arm, level in np.ndindex(2, len(marker.values)):
+        rows = np.flatnonzero((trial.arm == arm) & (marker.position == level))
+        rate = observed_rate(trial.take(rows), trial.weights[rows])
+        bands[arm, :, level] = rate.estimate, rate.lower, rate.upper
+    effect, reach = bands[0, 0] - bands[1, 0], bands[:2, 1:] - bands[:2, :1]
+    down, up = np.hypot(reach[0, 0], reach[1, 1]), np.hypot(reach[0, 1], reach[1, 0])
+    bands[2] = effect, effect - down, effect + up
+    return bands
+
+
+def _roundest_between(low: float, high: float) -> float:
+    """A cut-off that can be printed in full, so that the rule as printed is the rule as fitted."""
+    middle = (low + high) / 2
+    rounded = (float(f"{middle:.{figures}g}") for figures in range(1, 16))
+    return next((value for value in (0.0, *rounded) if low < value < high), float(middle))
+
+
+def _first_certain(values: Floats, certainty: Floats, otherwise: float) -> float:
+    certain = np.flatnonzero(certainty > 0)
+    if not len(certain):
+        return otherwise
+    around = slice(max(certain[0] - 1, 0), certain[0] + 1)
+    return float(np.interp(0, certainty[around], values[around]))
