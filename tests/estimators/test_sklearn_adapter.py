@@ -24,10 +24,9 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.utils import all_estimators
 
 from labshift import InputError
-from labshift.commands.record import identified
 from labshift.models import AdaptiveLasso, LabRobust, Lasso, Logistic, Network, RobustLasso
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.storage.run_record import record_text
+from labshift.storage.run_record import identified, record_text
 from labshift.training.recipe import Recipe
 from labshift.training.trained import check_recipe, train
 
