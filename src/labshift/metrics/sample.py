@@ -163,7 +163,7 @@ class Sample:
 
     def bessel(self, shares: Floats) -> float:
         """The divisor that frees influences of the bias from centring rows with these shares."""
-        return math.sqrt(max(1 - shares @ shares, 1e-12))
+        return math.sqrt(max(1 - float(shares @ shares), 1e-12))
 
     def variance_of(self, influence: Floats) -> float:
         """Of an estimate on which the rows have these influences."""

@@ -140,7 +140,7 @@ class SurvivalThresholds(Thresholds):
             of_all, on_all = _benefit_of(everyone, *overall, at)
             spreads = judged.variance_of(influence), judged.variance_of(influence - on_all)
             found.append([(value, value - of_all), spreads])
-        values, variances = np.moveaxis(found, 0, -1)
+        values, variances = np.array(found).transpose(1, 2, 0)
         errors = np.sqrt(variances * inflation)
         limits = timed_limits(values, errors, thresholds, kish_size(sample.weights))
         return np.stack([values, errors, *limits], axis=1)
