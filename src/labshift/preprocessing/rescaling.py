@@ -9,7 +9,7 @@ import numpy as np
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.stored import Part
-from labshift.preprocessing.step import Preprocessing, Saved, Step, each
+from labshift.preprocessing.step import Saved, Step, each
 from labshift.preprocessing.transform import OF_SHARES
 
 _LARGEST_EXPONENT = 300
@@ -37,15 +37,14 @@ class RescalingKeys(Part):
 
 @dataclass(frozen=True, eq=False)
 class Rescaling(Step):
-    """It comes first, so all that follows sees the home lab's units. `lines` is by column."""
+    """It comes first, so all that follows sees the home lab's units. `lines` is by column.
+
+    Training has no new lab, and so learns none. See `bridging`.
+    """
 
     OF_SHARES: ClassVar = False
 
     lines: Mapping[int, Line]
-
-    @classmethod
-    def learn(cls, asked: Preprocessing, cohort: Cohort) -> None:
-        """Training has no new lab. See `bridging` and `controls`."""
 
     @classmethod
     def restore(cls, model: Saved) -> Self | None:

@@ -67,9 +67,9 @@ class Step(ABC):
     """To add one, derive from this, and list it and its keys in `preparation`."""
 
     @classmethod
-    @abstractmethod
     def learn(cls, asked: Preprocessing, cohort: Cohort) -> Self | None:
-        """From the training rows as the earlier steps left them. None if it was not asked for."""
+        """From the training rows as the earlier steps left them. None if it has no use here."""
+        return None
 
     @classmethod
     @abstractmethod

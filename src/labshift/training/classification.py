@@ -1,23 +1,25 @@
 """Learn cases and controls with a classifier, which may be anyone's."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+import sklearn
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.finding import Finding
 from labshift.estimators.base import LinearClassifier
 from labshift.estimators.logistic import Logistic
 from labshift.estimators.network import Network
 from labshift.estimators.robust import made_robust
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged, convergence_warnings
+from labshift.estimators.sklearn_adapter.nested import parts
 from labshift.estimators.sklearn_adapter.weights import fit_weighted
 from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
@@ -25,9 +27,8 @@ from labshift.stats.conditional import fit_conditional, informative, random_inte
 from labshift.stats.logistic import fit_logistic
 from labshift.stats.newton import StratifiedFit
 from labshift.training import separation
-from labshift.training.configuring import inputs_for
 from labshift.training.inference import mean_estimator
-from labshift.training.learning import Fit, Learner, Likelihood, TrainingSet
+from labshift.training.learning import Caveat, Fit, Learner, Likelihood, TrainingSet
 from labshift.training.registry import describe_classifier, is_ours
 
 
@@ -42,7 +43,8 @@ class ClassifierFit(Fit):
     others: tuple[Any, ...] = ()
 
     def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:
-        inputs = inputs_for(self.estimator, preparation, adjusted, same_sites)
+        design = preparation.encoded(adjusted, same_sites)
+        inputs = _inputs(self.estimator, design, preparation, adjusted)
         if same_sites and self.site_intercepts:
             usual = self.estimator.intercept_[0]
             own = [self.site_intercepts.get(code, usual) for code in adjusted.site.tolist()]
@@ -68,29 +70,20 @@ class ClassifierFit(Fit):
         return np.allclose(predicted, usual)
 
 
-class Cases(NamedTuple):
-    """Who is a `case`, and how much each row counts if not all count alike."""
-
-    case: Ints
-    weights: Floats | None = None
-    caveats: tuple[Callable[[str], Finding], ...] = ()
-
-
 class Classification(Learner):
     scale = "odds"
     link, inverse_link = staticmethod(logit), staticmethod(expit)
     PLAIN = Logistic
     WITHIN_SITES = "conditional likelihood"
 
-    def cases(self, cohort: Cohort) -> Cases:
-        return Cases(cohort.events.event)
+    def cases(self, cohort: Cohort) -> tuple[Ints, Floats | None, tuple[Caveat, ...]]:
+        """Who is a case, and how much each row counts if not all count alike."""
+        return cohort.events.event, None, ()
 
     def fit(self, estimator: Any, training: TrainingSet) -> ClassifierFit:
         cohort, preparation, adjusted, design, metadata, own_levels = training
         case, weights, caveats = self.cases(cohort)
-        inputs: Any = design
-        if not is_ours(estimator):
-            inputs = inputs_for(estimator, preparation, adjusted, same_sites=True)
+        inputs = _inputs(estimator, design, preparation, adjusted)
         if weights is not None:
             rows = np.flatnonzero(weights)
             cohort, case, weights = cohort.take(rows), case[rows], weights[rows]
@@ -103,7 +96,7 @@ class Classification(Learner):
         converged, own = not warned and all_converged(estimator), {}
         if own_levels:
             own = random_intercepts(inputs @ estimator.coef_[0], case, cohort.site, weights)
-        found: Callable[[str], Finding] | None = None
+        found: Caveat | None = None
         one_outcome: tuple[str, ...] = ()
         if separation.is_complete(estimator, design, case):
             found = separation.complete
@@ -144,6 +137,31 @@ class Classification(Learner):
         )
         if own_levels:
             yield "Rows from a training site took that site's random intercept instead."
+
+
+def _inputs(estimator: Any, design: Floats, preparation: Preparation, cohort: Cohort) -> Any:
+    """For an `adjusted` cohort. A pipeline that imputes, or picks and encodes columns by name, is
+    left those jobs."""
+    if is_ours(estimator):
+        return design
+    design, steps = design.copy(order="K"), parts(estimator, tried=False)
+    imputes = any(type(step).__module__.startswith("sklearn.impute") for step in steps)
+    by_name = any(isinstance(step, sklearn.compose.ColumnTransformer) for step in steps)
+    if not (imputes or by_name):
+        return design
+    markers, numeric = cohort.markers, preparation.numeric
+    if imputes:
+        design[:, : len(numeric)] = markers[:, numeric]
+    if not by_name:
+        return design
+    table = pd.DataFrame(design, columns=preparation.columns)
+    table = table.loc[:, ~np.isin(preparation.sources, list(preparation.categories))]
+    for column in preparation.categories:
+        name = preparation.names[column]
+        labels = dict(enumerate(cohort.levels[name]))
+        table[name] = pd.Series(markers[:, column]).map(labels).astype(object)
+    names = [name for name in preparation.names if name in table]
+    return table[[*names, *table.columns.difference(names)]]
 
 
 def _risk(estimator: Any, inputs: Any, site: Ints) -> Floats:

@@ -155,8 +155,6 @@ def mean_estimator(estimators: Sequence[Any]) -> Any:
     for name in ("coef_", "intercept_"):
         if hasattr(pooled, name):
             setattr(pooled, name, np.mean([getattr(each, name) for each in estimators], axis=0))
-    if hasattr(pooled, "separated_"):
-        pooled.separated_ = any(each.separated_ for each in estimators)
     return pooled
 
 

@@ -17,6 +17,9 @@ from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
 from labshift.stats.newton import StratifiedFit
 
+Caveat = Callable[[str], Finding]
+"""A finding, given the model's name."""
+
 
 class TrainingSet(NamedTuple):
     """The `cohort` as it was read, once `adjusted` and perhaps imputed, and as a `design`.
@@ -41,14 +44,14 @@ class Fit(ABC):
     Attributes:
         one_outcome: The categories that left an unpenalised fit with no optimum.
         separation: The finding, if the fit has no optimum for any other reason.
-        caveats: Any further findings. Each is made from the model's name.
+        caveats: Any further findings.
     """
 
     estimator: Any
     converged: bool
     one_outcome: tuple[str, ...]
-    separation: Callable[[str], Finding] | None
-    caveats: tuple[Callable[[str], Finding], ...]
+    separation: Caveat | None
+    caveats: tuple[Caveat, ...]
 
     @abstractmethod
     def predict(self, preparation: Preparation, adjusted: Cohort, same_sites: bool) -> Floats:

@@ -1,7 +1,6 @@
 """The models that have names, and how a methods paragraph describes each."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,9 @@ from labshift.core.capability import FAMILIES, implementation
 from labshift.core.errors import InputError, listed, unknown
 from labshift.core.options import split_names
 from labshift.estimators.base import OwnEstimator
+from labshift.estimators.cox import Cox
+from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, Ridge, RobustLasso
+from labshift.estimators.logistic import Logistic, Stepwise
 from labshift.estimators.network import Network
 from labshift.estimators.penalised import Blended, Robust
 from labshift.estimators.robust import LabRobust, made_robust
@@ -22,38 +24,35 @@ _UNSEEN_PATH = {"stop_early": True}  # No command shows a path past its best lam
 _LASSO = "logistic regression with a lasso penalty"
 _WITHSTANDING = "trained to withstand the shifts seen between the training sites"
 ADAPTIVE = ", weighted by a ridge fit that was repeated in each tuning fold"
-# Name: class, its settings, and its description. Classes are imported when they are first used.
-_MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "lasso": ("labshift.models.Lasso", _UNSEEN_PATH, _LASSO),
-    "network": ("labshift.models.Network", {}, "a feed-forward neural network"),
-    "elastic_net": (
-        "labshift.models.ElasticNet",
-        _UNSEEN_PATH,
-        "logistic regression with an elastic-net penalty",
-    ),
-    "adaptive_lasso": ("labshift.models.AdaptiveLasso", {}, f"an adaptive lasso{ADAPTIVE}"),
-    "ridge": ("labshift.models.Ridge", _UNSEEN_PATH, "logistic regression with a ridge penalty"),
-    "logistic": ("labshift.models.Logistic", {}, "logistic regression by maximum likelihood"),
-    "cox": ("labshift.models.Cox", {}, "Cox regression by maximum partial likelihood"),
+# Name: class, its settings, and its description. Those of `sklearn.ensemble` are only named,
+# since it is slow to import.
+_MODELS: dict[str, tuple[Any, dict[str, Any], str]] = {
+    "lasso": (Lasso, _UNSEEN_PATH, _LASSO),
+    "network": (Network, {}, "a feed-forward neural network"),
+    "elastic_net": (ElasticNet, _UNSEEN_PATH, "logistic regression with an elastic-net penalty"),
+    "adaptive_lasso": (AdaptiveLasso, {}, f"an adaptive lasso{ADAPTIVE}"),
+    "ridge": (Ridge, _UNSEEN_PATH, "logistic regression with a ridge penalty"),
+    "logistic": (Logistic, {}, "logistic regression by maximum likelihood"),
+    "cox": (Cox, {}, "Cox regression by maximum partial likelihood"),
     "stepwise": (
-        "labshift.models.Stepwise",
+        Stepwise,
         {},
         "logistic regression with stepwise selection by AIC, in both directions",
     ),
     "forest": (
-        "sklearn.ensemble.RandomForestClassifier",
+        "RandomForestClassifier",
         {"n_estimators": 300, "min_samples_leaf": 3},
         "scikit-learn's random forest",
     ),
     "boosting": (
-        "sklearn.ensemble.HistGradientBoostingClassifier",
+        "HistGradientBoostingClassifier",
         # Shallow, slow trees suit cohorts of hundreds. Early stopping would split a patient's rows.
         {"max_depth": 3, "learning_rate": 0.05, "max_iter": 150, "early_stopping": False},
         "scikit-learn's histogram gradient boosting",
     ),
-    "robust_lasso": ("labshift.models.RobustLasso", _UNSEEN_PATH, _LASSO),
+    "robust_lasso": (RobustLasso, _UNSEEN_PATH, _LASSO),
     "blend": (
-        "labshift.models.Blend",
+        Blend,
         {},
         "the mean of three linear scores (a lasso, a ridge regression and a sum of single-marker "
         "effects)",
@@ -62,7 +61,7 @@ _MODELS: dict[str, tuple[str, dict[str, Any], str]] = {
 MODEL_NAMES = tuple(_MODELS)
 _ROBUST = "robust_"
 
-_NAME_OF_CLASS = {path.rpartition(".")[2]: name for name, (path, _, _) in _MODELS.items()}
+_NAME_OF_CLASS = {getattr(kind, "__name__", kind): name for name, (kind, *_) in _MODELS.items()}
 _RULES = {"min": "the least deviance", "1se": "one standard error above the least deviance"}
 
 
@@ -72,9 +71,9 @@ def make_model(name: str, **options: Any) -> Any:
         return made_robust(make_model(name.removeprefix(_ROBUST), **options))
     if name not in _MODELS:
         raise unknown("model", name, MODEL_NAMES)
-    path, settings, _ = _MODELS[name]
-    module, _, class_name = path.rpartition(".")
-    return with_options(getattr(import_module(module), class_name)(**settings), name, options)
+    kind, settings, _ = _MODELS[name]
+    kind = getattr(sklearn.ensemble, kind) if isinstance(kind, str) else kind
+    return with_options(kind(**settings), name, options)
 
 
 def with_options(estimator: Any, name: str, options: Mapping[str, Any]) -> Any:

@@ -6,22 +6,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from labshift.core.arrays import Floats
+from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.engine.seeds import stream
 from labshift.estimators.kernels.moments import moments
-from labshift.estimators.sklearn_adapter.inner_folds import keep_groups_together, refuse_misrouting
+from labshift.estimators.sklearn_adapter import routing
+from labshift.estimators.sklearn_adapter.inner_folds import (
+    group_splitter,
+    keep_groups_together,
+    refuse_misrouting,
+)
 from labshift.preprocessing.imputation.mice import Imputations, impute
-from labshift.preprocessing.preparation import Preparation
+from labshift.preprocessing.preparation import SITE, Preparation
 from labshift.preprocessing.terms.expansion import sway
 from labshift.training import separation
-from labshift.training.configuring import configured, fresh, group_inner_folds, metadata_for
 from labshift.training.learning import Fit, Learning, TrainingSet
 from labshift.training.recipe import Recipe
+from labshift.training.registry import is_ours
+
+_SITE_INTERCEPT_SD = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,8 +174,8 @@ def _fitted(
     design = preparation.encoded(adjusted, same_sites=True)
     if not design.shape[1]:
         raise ValueError("no marker varies in the training rows")
-    estimator = configured(recipe, preparation, len(cohort), seed)
-    metadata = partial(metadata_for, recipe, estimator, preparation, seed=seed)
+    estimator = _configured(recipe, preparation, len(cohort), seed)
+    metadata = partial(_metadata_for, recipe, estimator, preparation, seed=seed)
     own_levels = recipe.stratified and bool(recipe.site_intercepts)
     rows = TrainingSet(cohort, preparation, adjusted, design, metadata, own_levels)
     return recipe.learner.fit(estimator, rows), _spread(recipe, estimator, design)
@@ -199,8 +207,8 @@ def _spread(recipe: Recipe, estimator: Any, design: Floats) -> Floats:
 
 def check_recipe(recipe: Recipe, cohort: Cohort, resampled: bool = False) -> None:
     """Refuse, before anything is fitted, what training on these rows or on resamples would."""
-    estimator = fresh(recipe)
-    grouped = group_inner_folds(recipe, estimator, cohort, seed=0) is not None or resampled
+    estimator = _fresh(recipe)
+    grouped = _group_inner_folds(recipe, estimator, cohort, seed=0) is not None or resampled
     refuse_misrouting(estimator, dict.fromkeys(["site", "groups"] if grouped else ["site"]))
     if resampled:
         keep_groups_together(
@@ -214,3 +222,68 @@ def check_recipe(recipe: Recipe, cohort: Cohort, resampled: bool = False) -> Non
                 f"{recipe.name} takes no negative numbers, and there are some in {listed(names)}. "
                 "Choose another model, or put a MinMaxScaler(clip=True) before it in a pipeline."
             )
+
+
+def _metadata_for(
+    recipe: Recipe, estimator: Any, preparation: Preparation, cohort: Cohort, seed: int
+) -> dict[str, Any]:
+    """What the estimator may ask for. Its inner folds are made to respect any groups."""
+    metadata = {
+        "site": cohort.site,
+        "continuous": preparation.made_of(preparation.continuous),
+    }
+    if recipe.stratified:
+        metadata["strata"] = cohort.own_site
+    if (groups := _group_inner_folds(recipe, estimator, cohort, seed)) is not None:
+        metadata["groups"] = groups
+    return metadata
+
+
+def _group_inner_folds(recipe: Recipe, estimator: Any, cohort: Cohort, seed: int) -> Ints | None:
+    groups = _groups(recipe, cohort)
+    if groups is None and (splitter := group_splitter(estimator)) is not None:
+        if cohort.patient is None and not recipe.tune_by_site:
+            raise InputError(
+                f"In {recipe.name}, {type(splitter).__name__} needs groups of rows. Give --patient "
+                "to keep patients together, --tune-by-site for sites, or a number of folds as cv."
+            )
+        groups = np.arange(len(cohort))
+    if groups is not None:
+        keep_groups_together(estimator, cohort.events.event, groups, seed, _has_repeats(cohort))
+    return groups
+
+
+def _configured(recipe: Recipe, preparation: Preparation, rows: int, seed: int) -> Any:
+    estimator = _fresh(recipe)
+    routing.make_repeatable(estimator, seed)
+    free = preparation.sources == SITE
+    if recipe.clinical:
+        free |= preparation.made_of(np.isin(preparation.names, recipe.clinical))
+    if recipe.penalised and free.any():
+        factor = 1.0 if estimator.penalty_factor is None else np.asarray(estimator.penalty_factor)
+        estimator.penalty_factor = np.where(free, 0.0, factor)
+    if preparation.sites is not None and getattr(estimator, "ridge", 0) is None:
+        # A vague prior keeps the intercepts identified when tuning leaves a whole site out.
+        estimator.ridge = (preparation.sources == SITE) / (rows * _SITE_INTERCEPT_SD**2)
+    return estimator
+
+
+def _fresh(recipe: Recipe) -> Any:
+    estimator = clone(recipe.estimator)
+    return estimator if is_ours(estimator) else routing.with_probabilities(estimator)
+
+
+def _has_repeats(cohort: Cohort) -> bool:
+    return cohort.patient is not None and len(np.unique(cohort.patient)) < len(cohort)
+
+
+def _groups(recipe: Recipe, cohort: Cohort) -> Ints | None:
+    """The rows that must share an inner fold."""
+    patients = cohort.patient if _has_repeats(cohort) else None
+    if not recipe.tune_by_site:
+        return patients
+    sites = cohort.site
+    if patients is not None:  # A patient seen at two sites counts with the first.
+        _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
+        sites = sites[first][patient]
+    return sites if sites.min() < sites.max() else patients

@@ -14,7 +14,7 @@ from labshift.core.finding import Finding
 from labshift.core.target import Target
 from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, known_controls
-from labshift.evaluation.results.leading import leading_markers
+from labshift.evaluation.results.markers import leading_markers
 from labshift.evaluation.risks import Procedure, Risks, one_fit
 from labshift.evaluation.splits import Split
 from labshift.predictors.export import export
@@ -24,8 +24,7 @@ from labshift.preprocessing.transform import written
 from labshift.stats.estimate import Estimate
 from labshift.training.recipe import Recipe
 from labshift.training.regression.contrasts import INTERCEPT
-from labshift.training.regression.curves import effect_curves
-from labshift.training.regression.tables import Regression, regression_of
+from labshift.training.regression.tables import Regression, effect_curves, regression_of
 from labshift.training.trained import Trained
 
 

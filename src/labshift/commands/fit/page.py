@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import matplotlib.figure
+import numpy as np
 import pandas as pd
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import expit, logit
 
-from labshift.commands.fit import figures, regression_page
+from labshift.commands.fit import regression_page
 from labshift.commands.fit.analysis import FitReport
 from labshift.commands.fit.options import FitOptions
 from labshift.commands.next_step import at_new_lab, saved_model
@@ -18,16 +21,18 @@ from labshift.evaluation.risks import THRESHOLD_FOLDS
 from labshift.intake.read import Intake
 from labshift.predictors.saved_model import SavedModel
 from labshift.reporting.claims import sentence
-from labshift.reporting.document import Block, Brief, Document, Section, ShownTable
+from labshift.reporting.document import Block, Brief, Document, Figure, Section, ShownTable
+from labshift.reporting.figures.style import GREY, SERIES, model_colours, panels
 from labshift.reporting.paper.appendix import with_paper
 from labshift.reporting.paper.data import Data
 from labshift.reporting.regression import Explaining, Explanation
 from labshift.reporting.thresholds import REACHED_METHOD, reached_claim
-from labshift.reporting.words import UNDEFINED, given_percent, number, percent, share
+from labshift.reporting.words import UNDEFINED, given_percent, number, percent, share, shortened
 
 _MOST_LISTED = 200
 _SHOWN = ("marker", "category", "coefficient", "se", "competing_coefficient", "transform")
 _UNTESTED = Claim("fit.untested")
+_MOST_DRAWN = 25
 
 
 def document(
@@ -41,7 +46,7 @@ def document(
     if effects is not None and fitting.coefficients is not None:
         tables["coefficients"] = fitting.coefficients
         blocks: list[Block] = [
-            *figures.bars(model, effects, words),
+            *_bars(model, effects, words),
             _coefficients(model, fitting.coefficients, words),
         ]
         if fitting.regression:
@@ -49,7 +54,7 @@ def document(
         sections.insert(0, Section("The model", blocks))
     if fitting.curves is not None:
         tables["effects"] = fitting.curves
-        drawn = figures.curves(fitting.curves, words.scale)
+        drawn = _curves(fitting.curves, words.scale)
         sections.insert(0, Section("Effects of the terms", [drawn]))
     headline = None
     if (regression := fitting.regression) and regression.inference:
@@ -58,10 +63,12 @@ def document(
         sections.insert(0, Section("Tests", [regression_page.test_table(regression)]))
         methods.append(regression_page.method(regression.inference, regression.tests, words))
     told = list(_verdict(fitting, options.threshold, words))
+    markers = list(fitting.leading)
+    leading = [Claim("common.leading_markers", markers=markers)] if markers else []
     report = Document(
         title="A model to take to a new lab",
         subtitle=subtitle(model),
-        verdict=[*plain(told[:2]), *_leading(fitting), *plain(told[2:]), _UNTESTED],
+        verdict=[*plain(told[:2]), *leading, *plain(told[2:]), _UNTESTED],
         headline=headline,
         sections=sections,
         findings=fitting.findings,
@@ -76,11 +83,6 @@ def document(
         seed=options.seed,
         topics=["training"],
     )
-
-
-def _leading(fitting: FitReport) -> Iterator[Claim]:
-    if fitting.leading:
-        yield Claim("common.leading_markers", markers=list(fitting.leading))
 
 
 def _brief(answer: str, useful: bool, options: FitOptions) -> Brief:
@@ -98,7 +100,7 @@ def _brief(answer: str, useful: bool, options: FitOptions) -> Brief:
 
 def _results(fitting: FitReport, ratios: ShownTable | None, scale: str) -> Iterator[str]:
     used, among = fitting.used, counted(fitting.offered, "candidate predictor")
-    names = f": {listed(used, figures.MOST_DRAWN)}" if used else ""
+    names = f": {listed(used, _MOST_DRAWN)}" if used else ""
     yield f"The model used {f'{len(used):,}' if used else 'none'} of {among}{names}."
     if ratios and fitting.regression:
         yield regression_page.adjustment(fitting.regression, scale)
@@ -191,3 +193,59 @@ def _coefficients(model: SavedModel, exact: pd.DataFrame, words: Explanation) ->
         shown = shown.drop(columns="category")
     frame = shown.head(_MOST_LISTED).rename(columns=str.capitalize).rename(columns={"Se": "SE"})
     return ShownTable("coefficients", "Coefficients", frame, note, folded=len(shown) > 30)
+
+
+def _bars(model: SavedModel, effects: dict[str, float], words: Explanation) -> list[Figure]:
+    strongest = sorted((name for name in effects if effects[name]), key=lambda n: -abs(effects[n]))
+    if not (drawn := {name: effects[name] for name in strongest[:_MOST_DRAWN]}):
+        return []
+    which = counted(len(drawn), "strongest effect" if model.terms else "strongest term")
+    apart = ", apart from those that are plotted above" if model.terms else ""
+    caption = (
+        f"The {which}{apart}. A bar to the right raises the {words.raised}, and its label is the "
+        f"{words.scale} ratio per SD."
+    )
+    return [Figure("effects", caption, partial(_draw_bars, model.name, words.scale, drawn))]
+
+
+def _curves(table: pd.DataFrame, scale: str) -> Figure:
+    bands = " Bands are 95% intervals." if table.lower.notna().any() else ""
+    caption = (
+        f"The {scale} ratio along each marker in a term, against a patient with every median and "
+        f"every reference category.{bands}"
+    )
+    return Figure("terms", caption, partial(_draw_curves, f"{scale.capitalize()} ratio", table))
+
+
+def _draw_bars(name: str, ratio: str, effects: dict[str, float]) -> matplotlib.figure.Figure:
+    figure, (axes,) = panels(height=0.5 + 0.24 * len(effects))
+    places, sizes = -np.arange(len(effects)), np.array(list(effects.values()))
+    bars = axes.barh(places, sizes, height=0.6, color=model_colours([name])[name])
+    ratios = np.exp(sizes.clip(max=700))
+    axes.bar_label(bars, [number(r) if r < 1000 else ">1,000" for r in ratios], padding=3)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_yticks(places, [shortened(marker, 40) for marker in effects])
+    axes.set_xlabel(f"Change in log {ratio} per SD of the marker")
+    axes.grid(axis="y", visible=False)
+    axes.margins(x=0.2, y=0.02)
+    return figure
+
+
+def _draw_curves(ratio: str, curves: pd.DataFrame) -> matplotlib.figure.Figure:
+    groups = list(curves.groupby(["marker", "by"], sort=False))
+    figure, all_axes = panels(len(groups), 2 if len(groups) in (2, 4) else 3, height=2.6)
+    for axes, ((marker, by), panel) in zip(all_axes, groups, strict=True):
+        for colour, (given, line) in zip(SERIES, panel.groupby("given", sort=False), strict=False):
+            axes.plot(line.value, line.ratio, color=colour, label=f" {shortened(str(given), 16)}")
+            line = line.dropna()
+            axes.fill_between(line.value, line.lower, line.upper, color=colour, alpha=0.15, lw=0)
+        axes.axhline(1, color=GREY, linewidth=0.8)
+        axes.set(xlabel=shortened(str(marker), 30), ylabel=ratio, yscale="log")
+        low, high = axes.get_ylim()
+        axes.set_ylim(low := min(max(low, 1e-4), 0.45), high := max(min(high, 1e4), 2.2))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+        if by:
+            axes.legend(title=shortened(str(by), 20))
+    return figure

@@ -15,7 +15,7 @@ from labshift.reporting.words import number, p_value, share
 from labshift.stats.splines import written_basis
 from labshift.training.inference import Inference
 from labshift.training.regression.contrasts import WHOLE
-from labshift.training.regression.tables import NOT_IMPUTED, Regression
+from labshift.training.regression.tables import Regression
 
 _MOST_WRITTEN = 200
 _MOST_TOLD = 12
@@ -24,7 +24,7 @@ _MOST_TOLD = 12
 def adjustment(regression: Regression, scale: str) -> str:
     inference, gaps = regression.inference, f"{share(regression.incomplete)} of the rows have a gap"
     if inference is None:
-        if regression.obstacle == NOT_IMPUTED:
+        if not regression.too_wide:
             return f"No intervals are given: {gaps}, and filled in once they would be too narrow."
         return "No intervals are given, since the model has too many coefficients."
     adjusted = ["the other terms"] if regression.ratios.term.nunique() > 1 else []

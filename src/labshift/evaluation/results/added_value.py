@@ -110,11 +110,8 @@ def _of_strongest(plain: Recipe, cohort: Cohort, seed: int) -> AddedValue:
     found, _ = _column_test(plain, cohort, strongest, seed)
     if found.test != LIKELIHOOD_RATIO and cohort.patient is not None:
         # Of many sandwich variances, some are far too small by chance.
-        found = found._replace(
-            p=np.maximum(
-                found.p, _column_test(plain, replace(cohort, patient=None), strongest, seed)[0].p
-            )
-        )
+        unclustered, _ = _column_test(plain, replace(cohort, patient=None), strongest, seed)
+        found = found._replace(p=np.maximum(found.p, unclustered.p))
     return found._replace(p=found.p * offered.sum(), of=STRONGEST)
 
 
@@ -150,10 +147,8 @@ def _block_test(recipe: Recipe, cohort: Cohort, seed: int) -> tuple[AddedValue, 
         _independent(_beyond(design[:, offered], design[:, clinical], strata))
     ]
     # The chi-square's error grows as the coefficients times the root of the df, over the events.
-    if (
-        len(added) > 1
-        and (clinical.sum() + len(added)) * len(added) ** 0.5 > events / _EVENTS_NEEDED
-    ):
+    error = (clinical.sum() + len(added)) * len(added) ** 0.5
+    if len(added) > 1 and error > events / _EVENTS_NEEDED:
         return None
     if not len(added):
         return AddedValue(0.0, 0, 1.0, LIKELIHOOD_RATIO, ALL_MARKERS), 0.0

@@ -22,8 +22,8 @@ from labshift.stats.cox import RiskSets, fit_cox
 from labshift.stats.follow_up import COMPETING, EVENT
 from labshift.stats.ipcw import Censoring, rows_by
 from labshift.stats.newton import StratifiedFit
-from labshift.training.classification import Cases, Classification
-from labshift.training.learning import Learner, Learning
+from labshift.training.classification import Classification
+from labshift.training.learning import Caveat, Learner, Learning
 
 _COUNTERPARTS: dict[type, tuple[type, dict[str, Any]]] = {
     Lasso: (CoxLasso, {}),
@@ -95,9 +95,9 @@ class AtHorizon(Classification):
 
     WITHIN_SITES = "modified profile likelihood"
 
-    def cases(self, cohort: Cohort) -> Cases:
+    def cases(self, cohort: Cohort) -> tuple[Ints, Floats, tuple[Caveat, ...]]:
         weights, short = training_weights(cohort)
-        return Cases(times_of(cohort).cases(), weights, (_short_sites,) if short else ())
+        return times_of(cohort).cases(), weights, (_short_sites,) if short else ()
 
     def describe_target(self, facts: Facts) -> Iterator[str]:
         where = " at their site" if facts.sited else ""

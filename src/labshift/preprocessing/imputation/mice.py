@@ -158,12 +158,9 @@ class _Chain:
         )
         # Borrowing the donor's residual, not its value, also serves rows that are like no donor.
         drawn = values[donor] + predicted[gap, 0] - predicted[donor, 0]
-        return drawn.clip(*_reach(values[~gap]))
-
-
-def _reach(seen: Floats) -> tuple[float, float]:
-    """A marker that was never negative, such as a concentration, stays within its least value."""
-    return (seen.min() if seen.min() >= 0 else -np.inf), np.inf
+        least = values[~gap].min()
+        # A marker that was never negative, such as a concentration, stays within its least value.
+        return drawn.clip(min=least) if least >= 0 else drawn
 
 
 def _donors(

@@ -1,14 +1,17 @@
-"""Intervals, ratios and tests for `logistic` and `cox`."""
+"""Intervals, ratios and tests for `logistic` and `cox`, and the curves of any model's terms."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import partial
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
-from labshift.core.cohort import Cohort
+from labshift.core.arrays import Floats
+from labshift.core.cohort import Cohort, has_three_values
 from labshift.core.errors import counted
 from labshift.core.finding import Finding
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
@@ -19,20 +22,24 @@ from labshift.training.recipe import Recipe
 from labshift.training.regression.contrasts import (
     INTERCEPT,
     comparisons,
+    design_of,
     hypotheses,
     of_coefficients,
+    typical_patient,
 )
 from labshift.training.trained import Trained
 
 FEWEST_IMPUTATIONS, MOST_IMPUTATIONS = 20, 50
-TOO_WIDE, NOT_IMPUTED = "too wide", "not imputed"
 _MOST_COLUMNS = 500
 _FEW_CLUSTERS = 30
+_POINTS, _MOST_PANELS, _MOST_LINES = 81, 12, 6
+_ROWS_BEYOND = 10
+_SUREST = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Without `inference`, `obstacle` says why there is none.
+    """Without `inference`, the model is `too_wide`, or else its gaps were not imputed.
 
     Attributes:
         ratios: For reading: a `term`, a `comparison`, and its `ratio`, `lower`, `upper` and `p`.
@@ -43,7 +50,7 @@ class Regression:
 
     coefficients: pd.DataFrame
     incomplete: float
-    obstacle: str | None = None
+    too_wide: bool = False
     inference: Inference | None = None
     ratios: pd.DataFrame = field(default_factory=pd.DataFrame)
     tests: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -75,10 +82,8 @@ def usual_imputations(recipe: Recipe, cohort: Cohort) -> int:
 def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regression:
     preparation, imputations = trained.preparation, trained.imputations
     incomplete = _incomplete(preparation, cohort)
-    if _too_wide(preparation, cohort):
-        return Regression(table, incomplete, TOO_WIDE)
-    if incomplete and not imputations:
-        return Regression(table, incomplete, NOT_IMPUTED)
+    if (wide := _too_wide(preparation, cohort)) or (incomplete and not imputations):
+        return Regression(table, incomplete, wide)
     inference = inference_of(trained, cohort)
     adjusted = preparation.adjusted(cohort, same_sites=True)
     contrasts = of_coefficients(preparation, adjusted)
@@ -113,7 +118,7 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
     ).replace(np.inf, np.nan)
     within_sites = trained.recipe.stratified if trained.recipe.facts.sited else None
     absorbed = _absorbed(preparation, cohort) if within_sites else ()
-    return Regression(table, incomplete, None, inference, ratios, tests, within_sites, absorbed)
+    return Regression(table, incomplete, False, inference, ratios, tests, within_sites, absorbed)
 
 
 def inference_of(trained: Trained, cohort: Cohort) -> Inference:
@@ -144,3 +149,64 @@ def _too_wide(preparation: Preparation, cohort: Cohort) -> bool:
     varies = preparation.imputer.varies
     width = preparation.made_of(varies).sum()
     return bool(varies.sum() > MOST_MARKERS or width >= min(_MOST_COLUMNS, len(cohort) - 1))
+
+
+def effect_curves(
+    trained: Trained, cohort: Cohort, inference: Inference | None
+) -> pd.DataFrame | None:
+    """Ratios against the typical patient."""
+    preparation = trained.preparation
+    if not preparation.expansion.terms:
+        return None
+    adjusted = preparation.adjusted(cohort, same_sites=True)
+    typical = typical_patient(preparation, adjusted)
+    design = partial(design_of, preparation, adjusted)
+
+    def score(columns: Floats) -> Floats:
+        if trained.column_effects() is None:
+            return logit(trained.estimator.predict_proba(columns)[:, 1].clip(_SUREST, 1 - _SUREST))
+        return columns @ np.ravel(trained.estimator.coef_)
+
+    curves, base = [], design(typical[None])
+    for column, partner in islice(_panels(preparation, adjusted), _MOST_PANELS):
+        seen = adjusted.markers[:, column]
+        tail = min(max(0.01, _ROWS_BEYOND / (~np.isnan(seen)).sum()), 0.25)
+        low, high = np.nanquantile(seen, [tail, 1 - tail])
+        values = np.linspace(low, high, _POINTS)
+        for given, level in _lines(adjusted, partner):
+            markers = np.tile(typical, (_POINTS, 1))
+            markers[:, column] = values
+            if partner is not None:
+                markers[:, partner] = level
+            columns, unknown = design(markers), np.full(_POINTS, np.nan)
+            found = Contrasts(score(columns) - score(base), unknown, unknown)
+            if inference:
+                found = inference.contrasts(np.pad(columns - base, ((0, 0), (1, 0))))
+            by = "" if partner is None else cohort.names[partner]
+            labels = {"marker": cohort.names[column], "value": values, "by": by, "given": given}
+            curves.append(pd.DataFrame(labels).join(exponentiated(found)))
+    return pd.concat(curves, ignore_index=True) if curves else None
+
+
+def _panels(preparation: Preparation, cohort: Cohort) -> Iterator[tuple[int, int | None]]:
+    """Each marker that has a scale, with each marker that shares a term with it."""
+    scaled = cohort.numeric & has_three_values(cohort.markers)
+    for name in preparation.expansion.markers:
+        if scaled[column := cohort.names.index(name)]:
+            partners = preparation.expansion.partners(name)
+            others: list[int | None] = [*map(cohort.names.index, partners)]
+            yield from ((column, other) for other in others or [None])
+
+
+def _lines(cohort: Cohort, partner: int | None) -> list[tuple[str, float]]:
+    """A partner's commonest categories, its two values, or its quartiles."""
+    if partner is None:
+        return [("", np.nan)]
+    seen = cohort.markers[~np.isnan(cohort.markers[:, partner]), partner]
+    values, counts = np.unique(seen, return_counts=True)
+    if labels := cohort.levels.get(cohort.names[partner]):
+        commonest = np.sort(values[np.argsort(-counts, kind="stable")[:_MOST_LINES]])
+        return [(labels[int(code)], code) for code in commonest]
+    if len(values) > 2:
+        values = np.unique([float(f"{q:.3g}") for q in np.quantile(seen, [0.25, 0.5, 0.75])])
+    return [(f"{value:g}", value) for value in values]
