@@ -10,8 +10,7 @@ from scipy.special import expit
 from labshift.metrics import curves
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import bands_of, roc_corners, spread_out
-from labshift.metrics.sharing.ledger import Ledger, classes_of
-from labshift.metrics.sharing.overlap import blurred
+from labshift.metrics.sharing.ledger import Ledger, blurred, classes_of
 from labshift.metrics.sharing.rounding import rounded
 from labshift.pooling.labs import Labs
 

@@ -1,13 +1,13 @@
 """A whole forecast: the markers, and for each model the next lab, the stress and the remedies."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from labshift.commands.forecast.options import ForecastOptions
+from labshift.commands.forecast.result import Forecast, assumed_shift
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
@@ -28,9 +28,9 @@ from labshift.evaluation.stress.curve import (
     target_table,
 )
 from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting
-from labshift.evaluation.stress.one_site import ASSUMED_LABS, TWO_LABS, OneSite
+from labshift.evaluation.stress.one_site import ASSUMED_LABS, OneSite
 from labshift.evaluation.stress.remedies import LOCAL_SAMPLES, remedies
-from labshift.evaluation.stress.subject import Subject
+from labshift.evaluation.stress.shifted import Subject
 from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
 from labshift.metrics.catalogue import METRICS
@@ -38,29 +38,6 @@ from labshift.metrics.scoring import sample_of
 from labshift.metrics.target import Target
 from labshift.predictors.about import About
 from labshift.predictors.compared import Compared, Model
-
-
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """The result of a forecast.
-
-    Attributes:
-        options: With the prevalence filled in, and for one site the assumed τ².
-        prevalence_given: Whether the user gave the prevalence.
-        any_trained: Whether the run trained a model.
-        subjects: Each model by its name, in the order given.
-        draws: For each model and metric, the true values at equally likely new labs.
-        tables: The tidy tables by name.
-    """
-
-    options: ForecastOptions
-    prevalence_given: bool
-    compared: Compared
-    any_trained: bool
-    subjects: Mapping[str, Subject]
-    draws: Mapping[str, Mapping[str, Floats]]
-    tables: Mapping[str, pd.DataFrame]
-    findings: tuple[Finding, ...]
 
 
 def forecast(
@@ -104,13 +81,6 @@ def forecast(
         *data_findings(cohort, check_cohort(cohort), trained),
     )
     return Forecast(options, restated, compared, trained, subjects, draws, tables, findings)
-
-
-def assumed_shift(options: ForecastOptions, cohort: Cohort) -> float:
-    """Where the assumed τ² lies on the stress curve, whose shifts are from the user's own rows."""
-    if options.tau2 is None:
-        return math.nan
-    return options.tau2 * (TWO_LABS if len(cohort.sites) == 1 else 1)
 
 
 def _check_targets(targets: Sequence[Target], cohort: Cohort, lead: About) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from labshift.commands.forecast.view import REMEDIES, ForecastView
+from labshift.commands.forecast.result import REMEDIES, Forecast
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.evaluation.stress import curve, local_controls, remedies
+from labshift.evaluation.stress import curve, remedies
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.one_site import ASSUMED_LABS
 from labshift.evaluation.tuning import SHARED
@@ -29,21 +29,26 @@ _NOT_RESULTS = (
 )
 
 
-def methods(view: ForecastView) -> list[str]:
-    sections, weighted = Sections.of(view.outcome), [risks.cox_weighted for risks in view.held_out]
-    calibration = "calibration_slope" in view.metrics
-    weighting = sections.weighting_methods(view.outcome, weighted, view.sites > 1, calibration)
-    paragraphs = [" ".join(_models(view, sections)), " ".join(weighting)]
-    paragraphs += _assumed(view) if view.sites == 1 else _held_out(view)
-    paragraphs += (" ".join(part(view)) for part in (_further, _marker_shifts, _stress, _remedies))
+def methods(result: Forecast) -> list[str]:
+    sections, weighted = (
+        Sections.of(result.outcome),
+        [risks.cox_weighted for risks in result.held_out],
+    )
+    calibration = "calibration_slope" in result.metrics
+    weighting = sections.weighting_methods(result.outcome, weighted, result.sites > 1, calibration)
+    paragraphs = [" ".join(_models(result, sections)), " ".join(weighting)]
+    paragraphs += _assumed(result) if result.sites == 1 else _held_out(result)
+    paragraphs += (
+        " ".join(part(result)) for part in (_further, _marker_shifts, _stress, _remedies)
+    )
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def results(view: ForecastView, verdict: Sequence[Claim]) -> str:
+def results(result: Forecast, verdict: Sequence[Claim]) -> str:
     """The forecast of each model, and then what the verdict says of the first."""
     sentences = []
-    for model in view.models:
-        rows = (view.forecast(model, metric) for metric in _REPORTED if metric in view.metrics)
+    for model in result.models:
+        rows = (result.forecast(model, metric) for metric in _REPORTED if metric in result.metrics)
         values = listed(
             f"{metric_name(row['metric'])} {worded_metric(row['metric'], row)}"
             for row in rows
@@ -51,35 +56,35 @@ def results(view: ForecastView, verdict: Sequence[Claim]) -> str:
         )
         if values:
             sentences.append(
-                f"The forecast for {model} at {view.lab}, with 95% ranges, was {values}."
+                f"The forecast for {model} at {result.lab}, with 95% ranges, was {values}."
             )
     told = (claim for claim in verdict if claim.code not in _NOT_RESULTS)
     return " ".join([*sentences, *map(sentence, told)])
 
 
-def _models(view: ForecastView, sections: Sections) -> Iterator[str]:
-    if trained := sections.model_methods(view.compared.recipes, view.options):
-        yield from (*trained, threshold_method(view.options.threshold, view.nouns))
-    for about in (scored.about for scored in view.compared.scored):
+def _models(result: Forecast, sections: Sections) -> Iterator[str]:
+    if trained := sections.model_methods(result.compared.recipes, result.options):
+        yield from (*trained, threshold_method(result.options.threshold, result.nouns))
+    for about in (scored.about for scored in result.compared.scored):
         if about.threshold is None or isinstance(about.threshold, Target):
             aim = goal([about.threshold]) if about.threshold else "the best balanced accuracy"
             above = f"a value that was chosen in other patients for {aim}"
         else:
             above = f"{'a risk' if about.gives_risks else 'a value'} of {about.threshold:g}"
         yield f"{about.description} It was positive above {above}."
-    if view.has("thresholds"):
+    if result.has("thresholds"):
         yield REACHED_METHOD
 
 
-def _assumed(view: ForecastView) -> Iterator[str]:
-    tau2, auc_sd = view.options.tau2, view.options.auc_sd
+def _assumed(result: Forecast) -> Iterator[str]:
+    tau2, auc_sd = result.options.tau2, result.options.auc_sd
     sentences = [
         f"The data hold one site, so the forecast assumes τ² = {tau2:g} between labs.",
         f"It is the distribution over {ASSUMED_LABS:,} simulated labs, each with "
         "Bayesian-bootstrap weights on the held-out rows and Jeffreys's prior for sampling error, "
-        f"and restated for a prevalence of {view.prevalence}.",
+        f"and restated for a prevalence of {result.prevalence}.",
     ]
-    if tau2 and view.lead.can_shift and not view.lead.harmonised:
+    if tau2 and result.lead.can_shift and not result.lead.harmonised:
         sentences.append(
             "Each was shifted as in the stress test, with twice that variance, since the one site "
             "has an offset of its own."
@@ -87,7 +92,7 @@ def _assumed(view: ForecastView) -> Iterator[str]:
     spread = f"for an assumed SD of {auc_sd} in the AUC"
     if auc_sd is None:
         spread = "under the prior on its SD that was learned from public multi-site studies"
-    slope = ["the calibration slope"] if "calibration_slope" in view.metrics else []
+    slope = ["the calibration slope"] if "calibration_slope" in result.metrics else []
     if auc_sd == 0:
         sentences.append("The signal was assumed to be equally strong in every lab.")
     else:
@@ -99,19 +104,21 @@ def _assumed(view: ForecastView) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _held_out(view: ForecastView) -> Iterator[str]:
-    rows, sites = view.rows("forecast", model=view.models[0]), view.rows("sites")
+def _held_out(result: Forecast) -> Iterator[str]:
+    rows, sites = result.rows("forecast", model=result.models[0]), result.rows("sites")
     small = (np.minimum(sites["events"], sites["n"] - sites["events"]) < LARGE_CLASS).any()
     pooled = dict(zip(rows["metric"], rows["method"], strict=True))
     sentences = [
-        f"Each of the {view.sites:,} sites was predicted by {view.testing.predicted_by}.",
-        *{finding.explanation for finding in view.result.findings if finding == SHARED},
-        *pooling_methods(pooled, bool(small), view.result.prevalence_given),
-        *widening_methods(view.rows("forecast").assign(scheme="external"), view.has("contrasts")),
-        f"The forecast is the posterior predictive distribution of the true value at {view.lab}.",
+        f"Each of the {result.sites:,} sites was predicted by {result.testing.predicted_by}.",
+        *{finding.explanation for finding in result.findings if finding == SHARED},
+        *pooling_methods(pooled, bool(small), result.prevalence_given),
+        *widening_methods(
+            result.rows("forecast").assign(scheme="external"), result.has("contrasts")
+        ),
+        f"The forecast is the posterior predictive distribution of the true value at {result.lab}.",
         "The prior's share of a range was found by halving its scale.",
     ]
-    aims = {target.metric for target in view.options.target}
+    aims = {target.metric for target in result.options.target}
     if len(aims) > 1 and (ordered := sorted(aims - {*PROPORTIONS})):
         sentences.append(
             f"For the joint target, the draws of {listed(map(metric_name, ordered))} were put in "
@@ -120,17 +127,17 @@ def _held_out(view: ForecastView) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _further(view: ForecastView) -> Iterator[str]:
-    if view.has("prevalence"):
-        others = listed(map(given_percent, view.rows("prevalence")["prevalence"].unique()))
+def _further(result: Forecast) -> Iterator[str]:
+    if result.has("prevalence"):
+        others = listed(map(given_percent, result.rows("prevalence")["prevalence"].unique()))
         yield f"The forecast was restated for prevalences of {others}, by weighting each class."
-    if view.has("net_benefit"):
+    if result.has("net_benefit"):
         yield "Net benefit was taken at each site, and pooled by the same model."
-    if view.has("contrasts"):
-        pooled = ", taken within each site and pooled" if view.sites > 1 else ""
+    if result.has("contrasts"):
+        pooled = ", taken within each site and pooled" if result.sites > 1 else ""
         yield f"Models were compared by paired differences{pooled}, not adjusted for multiplicity."
-    if view.has("contrasts") and view.sites == 1:
-        inflation = [risks.inflation for risks in view.held_out]
+    if result.has("contrasts") and result.sites == 1:
+        inflation = [risks.inflation for risks in result.held_out]
         if max(inflation) > 1:
             yield (
                 f"Their variances were multiplied by up to {max(inflation):.2f}, as far as the "
@@ -138,21 +145,21 @@ def _further(view: ForecastView) -> Iterator[str]:
             )
 
 
-def _marker_shifts(view: ForecastView) -> Iterator[str]:
-    if not view.rows("markers")["tau2"].notna().any():
+def _marker_shifts(result: Forecast) -> Iterator[str]:
+    if not result.rows("markers")["tau2"].notna().any():
         return
     yield (
         "A marker's τ² is its variance between sites over its variance within them, in a linear "
         "mixed model that adjusts for the outcome."
     )
-    if view.lead.markers.labs.shrunk:
+    if result.lead.markers.labs.shrunk:
         yield (
             "Estimates are posterior medians, under a prior that the markers share and inform, so "
             "they are shrunk toward each other."
         )
     else:
         yield "Estimates are by restricted maximum likelihood, with posterior intervals."
-    trained = [risks for risks in view.held_out if risks.fits]
+    trained = [risks for risks in result.held_out if risks.fits]
     linear = {any(fit.effects is not None for fit in risks.fits) for risks in trained}
     weights = {True: "standardised coefficients", False: "correlations with its log odds"}
     if linear:
@@ -160,18 +167,18 @@ def _marker_shifts(view: ForecastView) -> Iterator[str]:
         yield f"A trained model's τ² is the mean over markers, weighted by their squared {by}."
 
 
-def _stress(view: ForecastView) -> Iterator[str]:
-    continuous, correlation = view.lead.markers.continuous, view.options.shift_correlation
+def _stress(result: Forecast) -> Iterator[str]:
+    continuous, correlation = result.lead.markers.continuous, result.options.shift_correlation
     if not continuous.any():
         return
-    if view.lead.harmonised:
+    if result.lead.harmonised:
         yield "Harmonising removes a lab's offsets, so the stress curve was drawn flat."
         return
-    internal = view.lead.tested.risks.get("internal", view.lead.held_out)
-    source = view.testing.predictions.format(folds=len(internal.fits))
-    removed = ", with each site's own offset taken out" if view.sites > 1 else ""
+    internal = result.lead.tested.risks.get("internal", result.lead.held_out)
+    source = result.testing.predictions.format(folds=len(internal.fits))
+    removed = ", with each site's own offset taken out" if result.sites > 1 else ""
     yield f"The stress test started from {source}{removed}."
-    scale = ", after its transform" if any(one.transform for one in view.compared.recipes) else ""
+    scale = ", after its transform" if any(one.transform for one in result.compared.recipes) else ""
     shifts = f"correlated by {correlation:g}" if correlation else "independent"
     yield (
         f"Each of {curve.STRESS_LABS} simulated labs added a normal offset to every continuous "
@@ -180,23 +187,23 @@ def _stress(view: ForecastView) -> Iterator[str]:
     )
     if not continuous.all():
         yield "The other markers, being categorical, binary or clinical, were not shifted."
-    yield from view.forecasting.stress_methods
-    if view.compared.scored:
+    yield from result.forecasting.stress_methods
+    if result.compared.scored:
         yield (
             "In an existing model, what a marker adds to the score was shifted. One that is no "
             "plain sum over markers counted as a single marker."
         )
-    if view.has("targets") and view.rows("targets")["bridge_samples"].notna().any():
+    if result.has("targets") and result.rows("targets")["bridge_samples"].notna().any():
         yield (
             "The number of bridging samples is the least that leaves an offset within the limit "
             f"for 9 labs in 10, if a repeated measurement has an error of {ASSUMED_ERROR:g} SDs."
         )
 
 
-def _remedies(view: ForecastView) -> Iterator[str]:
-    if not view.has("remedies"):
+def _remedies(result: Forecast) -> Iterator[str]:
+    if not result.has("remedies"):
         return
-    rows = view.rows("remedies")
+    rows = result.rows("remedies")
     tried = set(rows.loc[rows["effect"] != remedies.UNMEASURED, "remedy"])
     if not tried:
         return
@@ -214,11 +221,11 @@ def _remedies(view: ForecastView) -> Iterator[str]:
     if len(sizes) > 1:
         yield "All the sample sizes were compared on the same sites."
     if sizes:
-        yield from view.forecasting.recalibration_methods
-    if f"controls_{local_controls.CONTROLS}" in tried:
+        yield from result.forecasting.recalibration_methods
+    if f"controls_{remedies.CONTROLS}" in tried:
         yield (
-            f"Adapting from controls drew {local_controls.CONTROLS} of the site's controls "
-            f"{local_controls.DRAWS} times, and was scored on the other patients."
+            f"Adapting from controls drew {remedies.CONTROLS} of the site's controls "
+            f"{remedies.CONTROL_DRAWS} times, and was scored on the other patients."
         )
     if harmonisers := [REMEDIES[name] for name in ("centre", "combat") if name in tried]:
         named = capitalised(listed(harmonisers))

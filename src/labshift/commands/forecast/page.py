@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from labshift.commands.forecast import figures, tables
-from labshift.commands.forecast.analysis import Forecast
 from labshift.commands.forecast.methods import methods, results
 from labshift.commands.forecast.options import ForecastOptions
+from labshift.commands.forecast.result import Forecast
 from labshift.commands.forecast.verdict import verdict
-from labshift.commands.forecast.view import ForecastView
 from labshift.commands.next_step import again, as_tested
 from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import counted
@@ -27,46 +26,46 @@ _ASIDE = (
 
 
 def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
-    view, cohort = ForecastView(result), intake.cohort
+    cohort = intake.cohort
     clinical = next((recipe.clinical for recipe in result.compared.recipes), ())
     data = Data.read([intake], given, clinical, trained=result.any_trained)
-    claims = verdict(view, intake.dropped)
+    claims = verdict(result, intake.dropped)
     parts: dict[str, list[Block]] = {
-        "The next lab": list(_next_lab(view, sites_named(claims))),
-        "How much shift can it bear?": list(_stress(view)),
-        "What would help?": list(_remedies(view)),
-        "Which markers differ between labs?": list(_markers(view)),
+        "The next lab": list(_next_lab(result, sites_named(claims))),
+        "How much shift can it bear?": list(_stress(result)),
+        "What would help?": list(_remedies(result)),
+        "Which markers differ between labs?": list(_markers(result)),
         "Data": list(data.section().blocks),
     }
     counts = counted(len(cohort), "row"), counted(len(cohort.names), "marker")
     report = Document(
         title="What will the next lab see?",
-        subtitle=f"{intake.source}: {', '.join(counts)}, {counted(view.sites, 'site')}",
+        subtitle=f"{intake.source}: {', '.join(counts)}, {counted(result.sites, 'site')}",
         verdict=claims,
-        headline=tables.headline(view),
+        headline=tables.headline(result),
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
         findings=result.findings,
         tables=result.tables,
-        brief=_brief(view, claims, source, given),
+        brief=_brief(result, claims, source, given),
     )
     covered = {
         "training": result.any_trained,
         "testing": True,
-        "pooling": view.sites > 1,
-        "updating": view.has("remedies"),
+        "pooling": result.sites > 1,
+        "updating": result.has("remedies"),
     }
     return with_paper(
         report,
         data,
-        methods=methods(view),
-        results=[data.results(), results(view, claims)],
+        methods=methods(result),
+        results=[data.results(), results(result, claims)],
         seed=given.seed,
         topics=[topic for topic in covered if covered[topic]],
     )
 
 
 def _brief(
-    view: ForecastView, verdict: Sequence[Claim], data: object, options: ForecastOptions
+    result: Forecast, verdict: Sequence[Claim], data: object, options: ForecastOptions
 ) -> Brief:
     """`options` are as the user gave them, without what the forecast filled in."""
     claims = {claim.code: claim for claim in with_clauses(verdict)}
@@ -77,7 +76,7 @@ def _brief(
         return told(f"Before use at a new lab, plan on {helps['remedies'][0]}.")
     advice = "Test it on the new lab's own patients before use."
     # With times, plan gives a sample size by formula, and simulates no labs.
-    recipe = view.lead.recipe if options.time is None else None
+    recipe = result.lead.recipe if options.time is None else None
     if recipe is None or (tested := as_tested(recipe, options)) is None:
         return told(advice)
     if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
@@ -87,64 +86,66 @@ def _brief(
     return told(advice, words)
 
 
-def _next_lab(view: ForecastView, named: list[str]) -> Iterator[Block]:
-    caption = f"How likely each true value is at {view.lab}: higher is more likely."
-    if "calibration_slope" in view.metrics:
+def _next_lab(result: Forecast, named: list[str]) -> Iterator[Block]:
+    caption = f"How likely each true value is at {result.lab}: higher is more likely."
+    if "calibration_slope" in result.metrics:
         caption += " Dotted lines mark perfect calibration."
-    if view.has("sites"):
-        restated = ", restated for that prevalence" if view.restated else ""
+    if result.has("sites"):
+        restated = ", restated for that prevalence" if result.restated else ""
         caption += (
             f" Grey dots are what the held-out sites showed{restated}, and are larger for a larger "
             "site. They include sampling error, and any beyond a panel sit on its edge."
         )
-    yield Figure("forecast", caption, partial(figures.distributions, view, named))
-    if view.has("targets"):
-        yield tables.targets(view)
-    if view.has("contrasts"):
-        yield tables.contrasts(view)
-    if view.has("net_benefit"):
-        yield tables.net_benefit(view)
-    if view.has("prevalence"):
-        yield tables.by_prevalence(view)
+    yield Figure("forecast", caption, partial(figures.distributions, result, named))
+    if result.has("targets"):
+        yield tables.targets(result)
+    if result.has("contrasts"):
+        yield tables.contrasts(result)
+    if result.has("net_benefit"):
+        yield tables.net_benefit(result)
+    if result.has("prevalence"):
+        yield tables.by_prevalence(result)
 
 
-def _stress(view: ForecastView) -> Iterator[Block]:
-    if not view.lead.can_shift:
+def _stress(result: Forecast) -> Iterator[Block]:
+    if not result.lead.can_shift:
         return
     yield (
         "τ² is a marker's variance between labs over its variance between patients of one lab and "
         "class. At τ² = 1, a typical lab reads each marker one within-lab SD too high or too low."
     )
-    correlation = view.options.shift_correlation
+    correlation = result.options.shift_correlation
     shifts = f"offsets correlated by {correlation:g}" if correlation else "independent offsets"
     caption = (
-        f"Your own {view.testing.rows}, with {shifts} added to the continuous "
+        f"Your own {result.testing.rows}, with {shifts} added to the continuous "
         "markers. The line is the mean over simulated labs, and the band holds the middle 80% of "
         "them. An offset moves the threshold, so a linear model's AUC hardly changes."
     ) + (
         " The curve starts from the average of these sites, and real labs differ in more than "
         "offsets, so the forecast above is usually lower and wider."
-        if view.sites > 1
+        if result.sites > 1
         else " The shifts are from your own lab. It has an offset too, so a new lab's shift "
         "from it has twice the assumed τ², which is marked."
     )
-    yield Figure("stress", caption, partial(figures.stress, view))
+    yield Figure("stress", caption, partial(figures.stress, result))
 
 
-def _remedies(view: ForecastView) -> Iterator[Block]:
-    if not view.has("remedies"):
+def _remedies(result: Forecast) -> Iterator[Block]:
+    if not result.has("remedies"):
         return
-    yield from (tables.remedies(view, model) for model in view.rows("remedies")["model"].unique())
-    if view.rows("remedies")["lower"].notna().any():
+    yield from (
+        tables.remedies(result, model) for model in result.rows("remedies")["model"].unique()
+    )
+    if result.rows("remedies")["lower"].notna().any():
         caption = (
             "The same changes. Where an interval crosses the dashed line, the data cannot tell "
             "whether that remedy helps or harms. Recalibrating cannot change the AUC."
         )
-        yield Figure("remedies", caption, partial(figures.remedies, view))
+        yield Figure("remedies", caption, partial(figures.remedies, result))
 
 
-def _markers(view: ForecastView) -> Iterator[Block]:
-    known = int(view.rows("markers")["tau2"].notna().sum())
+def _markers(result: Forecast) -> Iterator[Block]:
+    known = int(result.rows("markers")["tau2"].notna().sum())
     if not known:
         return
     which = "Each continuous marker's τ²"
@@ -154,5 +155,5 @@ def _markers(view: ForecastView) -> Iterator[Block]:
         f"{which}, with 95% intervals. It is adjusted for the outcome, so labs that differ only in "
         "prevalence give 0. Differences between the labs' patients count, as well as the assay's."
     )
-    yield Figure("markers", caption, partial(figures.markers, view))
-    yield tables.markers(view)
+    yield Figure("markers", caption, partial(figures.markers, result))
+    yield tables.markers(result)

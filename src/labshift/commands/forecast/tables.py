@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from labshift.commands.forecast.view import REMEDIES, ForecastView, chance
+from labshift.commands.forecast.result import REMEDIES, Forecast, chance
 from labshift.core.errors import counted
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.remedies import UNMEASURED
@@ -28,40 +28,40 @@ _SIDE_BY_SIDE = 2
 _COMPARED = ("auc", "uno_c", "log_loss", "accuracy")
 
 
-def headline(view: ForecastView) -> ShownTable:
+def headline(result: Forecast) -> ShownTable:
     caption = (
-        f"The true value at {view.lab}: the expected value and the 95% "
+        f"The true value at {result.lab}: the expected value and the 95% "
         "forecast interval. A sample from that lab would vary more."
     )
     cells = pd.DataFrame(
         {
             shortened(model, 24): [
-                worded_metric(metric, view.forecast(model, metric)) for metric in view.metrics
+                worded_metric(metric, result.forecast(model, metric)) for metric in result.metrics
             ]
-            for model in view.models
+            for model in result.models
         },
         index=pd.Index(
-            [metric_name(metric, capital=True) for metric in view.metrics], name="Metric"
+            [metric_name(metric, capital=True) for metric in result.metrics], name="Metric"
         ),
     )
-    if len(view.models) > _SIDE_BY_SIDE:
+    if len(result.models) > _SIDE_BY_SIDE:
         leading = cells.iloc[:3].T.rename_axis("Model").reset_index()
         return ShownTable("forecast", caption, leading, "The other metrics are in forecast.csv.")
     note = "Calibration is perfect at intercept 0 and slope 1. An intercept above 0: risks too low."
-    calibrated = "calibration_slope" in view.metrics
+    calibrated = "calibration_slope" in result.metrics
     return ShownTable("forecast", caption, cells.reset_index(), note if calibrated else "")
 
 
-def targets(view: ForecastView) -> ShownTable:
+def targets(result: Forecast) -> ShownTable:
     def limit(row: pd.Series, column: str) -> str:
         model, tau2 = row["model"], row[column]
         if math.isnan(row["probability"]) and math.isnan(tau2):
             return UNDEFINED
         if math.isfinite(tau2):
             return variance(tau2)
-        return "missed at 0" if math.isnan(tau2) else f"> {view.curve_end(model):.3g}"
+        return "missed at 0" if math.isnan(tau2) else f"> {result.curve_end(model):.3g}"
 
-    named = {str(target): goal([target]) for target in view.options.target}
+    named = {str(target): goal([target]) for target in result.options.target}
     rows = [
         {
             "Model": row["model"],
@@ -71,7 +71,7 @@ def targets(view: ForecastView) -> ShownTable:
             "Largest τ², 9 labs in 10": limit(row, "tau2_most_labs"),
             "Bridging samples": number(row["bridge_samples"], 0),
         }
-        for _, row in view.rows("targets").iterrows()
+        for _, row in result.rows("targets").iterrows()
     ]
     caption = (
         "The chance that a new lab's true value meets the target, and the largest simulated shift "
@@ -79,14 +79,14 @@ def targets(view: ForecastView) -> ShownTable:
         "samples that would leave no more shift than that, if labs differ only in how they measure "
         f"and a repeated measurement has an error of {ASSUMED_ERROR:g} SDs."
     )
-    if not view.targets_stressed:
+    if not result.targets_stressed:
         caption = "The chance that a new lab's true value meets the target."
         rows = [dict(list(row.items())[:3]) for row in rows]
-    return ShownTable("targets", caption, _without_lone_model(view, rows))
+    return ShownTable("targets", caption, _without_lone_model(result, rows))
 
 
-def contrasts(view: ForecastView) -> ShownTable:
-    gaps = view.rows("contrasts")
+def contrasts(result: Forecast) -> ShownTable:
+    gaps = result.rows("contrasts")
     rows = [
         {
             "Difference": f"{row['model']} − {row['reference']}",
@@ -100,8 +100,8 @@ def contrasts(view: ForecastView) -> ShownTable:
     return ShownTable("contrasts", caption, pd.DataFrame(rows))
 
 
-def net_benefit(view: ForecastView) -> ShownTable:
-    pooled = view.rows("net_benefit", site="")
+def net_benefit(result: Forecast) -> ShownTable:
+    pooled = result.rows("net_benefit", site="")
     titles = {"net_benefit": "Net benefit", "over_treat_all": "Gain over treating all"}
     rows = [
         {"Model": model}
@@ -118,18 +118,18 @@ def net_benefit(view: ForecastView) -> ShownTable:
         f"The net benefit at a new lab of acting above a risk of {acting}, with 95% forecast "
         "intervals. The model helps where both are above 0. Set the risk with --threshold."
     )
-    return ShownTable("net_benefit", caption, _without_lone_model(view, rows))
+    return ShownTable("net_benefit", caption, _without_lone_model(result, rows))
 
 
-def by_prevalence(view: ForecastView) -> ShownTable:
+def by_prevalence(result: Forecast) -> ShownTable:
     rows = [
         {"Model": model, "Prevalence": share(prevalence)}
         | {
             metric_name(row["metric"], capital=True): worded_metric(row["metric"], row)
             for _, row in estimates.iterrows()
         }
-        for model in view.models
-        for prevalence, estimates in view.rows("prevalence", model=model).groupby("prevalence")
+        for model in result.models
+        for prevalence, estimates in result.rows("prevalence", model=model).groupby("prevalence")
     ]
     caption = (
         "The forecast at other prevalences, with the same model and threshold. The AUC and the "
@@ -139,14 +139,14 @@ def by_prevalence(view: ForecastView) -> ShownTable:
     return ShownTable(
         "prevalence",
         caption,
-        _without_lone_model(view, rows).fillna(UNDEFINED),
-        folded=len(view.models) > 1,
+        _without_lone_model(result, rows).fillna(UNDEFINED),
+        folded=len(result.models) > 1,
     )
 
 
-def remedies(view: ForecastView, model: str) -> ShownTable:
+def remedies(result: Forecast, model: str) -> ShownTable:
     rows, notes = [], []
-    for remedy, effects in view.rows("remedies", model=model).groupby("remedy", sort=False):
+    for remedy, effects in result.rows("remedies", model=model).groupby("remedy", sort=False):
         first, name = effects.iloc[0], capitalised(REMEDIES[remedy])
         changes = {
             row["metric"]: row for _, row in effects.iterrows() if row["effect"] != UNMEASURED
@@ -167,13 +167,13 @@ def remedies(view: ForecastView, model: str) -> ShownTable:
         "interval over sites. The verdict goes by log loss, where lower is better, and by the AUC, "
         "which recalibrating cannot change. The count of sites goes by log loss."
     )
-    place = view.models.index(model)
+    place = result.models.index(model)
     name, note = numbered("remedies", place), " ".join(dict.fromkeys(notes))
     return ShownTable(name, caption, pd.DataFrame(rows), note, folded=place > 0)
 
 
-def markers(view: ForecastView) -> ShownTable:
-    table = view.rows("markers")
+def markers(result: Forecast) -> ShownTable:
+    table = result.rows("markers")
     rows = [
         {
             "Marker": row["marker"],
@@ -188,6 +188,6 @@ def markers(view: ForecastView) -> ShownTable:
     return ShownTable("markers", caption, pd.DataFrame(rows), note, folded=True)
 
 
-def _without_lone_model(view: ForecastView, rows: list[dict[str, str]]) -> pd.DataFrame:
+def _without_lone_model(result: Forecast, rows: list[dict[str, str]]) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
-    return frame.drop(columns="Model") if len(view.models) == 1 else frame
+    return frame.drop(columns="Model") if len(result.models) == 1 else frame

@@ -15,8 +15,7 @@ from labshift.evaluation.sharing.summary import SharedModel, Sharing, compared
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import bands_of
-from labshift.metrics.sharing.ledger import Ledger
-from labshift.metrics.sharing.overlap import blurred
+from labshift.metrics.sharing.ledger import Ledger, blurred
 from labshift.metrics.sharing.rounding import coarse, coarse_count, coarse_spread
 from labshift.metrics.summary import summarise
 from labshift.pooling.paired import Pair, PairedDifference, site_gaps

@@ -156,6 +156,12 @@ class SiteFile(Part):
         suited = Scoring.of(self).metrics.values()
         return [metric.name for metric in suited if model.gives_risks or not metric.needs_risks]
 
+    def chose_threshold(self, model: SharedModel) -> bool:
+        """Version 1 did not say, and nothing tells a saved model's default apart."""
+        if self.version > 1:
+            return model.threshold_chosen
+        return model.kind != "saved" and model.threshold not in (None, GIVEN_RISK_THRESHOLD)
+
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
         require(self.patients <= self.rows, "there are more patients than rows")
@@ -223,16 +229,16 @@ class Sharing(Capability):
     def check(self, site: SiteFile) -> None:
         """Raise `ValueError` unless it has just this family's fields, and they hang together."""
 
-    def check_units(self, sites: Sequence[SiteFile]) -> None:
-        """Raise `InputError` if the sites seem to have measured the outcome in different units."""
+    def comparable(self, sites: Sequence[SiteFile], same_unit: bool) -> Sequence[SiteFile]:
+        """Summaries of any version, under the names that their numbers have today.
 
-    def comparable(self, sites: Sequence[SiteFile]) -> list[SiteFile]:
-        """Summaries of any version, under the names that their numbers have today."""
-        return [_upgraded(site) if site.version == 1 else site for site in sites]
+        Raises `InputError` if their units seem to differ, unless the user vouches for them.
+        """
+        return sites
 
-    @abstractmethod
     def classes(self, site: SiteFile) -> dict[str, int]:
         """The rows of each kind of outcome, for the flow of patients."""
+        return {"Cases": site.cases, "Controls": site.controls}
 
     def counts(self, site: SiteFile, model: SharedModel) -> dict[str, Any]:
         """What stands beside a site's estimates, as `Scoring.counts` gives it from rows."""
@@ -252,12 +258,3 @@ class Sharing(Capability):
 def compared(one: Collection[str], other: Collection[str], owner: HasFamily) -> list[str]:
     """The metrics in which two models with these metrics are compared."""
     return [name for name in Scoring.of(owner).paired if name in one and name in other]
-
-
-def _upgraded(site: SiteFile) -> SiteFile:
-    def upgraded(model: SharedModel) -> SharedModel:
-        # A saved model's default threshold is its prevalence, which nothing here tells apart.
-        chosen = model.kind != "saved" and model.threshold not in (None, GIVEN_RISK_THRESHOLD)
-        return model.model_copy(update={"threshold_chosen": chosen})
-
-    return site.model_copy(update={"models": [*map(upgraded, site.models)]})

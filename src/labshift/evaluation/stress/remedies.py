@@ -11,29 +11,36 @@ import pandas as pd
 from scipy.special import expit, stdtrit
 
 from labshift.core.arrays import Floats, Ints
+from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
-from labshift.engine.seeds import stream
+from labshift.engine.seeds import derive, stream
 from labshift.engine.workers import Workers
+from labshift.evaluation.controls import Overfit, adapted_log_odds, known_controls
 from labshift.evaluation.risks import (
+    FitRecord,
     Procedure,
     Risks,
     leave_one_site_out,
     on_shared_rows,
     paired_sites,
 )
-from labshift.evaluation.stress import local_controls
 from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import local_log_odds
 from labshift.metrics.sample import RowScores, Sample, called_positive
+from labshift.metrics.target import Target
 from labshift.pooling.paired import Pair, PairedDifference, paired_difference, pool_gaps, site_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.pooling.priors import SPREADS
+from labshift.predictors.bridging.matching import threshold_of_controls
 from labshift.training.recipe import Recipe
 
 LOCAL_SAMPLES = (20, 50, 100)
 FEWEST_TO_SCORE = 20
 LOCAL_DRAWS = 100
+CONTROLS, CONTROL_DRAWS = 20, 20
+_NEEDED = CONTROLS + 10  # Some must be left to score.
+_JUDGED = ("log_loss", "accuracy", "auc")
 NEGLIGIBLE = 0.001
 """A smaller change in log loss, accuracy or AUC is no clear effect, however consistent."""
 
@@ -122,14 +129,13 @@ def _verdict(by_log_loss: str, cost: str) -> str:
 
 
 def _judged(metric: str, change: Pooled) -> dict[str, Any]:
+    estimate, lower, upper = change.estimate, change.lower, change.upper
     if change.sites < 2:  # One site's interval would say nothing of the next.
-        return {"estimate": change.estimate, "lower": np.nan, "upper": np.nan, "effect": UNMEASURED}
-    clear = change.lower * change.upper > 0 and abs(change.estimate) >= NEGLIGIBLE
-    better = change.estimate * METRICS[metric].better > 0
+        return {"estimate": estimate, "lower": np.nan, "upper": np.nan, "effect": UNMEASURED}
+    clear = lower * upper > 0 and abs(estimate) >= NEGLIGIBLE
+    better = estimate * METRICS[metric].better > 0
     effect = (HELPS if better else HARMS) if clear else UNCLEAR
-    return {key: getattr(change, key) for key in ("estimate", "lower", "upper")} | {
-        "effect": effect
-    }
+    return {"estimate": estimate, "lower": lower, "upper": upper, "effect": effect}
 
 
 def _local_remedies(plain: Risks, seed: int, workers: Workers) -> Iterator[_Tried]:
@@ -157,7 +163,7 @@ def _local_remedies(plain: Risks, seed: int, workers: Workers) -> Iterator[_Trie
             name: {code: both[place] for (size, code), both in found.items() if size == count}
             for place, name in enumerate(("log_loss", "accuracy"))
         }
-        changes = {name: _Change(pool_gaps([*each.values()]), each) for name, each in gaps.items()}
+        changes = {name: _Change.of_gaps(name, each) for name, each in gaps.items()}
         note = f"it needs {fewest} sites of {count + FEWEST_TO_SCORE} patients"
         yield f"recalibrate_{count}", changes, "" if count in tried else note
 
@@ -189,18 +195,67 @@ def _controls_remedy(
 ) -> Iterator[_Tried]:
     if not plain.cohort.outcome.known_controls().any():
         return
-    name, gaps = f"controls_{local_controls.CONTROLS}", {}
+    name = f"controls_{CONTROLS}"
     if not can_shift:
-        note = "no marker is continuous"
+        yield name, _NO_CHANGES, "no marker is continuous"
     elif recipe.uses_site_markers:
-        note = "harmonising would undo it"
+        yield name, _NO_CHANGES, "harmonising would undo it"
     else:
-        gaps = local_controls.site_changes(plain, procedure, workers)
-        note = f"it needs 2 sites of {local_controls.NEEDED} controls"
-    if len(gaps.get("log_loss", ())) < 2:
-        yield name, _NO_CHANGES, note
-    else:
-        yield name, {metric: _Change.of_gaps(metric, each) for metric, each in gaps.items()}, ""
+        changes, note = (
+            _adapted(plain, procedure, workers),
+            f"it needs 2 sites of {_NEEDED} controls",
+        )
+        yield name, changes, note if changes is _NO_CHANGES else ""
+
+
+def _adapted(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, _Change]:
+    """What `recalibrate --controls-only` would do, over draws. `plain` must have kept its models."""
+    spare = [len(_control_patients(plain.cohort.take(fit.split.test))) for fit in plain.fits]
+    fits = [fit for fit, n in zip(plain.fits, spare, strict=True) if fit.trained and n >= _NEEDED]
+    if len({fit.split.site for fit in fits}) < 2:
+        return _NO_CHANGES
+
+    def work(fit: FitRecord) -> dict[str, list[PairedDifference]]:
+        pairs = list(_pairs(plain, procedure, fit))
+        return {metric: site_gaps(metric, pairs) for metric in _JUDGED}
+
+    drawn, changes = workers.map(work, fits, "Adapting from local controls"), {}
+    for metric in _JUDGED:
+        by_site: dict[Any, list[PairedDifference]] = {}
+        for fit, gaps in zip(fits, drawn, strict=True):
+            by_site.setdefault(fit.split.site, []).extend(gaps[metric])
+        means = {code: PairedDifference(*np.mean(g, axis=0)) for code, g in by_site.items() if g}
+        changes[metric] = _Change.of_gaps(metric, means)
+    return changes if len(changes["log_loss"].by_site) > 1 else _NO_CHANGES
+
+
+def _control_patients(site: Cohort) -> np.ndarray:
+    patient, case = site.patients, site.events.event == 1
+    return np.setdiff1d(patient, patient[case])
+
+
+def _pairs(plain: Risks, procedure: Procedure, fit: FitRecord) -> Iterator[Pair]:
+    """The patients who were not drawn, with the controls weighted up to the site's own share."""
+    assert fit.trained
+    trained, split, target = fit.trained, fit.split, procedure.threshold
+    training, site = plain.cohort.take(split.train), plain.cohort.take(split.test)
+    overfit = Overfit.of(trained.recipe, training, derive(procedure.seed, split.key))
+    if (known := known_controls(trained, training, overfit)) is None:
+        return
+    threshold = fit.threshold
+    if isinstance(target, Target) and target.metric == "specificity":
+        threshold = threshold_of_controls(known, target)
+    case, patient = site.events.event, site.patients
+    blind = replace(site, outcome=site.outcome.hidden())
+    rng = stream(procedure.seed, "controls", split.key)
+    for _ in range(CONTROL_DRAWS):
+        local = np.isin(patient, rng.permutation(_control_patients(site))[:CONTROLS])
+        risk = expit(adapted_log_odds(trained, known, blind.take(local), blind))
+        weight = np.where(case == 1, 1, (case == 0).sum() / (case[~local] == 0).sum())
+        sides = (risk, threshold), (plain.risk[split.test], fit.threshold)
+        yield Pair(
+            *(Sample(case, risks, cut, site.patient, weight).take(~local) for risks, cut in sides)
+        )
 
 
 def _training_remedies(
@@ -226,7 +281,7 @@ def _training_remedies(
             continue
         codes = on_shared_rows(answer, plain)[0].by_site()
         pairs = dict(zip(codes, paired_sites(answer, plain), strict=True))
-        yield remedy, {metric: _Change.of(metric, pairs) for metric in local_controls.JUDGED}, ""
+        yield remedy, {metric: _Change.of(metric, pairs) for metric in _JUDGED}, ""
 
 
 def _held_out(recipe: Recipe, plain: Risks, procedure: Procedure, workers: Workers) -> Risks | str:

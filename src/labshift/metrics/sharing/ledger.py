@@ -1,6 +1,7 @@
 """The sets of rows whose counts a site has given out, and whether one more would give away few."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +14,7 @@ FEWEST = 5
 """The least number of patients that a count, or the difference of two, may stand for."""
 
 _NOTHING = 1e-10
+_STAND_IN = 2
 
 
 def patients_in(rows: Bools, patient: Ints | None) -> int:
@@ -119,6 +121,36 @@ def shared_groups(
     cells = [part & call for part in parts(groups) for call in calls]
     rest = [part & ~call for part in parts(groups) for call in calls]
     return sorted(groups), bool(groups) and ledger.admit(*cells, *rest)
+
+
+def blurred(model: Sample, reference: Sample) -> Sample:
+    """The reference with as many positive calls in each class, but some of them swapped.
+
+    Each model's own table fixes all but one number of their cross-table in a class, and the
+    variance of a paired difference gives that one away. So a cell that is under `FEWEST` comes to
+    hold the same whatever it held.
+    """
+    mine, theirs = model.called, reference.called
+    for members in classes_of(model):
+        both, only_mine, only_theirs, neither = (
+            np.flatnonzero(members & (mine == a) & (theirs == b))
+            for a, b in ((True, True), (True, False), (False, True), (False, False))
+        )
+        more = _more_to_disagree(*map(len, (both, neither, only_mine, only_theirs)))
+        for rows in (both, neither) if more > 0 else (only_mine, only_theirs):
+            theirs[rows[: abs(more)]] ^= True
+    return replace(reference, threshold=np.where(theirs, -np.inf, np.inf))
+
+
+def _more_to_disagree(both: int, neither: int, one: int, other: int) -> int:
+    """By how many each of the two cells of disagreement grows, while the other two shrink."""
+    agree, disagree = min(both, neither), min(one, other)
+    room = agree + disagree
+    if not disagree and room > 1 and not 0 < max(one, other) < FEWEST:
+        return 0  # One model's calls lie within the other's, which adds no count to their tables.
+    if disagree < FEWEST or (agree < FEWEST and room < FEWEST + _STAND_IN):
+        return min(_STAND_IN, room) - disagree
+    return agree - _STAND_IN if agree < FEWEST else 0
 
 
 def _freedom(sets: Bools) -> tuple[Floats, Floats]:

@@ -38,9 +38,6 @@ class BinarySharing(Sharing):
                     "the two-by-two table is wrong",
                 )
 
-    def classes(self, site: SiteFile) -> dict[str, int]:
-        return {"Cases": site.cases, "Controls": site.controls}
-
     def tables(self, sites: Sequence[SiteFile], models: Seen) -> dict[str, pd.DataFrame]:
         rows: list[dict] = []
         for name, seen in models.items():

@@ -85,30 +85,11 @@ class SurvivalSharing(Sharing):
             require(whole or not model.gives_risks, f"{model.name} does not suit the outcome")
             require(model.two_by_two is None, "the two-by-two table is out of place")
 
-    def check_units(self, sites: Sequence[SiteFile]) -> None:
-        """Each site is held against those where the model's risks were nearer the mark."""
-        follow_ups = list(map(_follow_up, sites))
-        recorded = all(one.followed for one in follow_ups)  # Version 1 has only the median.
-        for place in range(len(sites[0].models)):
-            judged = []
-            for site, follow_up in zip(sites, follow_ups, strict=True):
-                results = site.models[place].results
-                time = follow_up.followed if recorded else follow_up.median_follow_up
-                if time and (ratio := results.metrics.get("oe_ratio")) and ratio.estimate:
-                    judged.append((ratio.estimate, time, results.prevalence, site))
-            judged.sort(key=lambda one: abs(math.log(one[0])))
-            for count, (ratio_seen, time, observed, site) in enumerate(judged[1:], start=1):
-                _, times, _, better = zip(*judged[:count], strict=True)
-                usual, names = statistics.median_low(times), listed((one.site for one in better), 3)
-                if not site.same_time_unit:
-                    expected = observed / ratio_seen
-                    refuse_other_unit(
-                        time, usual, observed, expected, f"At site '{site.site}'", f"at {names}"
-                    )
-
-    def comparable(self, sites: Sequence[SiteFile]) -> list[SiteFile]:
+    def comparable(self, sites: Sequence[SiteFile], same_unit: bool) -> list[SiteFile]:
         """Under one name, only one quantity. Old intercepts and refits give way to any new ones."""
-        sites, mixed = super().comparable(sites), any(site.version > 1 for site in sites)
+        if not same_unit:
+            _refuse_other_units(sites)
+        mixed = any(site.version > 1 for site in sites)
         return [_by_hazards(site, mixed) if site.version == 1 else site for site in sites]
 
     def classes(self, site: SiteFile) -> dict[str, int]:
@@ -215,6 +196,28 @@ def _followed(shared: SiteFollowUp, site: TimedSample) -> Followed:
 def _follow_up(site: SiteFile) -> Followed:
     assert site.follow_up
     return site.follow_up
+
+
+def _refuse_other_units(sites: Sequence[SiteFile]) -> None:
+    """Each site is held against those where the model's risks were nearer the mark."""
+    follow_ups = list(map(_follow_up, sites))
+    recorded = all(one.followed for one in follow_ups)  # Version 1 has only the median.
+    for place in range(len(sites[0].models)):
+        judged = []
+        for site, follow_up in zip(sites, follow_ups, strict=True):
+            results = site.models[place].results
+            time = follow_up.followed if recorded else follow_up.median_follow_up
+            if time and (ratio := results.metrics.get("oe_ratio")) and ratio.estimate:
+                judged.append((ratio.estimate, time, results.prevalence, site))
+        judged.sort(key=lambda one: abs(math.log(one[0])))
+        for count, (ratio_seen, time, observed, site) in enumerate(judged[1:], start=1):
+            _, times, _, better = zip(*judged[:count], strict=True)
+            usual, names = statistics.median_low(times), listed((one.site for one in better), 3)
+            if not site.same_time_unit:
+                expected = observed / ratio_seen
+                refuse_other_unit(
+                    time, usual, observed, expected, f"At site '{site.site}'", f"at {names}"
+                )
 
 
 def _gathered(sites: Sequence[SiteFile]) -> SiteFollowUp:

@@ -61,7 +61,7 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
     return Validation(
         options=ValidateOptions(prevalence=first.judged_at, seed=seed),
         outcome=first,
-        about={name: _about(seen) for name, seen in models.items()},
+        about={name: _about(sites, seen) for name, seen in models.items()},
         labels=(first.negative, first.positive),
         tables=with_rows(tables),
         findings=tuple(_findings(sites, tables)),
@@ -72,12 +72,13 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
     )
 
 
-def _about(seen: Sequence[SharedModel]) -> About:
-    model, chosen = seen[0], any(one.threshold_chosen for one in seen)
-    kind = KINDS[model.kind]
-    return kind(
-        model.name, model.threshold, f"'{model.name}' is a {kind.noun}.", model.digest, chosen
+def _about(sites: Sequence[SiteFile], seen: Sequence[SharedModel]) -> About:
+    model, kind = seen[0], KINDS[seen[0].kind]
+    chosen, words = (
+        any(map(SiteFile.chose_threshold, sites, seen)),
+        f"'{model.name}' is a {kind.noun}.",
     )
+    return kind(model.name, model.threshold, words, model.digest, chosen)
 
 
 def _sent(sites: Sequence[SiteFile]) -> str:

@@ -7,9 +7,8 @@ from labshift.commands.keywords import PoolKeywords, SummariseKeywords
 from labshift.commands.lineup import read_entrants
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.commands.validate.consortium import gathering, site_page
+from labshift.commands.validate.consortium import at_site, gathering
 from labshift.commands.validate.consortium.at_centre import data_of, pooled_validation
-from labshift.commands.validate.consortium.at_site import site_file
 from labshift.commands.validate.consortium.options import PoolOptions, SummariseOptions
 from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.commands.validate.page import laid_out
@@ -40,8 +39,10 @@ def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryRes
         run.understood(intake)
         run.begin(options.recorded() | compared.recorded())
         scored = [model.among(intake.cohort) for model in compared.scored]
-        summary = site_file(scored, intake, options, site_page.site_name(data, intake, options))
-        page = site_page.document(summary, scored, intake)
+        summary = at_site.site_file(
+            scored, intake, options, at_site.site_name(data, intake, options)
+        )
+        page = at_site.document(summary, scored, intake)
         return run.finish_as(partial(SummaryResult, site_summary=summary), page)
 
 
@@ -58,11 +59,9 @@ def pool(*summaries: Any, **keywords: Unpack[PoolKeywords]) -> Result:
     sources = gathering.sources(summaries)
     with Run("pool", options, sources) as run:
         sites = gathering.gathered(sources)
-        sharing = Sharing.of(sites[0])
-        if not options.same_time_unit:
-            sharing.check_units(sites)
+        comparable = Sharing.of(sites[0]).comparable(sites, options.same_time_unit)
         run.record["inputs"] += ({"name": site.site, "sha256": checksum(site)} for site in sites)
         run.begin(options.recorded())
-        validation = pooled_validation(sharing.comparable(sites), options.seed)
+        validation = pooled_validation(comparable, options.seed)
         view, data = ValidationView(validation), data_of(sites)
         return run.finish(laid_out(view, data, sites[0].outcome, data.left_out, None))

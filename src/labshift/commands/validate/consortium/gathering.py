@@ -107,12 +107,9 @@ def _refuse_unlike(first: SiteFile, other: SiteFile) -> None:
         refuse("prevalences", lambda site: _value(site.judged_at), "--prevalence")
     if len({fold(site.subgroups_by or "") for site in (first, other)}) > 1:
         refuse("subgroups", lambda site: site.subgroups_by or "none", "--by")
-    if first.negative != other.negative and _swapped(first, other):
+    ours, theirs = ((fold(site.positive), fold(site.negative)) for site in (first, other))
+    if first.negative != other.negative and ours == theirs[::-1]:
         refuse("outcomes", lambda site: f"'{site.positive}' as positive", "--positive")
-
-
-def _swapped(one: SiteFile, other: SiteFile) -> bool:
-    return (fold(one.positive), fold(one.negative)) == (fold(other.negative), fold(other.positive))
 
 
 def _value(number: float | None) -> str:

@@ -1,15 +1,22 @@
 """A forecast, with the look-ups and the wording that its verdict, tables and figures share."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
-from labshift.commands.forecast.analysis import Forecast, assumed_shift
+from labshift.commands.forecast.options import ForecastOptions
+from labshift.core.arrays import Floats
+from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
 from labshift.core.nouns import Nouns
-from labshift.evaluation.stress.local_controls import CONTROLS
 from labshift.evaluation.stress.next_lab import Forecasting
-from labshift.evaluation.stress.remedies import LOCAL_SAMPLES
+from labshift.evaluation.stress.one_site import TWO_LABS
+from labshift.evaluation.stress.remedies import CONTROLS, LOCAL_SAMPLES
+from labshift.evaluation.stress.shifted import Subject
+from labshift.predictors.compared import Compared
 from labshift.reporting.metrics import matching
 from labshift.reporting.words import percent, share
 
@@ -23,13 +30,13 @@ REMEDIES = {
 
 
 class _Phrases(NamedTuple):
-    """The phrases that tell how the first model met the sites."""
+    """They tell how the first model met the sites."""
 
-    opening: str
-    sites: str
-    predicted_by: str
-    predictions: str
-    rows: str
+    opening: str = "Over the sites"
+    sites: str = "sites"
+    predicted_by: str = "the model as it stands"
+    predictions: str = "the model's predictions"
+    rows: str = "rows"
 
 
 _HELD_OUT = _Phrases(
@@ -39,36 +46,50 @@ _HELD_OUT = _Phrases(
     predictions="{folds}-fold cross-validated predictions",
     rows="cross-validated rows",
 )
-_AS_IT_STANDS = _Phrases(
-    "Over the sites", "sites", "the model as it stands", "the model's predictions", "rows"
-)
 
 
-class ForecastView:
-    """`lead` is the first model, and `metrics` are those that any model has."""
+@dataclass(eq=False)
+class Forecast:
+    """`lead` is the first model, and `metrics` are those that any model has.
 
-    def __init__(self, result: Forecast) -> None:
-        self.result, self.options, self.compared = result, result.options, result.compared
-        self.models, about = list(result.subjects), result.compared.lead
-        self.lead = result.subjects[about.name]
-        self.held_out = [subject.held_out for subject in result.subjects.values()]
-        self.tau2 = {name: subject.tau2 for name, subject in result.subjects.items()}
-        self.testing = _HELD_OUT if about.trained_here else _AS_IT_STANDS
+    Attributes:
+        options: With the prevalence filled in, and for one site the assumed τ².
+        prevalence_given: Whether the user gave the prevalence.
+        any_trained: Whether the run trained a model.
+        subjects: Each model by its name, in the order given.
+        draws: For each model and metric, the true values at equally likely new labs.
+        tables: The tidy tables by name.
+    """
+
+    options: ForecastOptions
+    prevalence_given: bool
+    compared: Compared
+    any_trained: bool
+    subjects: Mapping[str, Subject]
+    draws: Mapping[str, Mapping[str, Floats]]
+    tables: Mapping[str, pd.DataFrame]
+    findings: tuple[Finding, ...]
+
+    def __post_init__(self) -> None:
+        self.models, about = list(self.subjects), self.compared.lead
+        self.lead = self.subjects[about.name]
+        self.held_out = [subject.held_out for subject in self.subjects.values()]
+        self.testing = _HELD_OUT if about.trained_here else _Phrases()
         self.threshold_chosen = about.has_chosen_threshold(self.options.threshold)
         cohort = self.lead.markers.cohort
         self.sites, self.outcome = len(cohort.sites), cohort.outcome
         self.nouns, self.forecasting = Nouns.of(cohort.outcome), Forecasting.of(cohort)
-        self.assumed_shift = assumed_shift(result.options, cohort)
-        self.restated = result.prevalence_given or self.sites == 1
+        self.assumed_shift = assumed_shift(self.options, cohort)
+        self.restated = self.prevalence_given or self.sites == 1
         self.prevalence = share(self.options.prevalence or math.nan)
         self.lab = self.forecasting.lab(self.nouns, self.prevalence if self.restated else None)
         forecast = set(self.rows("forecast")["metric"])
-        self.metrics = [metric for metric in result.draws[about.name] if metric in forecast]
+        self.metrics = [metric for metric in self.draws[about.name] if metric in forecast]
         stressed, targets = set(self.rows("stress")["metric"]), self.options.target
         self.targets_stressed = bool(targets) and all(one.metric in stressed for one in targets)
 
     def rows(self, table: str, **wanted: object) -> pd.DataFrame:
-        return matching(self.result.tables[table], **wanted)
+        return matching(self.tables[table], **wanted)
 
     def forecast(self, model: str, metric: str) -> pd.Series:
         """NaN for a raw score's calibration."""
@@ -83,7 +104,14 @@ class ForecastView:
         return float(self.rows("stress", model=model)["tau2"].max())
 
     def has(self, table: str) -> bool:
-        return len(self.result.tables.get(table, ())) > 0
+        return len(self.tables.get(table, ())) > 0
+
+
+def assumed_shift(options: ForecastOptions, cohort: Cohort) -> float:
+    """Where the assumed τ² lies on the stress curve, whose shifts are from the user's own rows."""
+    if options.tau2 is None:
+        return math.nan
+    return options.tau2 * (TWO_LABS if len(cohort.sites) == 1 else 1)
 
 
 def chance(probability: float) -> str:
