@@ -29,26 +29,21 @@ _NOT_RESULTS = (
 )
 
 
-def methods(result: Forecast) -> list[str]:
-    sections, weighted = (
-        Sections.of(result.outcome),
-        [risks.cox_weighted for risks in result.held_out],
-    )
-    calibration = "calibration_slope" in result.metrics
-    weighting = sections.weighting_methods(result.outcome, weighted, result.sites > 1, calibration)
-    paragraphs = [" ".join(_models(result, sections)), " ".join(weighting)]
-    paragraphs += _assumed(result) if result.sites == 1 else _held_out(result)
-    paragraphs += (
-        " ".join(part(result)) for part in (_further, _marker_shifts, _stress, _remedies)
-    )
+def methods(run: Forecast) -> list[str]:
+    sections, weighted = (Sections.of(run.outcome), [risks.cox_weighted for risks in run.held_out])
+    calibration = "calibration_slope" in run.metrics
+    weighting = sections.weighting_methods(run.outcome, weighted, run.sites > 1, calibration)
+    paragraphs = [" ".join(_models(run, sections)), " ".join(weighting)]
+    paragraphs += _assumed(run) if run.sites == 1 else _held_out(run)
+    paragraphs += (" ".join(part(run)) for part in (_further, _marker_shifts, _stress, _remedies))
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def results(result: Forecast, verdict: Sequence[Claim]) -> str:
+def results(run: Forecast, verdict: Sequence[Claim]) -> str:
     """The forecast of each model, and then what the verdict says of the first."""
     sentences = []
-    for model in result.models:
-        rows = (result.forecast(model, metric) for metric in _REPORTED if metric in result.metrics)
+    for model in run.models:
+        rows = (run.forecast(model, metric) for metric in _REPORTED if metric in run.metrics)
         values = listed(
             f"{metric_name(row['metric'])} {worded_metric(row['metric'], row)}"
             for row in rows
@@ -56,35 +51,35 @@ def results(result: Forecast, verdict: Sequence[Claim]) -> str:
         )
         if values:
             sentences.append(
-                f"The forecast for {model} at {result.lab}, with 95% ranges, was {values}."
+                f"The forecast for {model} at {run.lab}, with 95% ranges, was {values}."
             )
     told = (claim for claim in verdict if claim.code not in _NOT_RESULTS)
     return " ".join([*sentences, *map(sentence, told)])
 
 
-def _models(result: Forecast, sections: Sections) -> Iterator[str]:
-    if trained := sections.model_methods(result.compared.recipes, result.options):
-        yield from (*trained, threshold_method(result.options.threshold, result.nouns))
-    for about in (scored.about for scored in result.compared.scored):
+def _models(run: Forecast, sections: Sections) -> Iterator[str]:
+    if trained := sections.model_methods(run.compared.recipes, run.options):
+        yield from (*trained, threshold_method(run.options.threshold, run.nouns))
+    for about in (scored.about for scored in run.compared.scored):
         if about.threshold is None or isinstance(about.threshold, Target):
             aim = goal([about.threshold]) if about.threshold else "the best balanced accuracy"
             above = f"a value that was chosen in other patients for {aim}"
         else:
             above = f"{'a risk' if about.gives_risks else 'a value'} of {about.threshold:g}"
         yield f"{about.description} It was positive above {above}."
-    if result.has("thresholds"):
+    if run.has("thresholds"):
         yield REACHED_METHOD
 
 
-def _assumed(result: Forecast) -> Iterator[str]:
-    tau2, auc_sd = result.options.tau2, result.options.auc_sd
+def _assumed(run: Forecast) -> Iterator[str]:
+    tau2, auc_sd = run.options.tau2, run.options.auc_sd
     sentences = [
         f"The data hold one site, so the forecast assumes τ² = {tau2:g} between labs.",
         f"It is the distribution over {ASSUMED_LABS:,} simulated labs, each with "
         "Bayesian-bootstrap weights on the held-out rows and Jeffreys's prior for sampling error, "
-        f"and restated for a prevalence of {result.prevalence}.",
+        f"and restated for a prevalence of {run.prevalence}.",
     ]
-    if tau2 and result.lead.can_shift and not result.lead.harmonised:
+    if tau2 and run.lead.can_shift and not run.lead.harmonised:
         sentences.append(
             "Each was shifted as in the stress test, with twice that variance, since the one site "
             "has an offset of its own."
@@ -92,7 +87,7 @@ def _assumed(result: Forecast) -> Iterator[str]:
     spread = f"for an assumed SD of {auc_sd} in the AUC"
     if auc_sd is None:
         spread = "under the prior on its SD that was learned from public multi-site studies"
-    slope = ["the calibration slope"] if "calibration_slope" in result.metrics else []
+    slope = ["the calibration slope"] if "calibration_slope" in run.metrics else []
     if auc_sd == 0:
         sentences.append("The signal was assumed to be equally strong in every lab.")
     else:
@@ -104,21 +99,19 @@ def _assumed(result: Forecast) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _held_out(result: Forecast) -> Iterator[str]:
-    rows, sites = result.rows("forecast", model=result.models[0]), result.rows("sites")
+def _held_out(run: Forecast) -> Iterator[str]:
+    rows, sites = run.rows("forecast", model=run.models[0]), run.rows("sites")
     small = (np.minimum(sites["events"], sites["n"] - sites["events"]) < LARGE_CLASS).any()
     pooled = dict(zip(rows["metric"], rows["method"], strict=True))
     sentences = [
-        f"Each of the {result.sites:,} sites was predicted by {result.testing.predicted_by}.",
-        *{finding.explanation for finding in result.findings if finding == SHARED},
-        *pooling_methods(pooled, bool(small), result.prevalence_given),
-        *widening_methods(
-            result.rows("forecast").assign(scheme="external"), result.has("contrasts")
-        ),
-        f"The forecast is the posterior predictive distribution of the true value at {result.lab}.",
+        f"Each of the {run.sites:,} sites was predicted by {run.testing.predicted_by}.",
+        *{finding.explanation for finding in run.findings if finding == SHARED},
+        *pooling_methods(pooled, bool(small), run.prevalence_given),
+        *widening_methods(run.rows("forecast").assign(scheme="external"), run.has("contrasts")),
+        f"The forecast is the posterior predictive distribution of the true value at {run.lab}.",
         "The prior's share of a range was found by halving its scale.",
     ]
-    aims = {target.metric for target in result.options.target}
+    aims = {target.metric for target in run.options.target}
     if len(aims) > 1 and (ordered := sorted(aims - {*PROPORTIONS})):
         sentences.append(
             f"For the joint target, the draws of {listed(map(metric_name, ordered))} were put in "
@@ -127,17 +120,17 @@ def _held_out(result: Forecast) -> Iterator[str]:
     yield " ".join(sentences)
 
 
-def _further(result: Forecast) -> Iterator[str]:
-    if result.has("prevalence"):
-        others = listed(map(given_percent, result.rows("prevalence")["prevalence"].unique()))
+def _further(run: Forecast) -> Iterator[str]:
+    if run.has("prevalence"):
+        others = listed(map(given_percent, run.rows("prevalence")["prevalence"].unique()))
         yield f"The forecast was restated for prevalences of {others}, by weighting each class."
-    if result.has("net_benefit"):
+    if run.has("net_benefit"):
         yield "Net benefit was taken at each site, and pooled by the same model."
-    if result.has("contrasts"):
-        pooled = ", taken within each site and pooled" if result.sites > 1 else ""
+    if run.has("contrasts"):
+        pooled = ", taken within each site and pooled" if run.sites > 1 else ""
         yield f"Models were compared by paired differences{pooled}, not adjusted for multiplicity."
-    if result.has("contrasts") and result.sites == 1:
-        inflation = [risks.inflation for risks in result.held_out]
+    if run.has("contrasts") and run.sites == 1:
+        inflation = [risks.inflation for risks in run.held_out]
         if max(inflation) > 1:
             yield (
                 f"Their variances were multiplied by up to {max(inflation):.2f}, as far as the "
@@ -145,21 +138,21 @@ def _further(result: Forecast) -> Iterator[str]:
             )
 
 
-def _marker_shifts(result: Forecast) -> Iterator[str]:
-    if not result.rows("markers")["tau2"].notna().any():
+def _marker_shifts(run: Forecast) -> Iterator[str]:
+    if not run.rows("markers")["tau2"].notna().any():
         return
     yield (
         "A marker's τ² is its variance between sites over its variance within them, in a linear "
         "mixed model that adjusts for the outcome."
     )
-    if result.lead.markers.labs.shrunk:
+    if run.lead.markers.labs.shrunk:
         yield (
             "Estimates are posterior medians, under a prior that the markers share and inform, so "
             "they are shrunk toward each other."
         )
     else:
         yield "Estimates are by restricted maximum likelihood, with posterior intervals."
-    trained = [risks for risks in result.held_out if risks.fits]
+    trained = [risks for risks in run.held_out if risks.fits]
     linear = {any(fit.effects is not None for fit in risks.fits) for risks in trained}
     weights = {True: "standardised coefficients", False: "correlations with its log odds"}
     if linear:
@@ -167,18 +160,18 @@ def _marker_shifts(result: Forecast) -> Iterator[str]:
         yield f"A trained model's τ² is the mean over markers, weighted by their squared {by}."
 
 
-def _stress(result: Forecast) -> Iterator[str]:
-    continuous, correlation = result.lead.markers.continuous, result.options.shift_correlation
+def _stress(run: Forecast) -> Iterator[str]:
+    continuous, correlation = run.lead.markers.continuous, run.options.shift_correlation
     if not continuous.any():
         return
-    if result.lead.harmonised:
+    if run.lead.harmonised:
         yield "Harmonising removes a lab's offsets, so the stress curve was drawn flat."
         return
-    internal = result.lead.tested.risks.get("internal", result.lead.held_out)
-    source = result.testing.predictions.format(folds=len(internal.fits))
-    removed = ", with each site's own offset taken out" if result.sites > 1 else ""
+    internal = run.lead.tested.risks.get("internal", run.lead.held_out)
+    source = run.testing.predictions.format(folds=len(internal.fits))
+    removed = ", with each site's own offset taken out" if run.sites > 1 else ""
     yield f"The stress test started from {source}{removed}."
-    scale = ", after its transform" if any(one.transform for one in result.compared.recipes) else ""
+    scale = ", after its transform" if any(one.transform for one in run.compared.recipes) else ""
     shifts = f"correlated by {correlation:g}" if correlation else "independent"
     yield (
         f"Each of {curve.STRESS_LABS} simulated labs added a normal offset to every continuous "
@@ -187,23 +180,23 @@ def _stress(result: Forecast) -> Iterator[str]:
     )
     if not continuous.all():
         yield "The other markers, being categorical, binary or clinical, were not shifted."
-    yield from result.forecasting.stress_methods
-    if result.compared.scored:
+    yield from run.forecasting.stress_methods
+    if run.compared.scored:
         yield (
             "In an existing model, what a marker adds to the score was shifted. One that is no "
             "plain sum over markers counted as a single marker."
         )
-    if result.has("targets") and result.rows("targets")["bridge_samples"].notna().any():
+    if run.has("targets") and run.rows("targets")["bridge_samples"].notna().any():
         yield (
             "The number of bridging samples is the least that leaves an offset within the limit "
             f"for 9 labs in 10, if a repeated measurement has an error of {ASSUMED_ERROR:g} SDs."
         )
 
 
-def _remedies(result: Forecast) -> Iterator[str]:
-    if not result.has("remedies"):
+def _remedies(run: Forecast) -> Iterator[str]:
+    if not run.has("remedies"):
         return
-    rows = result.rows("remedies")
+    rows = run.rows("remedies")
     tried = set(rows.loc[rows["effect"] != remedies.UNMEASURED, "remedy"])
     if not tried:
         return
@@ -221,7 +214,7 @@ def _remedies(result: Forecast) -> Iterator[str]:
     if len(sizes) > 1:
         yield "All the sample sizes were compared on the same sites."
     if sizes:
-        yield from result.forecasting.recalibration_methods
+        yield from run.forecasting.recalibration_methods
     if f"controls_{remedies.CONTROLS}" in tried:
         yield (
             f"Adapting from controls drew {remedies.CONTROLS} of the site's controls "

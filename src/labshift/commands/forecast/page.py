@@ -25,47 +25,47 @@ _ASIDE = (
 )
 
 
-def document(result: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
+def document(run: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
     cohort = intake.cohort
-    clinical = next((recipe.clinical for recipe in result.compared.recipes), ())
-    data = Data.read([intake], given, clinical, trained=result.any_trained)
-    claims = verdict(result, intake.dropped)
+    clinical = next((recipe.clinical for recipe in run.compared.recipes), ())
+    data = Data.read([intake], given, clinical, trained=run.any_trained)
+    claims = verdict(run, intake.dropped)
     parts: dict[str, list[Block]] = {
-        "The next lab": list(_next_lab(result, sites_named(claims))),
-        "How much shift can it bear?": list(_stress(result)),
-        "What would help?": list(_remedies(result)),
-        "Which markers differ between labs?": list(_markers(result)),
+        "The next lab": list(_next_lab(run, sites_named(claims))),
+        "How much shift can it bear?": list(_stress(run)),
+        "What would help?": list(_remedies(run)),
+        "Which markers differ between labs?": list(_markers(run)),
         "Data": list(data.section().blocks),
     }
     counts = counted(len(cohort), "row"), counted(len(cohort.names), "marker")
     report = Document(
         title="What will the next lab see?",
-        subtitle=f"{intake.source}: {', '.join(counts)}, {counted(result.sites, 'site')}",
+        subtitle=f"{intake.source}: {', '.join(counts)}, {counted(run.sites, 'site')}",
         verdict=claims,
-        headline=tables.headline(result),
+        headline=tables.headline(run),
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
-        findings=result.findings,
-        tables=result.tables,
-        brief=_brief(result, claims, source, given),
+        findings=run.findings,
+        tables=run.tables,
+        brief=_brief(run, claims, source, given),
     )
     covered = {
-        "training": result.any_trained,
+        "training": run.any_trained,
         "testing": True,
-        "pooling": result.sites > 1,
-        "updating": result.has("remedies"),
+        "pooling": run.sites > 1,
+        "updating": run.has("remedies"),
     }
     return with_paper(
         report,
         data,
-        methods=methods(result),
-        results=[data.results(), results(result, claims)],
+        methods=methods(run),
+        results=[data.results(), results(run, claims)],
         seed=given.seed,
         topics=[topic for topic in covered if covered[topic]],
     )
 
 
 def _brief(
-    result: Forecast, verdict: Sequence[Claim], data: object, options: ForecastOptions
+    run: Forecast, verdict: Sequence[Claim], data: object, options: ForecastOptions
 ) -> Brief:
     """`options` are as the user gave them, without what the forecast filled in."""
     claims = {claim.code: claim for claim in with_clauses(verdict)}
@@ -76,7 +76,7 @@ def _brief(
         return told(f"Before use at a new lab, plan on {helps['remedies'][0]}.")
     advice = "Test it on the new lab's own patients before use."
     # With times, plan gives a sample size by formula, and simulates no labs.
-    recipe = result.lead.recipe if options.time is None else None
+    recipe = run.lead.recipe if options.time is None else None
     if recipe is None or (tested := as_tested(recipe, options)) is None:
         return told(advice)
     if isinstance(options.threshold, Target):  # Plan takes only a risk as its threshold.
@@ -86,66 +86,64 @@ def _brief(
     return told(advice, words)
 
 
-def _next_lab(result: Forecast, named: list[str]) -> Iterator[Block]:
-    caption = f"How likely each true value is at {result.lab}: higher is more likely."
-    if "calibration_slope" in result.metrics:
+def _next_lab(run: Forecast, named: list[str]) -> Iterator[Block]:
+    caption = f"How likely each true value is at {run.lab}: higher is more likely."
+    if "calibration_slope" in run.metrics:
         caption += " Dotted lines mark perfect calibration."
-    if result.has("sites"):
-        restated = ", restated for that prevalence" if result.restated else ""
+    if run.has("sites"):
+        restated = ", restated for that prevalence" if run.restated else ""
         caption += (
             f" Grey dots are what the held-out sites showed{restated}, and are larger for a larger "
             "site. They include sampling error, and any beyond a panel sit on its edge."
         )
-    yield Figure("forecast", caption, partial(figures.distributions, result, named))
-    if result.has("targets"):
-        yield tables.targets(result)
-    if result.has("contrasts"):
-        yield tables.contrasts(result)
-    if result.has("net_benefit"):
-        yield tables.net_benefit(result)
-    if result.has("prevalence"):
-        yield tables.by_prevalence(result)
+    yield Figure("forecast", caption, partial(figures.distributions, run, named))
+    if run.has("targets"):
+        yield tables.targets(run)
+    if run.has("contrasts"):
+        yield tables.contrasts(run)
+    if run.has("net_benefit"):
+        yield tables.net_benefit(run)
+    if run.has("prevalence"):
+        yield tables.by_prevalence(run)
 
 
-def _stress(result: Forecast) -> Iterator[Block]:
-    if not result.lead.can_shift:
+def _stress(run: Forecast) -> Iterator[Block]:
+    if not run.lead.can_shift:
         return
     yield (
         "τ² is a marker's variance between labs over its variance between patients of one lab and "
         "class. At τ² = 1, a typical lab reads each marker one within-lab SD too high or too low."
     )
-    correlation = result.options.shift_correlation
+    correlation = run.options.shift_correlation
     shifts = f"offsets correlated by {correlation:g}" if correlation else "independent offsets"
     caption = (
-        f"Your own {result.testing.rows}, with {shifts} added to the continuous "
+        f"Your own {run.testing.rows}, with {shifts} added to the continuous "
         "markers. The line is the mean over simulated labs, and the band holds the middle 80% of "
         "them. An offset moves the threshold, so a linear model's AUC hardly changes."
     ) + (
         " The curve starts from the average of these sites, and real labs differ in more than "
         "offsets, so the forecast above is usually lower and wider."
-        if result.sites > 1
+        if run.sites > 1
         else " The shifts are from your own lab. It has an offset too, so a new lab's shift "
         "from it has twice the assumed τ², which is marked."
     )
-    yield Figure("stress", caption, partial(figures.stress, result))
+    yield Figure("stress", caption, partial(figures.stress, run))
 
 
-def _remedies(result: Forecast) -> Iterator[Block]:
-    if not result.has("remedies"):
+def _remedies(run: Forecast) -> Iterator[Block]:
+    if not run.has("remedies"):
         return
-    yield from (
-        tables.remedies(result, model) for model in result.rows("remedies")["model"].unique()
-    )
-    if result.rows("remedies")["lower"].notna().any():
+    yield from (tables.remedies(run, model) for model in run.rows("remedies")["model"].unique())
+    if run.rows("remedies")["lower"].notna().any():
         caption = (
             "The same changes. Where an interval crosses the dashed line, the data cannot tell "
             "whether that remedy helps or harms. Recalibrating cannot change the AUC."
         )
-        yield Figure("remedies", caption, partial(figures.remedies, result))
+        yield Figure("remedies", caption, partial(figures.remedies, run))
 
 
-def _markers(result: Forecast) -> Iterator[Block]:
-    known = int(result.rows("markers")["tau2"].notna().sum())
+def _markers(run: Forecast) -> Iterator[Block]:
+    known = int(run.rows("markers")["tau2"].notna().sum())
     if not known:
         return
     which = "Each continuous marker's τ²"
@@ -155,5 +153,5 @@ def _markers(result: Forecast) -> Iterator[Block]:
         f"{which}, with 95% intervals. It is adjusted for the outcome, so labs that differ only in "
         "prevalence give 0. Differences between the labs' patients count, as well as the assay's."
     )
-    yield Figure("markers", caption, partial(figures.markers, result))
-    yield tables.markers(result)
+    yield Figure("markers", caption, partial(figures.markers, run))
+    yield tables.markers(run)

@@ -28,40 +28,40 @@ _SIDE_BY_SIDE = 2
 _COMPARED = ("auc", "uno_c", "log_loss", "accuracy")
 
 
-def headline(result: Forecast) -> ShownTable:
+def headline(run: Forecast) -> ShownTable:
     caption = (
-        f"The true value at {result.lab}: the expected value and the 95% "
+        f"The true value at {run.lab}: the expected value and the 95% "
         "forecast interval. A sample from that lab would vary more."
     )
     cells = pd.DataFrame(
         {
             shortened(model, 24): [
-                worded_metric(metric, result.forecast(model, metric)) for metric in result.metrics
+                worded_metric(metric, run.forecast(model, metric)) for metric in run.metrics
             ]
-            for model in result.models
+            for model in run.models
         },
         index=pd.Index(
-            [metric_name(metric, capital=True) for metric in result.metrics], name="Metric"
+            [metric_name(metric, capital=True) for metric in run.metrics], name="Metric"
         ),
     )
-    if len(result.models) > _SIDE_BY_SIDE:
+    if len(run.models) > _SIDE_BY_SIDE:
         leading = cells.iloc[:3].T.rename_axis("Model").reset_index()
         return ShownTable("forecast", caption, leading, "The other metrics are in forecast.csv.")
     note = "Calibration is perfect at intercept 0 and slope 1. An intercept above 0: risks too low."
-    calibrated = "calibration_slope" in result.metrics
+    calibrated = "calibration_slope" in run.metrics
     return ShownTable("forecast", caption, cells.reset_index(), note if calibrated else "")
 
 
-def targets(result: Forecast) -> ShownTable:
+def targets(run: Forecast) -> ShownTable:
     def limit(row: pd.Series, column: str) -> str:
         model, tau2 = row["model"], row[column]
         if math.isnan(row["probability"]) and math.isnan(tau2):
             return UNDEFINED
         if math.isfinite(tau2):
             return variance(tau2)
-        return "missed at 0" if math.isnan(tau2) else f"> {result.curve_end(model):.3g}"
+        return "missed at 0" if math.isnan(tau2) else f"> {run.curve_end(model):.3g}"
 
-    named = {str(target): goal([target]) for target in result.options.target}
+    named = {str(target): goal([target]) for target in run.options.target}
     rows = [
         {
             "Model": row["model"],
@@ -71,7 +71,7 @@ def targets(result: Forecast) -> ShownTable:
             "Largest τ², 9 labs in 10": limit(row, "tau2_most_labs"),
             "Bridging samples": number(row["bridge_samples"], 0),
         }
-        for _, row in result.rows("targets").iterrows()
+        for _, row in run.rows("targets").iterrows()
     ]
     caption = (
         "The chance that a new lab's true value meets the target, and the largest simulated shift "
@@ -79,14 +79,14 @@ def targets(result: Forecast) -> ShownTable:
         "samples that would leave no more shift than that, if labs differ only in how they measure "
         f"and a repeated measurement has an error of {ASSUMED_ERROR:g} SDs."
     )
-    if not result.targets_stressed:
+    if not run.targets_stressed:
         caption = "The chance that a new lab's true value meets the target."
         rows = [dict(list(row.items())[:3]) for row in rows]
-    return ShownTable("targets", caption, _without_lone_model(result, rows))
+    return ShownTable("targets", caption, _without_lone_model(run, rows))
 
 
-def contrasts(result: Forecast) -> ShownTable:
-    gaps = result.rows("contrasts")
+def contrasts(run: Forecast) -> ShownTable:
+    gaps = run.rows("contrasts")
     rows = [
         {
             "Difference": f"{row['model']} − {row['reference']}",
@@ -100,8 +100,8 @@ def contrasts(result: Forecast) -> ShownTable:
     return ShownTable("contrasts", caption, pd.DataFrame(rows))
 
 
-def net_benefit(result: Forecast) -> ShownTable:
-    pooled = result.rows("net_benefit", site="")
+def net_benefit(run: Forecast) -> ShownTable:
+    pooled = run.rows("net_benefit", site="")
     titles = {"net_benefit": "Net benefit", "over_treat_all": "Gain over treating all"}
     rows = [
         {"Model": model}
@@ -118,18 +118,18 @@ def net_benefit(result: Forecast) -> ShownTable:
         f"The net benefit at a new lab of acting above a risk of {acting}, with 95% forecast "
         "intervals. The model helps where both are above 0. Set the risk with --threshold."
     )
-    return ShownTable("net_benefit", caption, _without_lone_model(result, rows))
+    return ShownTable("net_benefit", caption, _without_lone_model(run, rows))
 
 
-def by_prevalence(result: Forecast) -> ShownTable:
+def by_prevalence(run: Forecast) -> ShownTable:
     rows = [
         {"Model": model, "Prevalence": share(prevalence)}
         | {
             metric_name(row["metric"], capital=True): worded_metric(row["metric"], row)
             for _, row in estimates.iterrows()
         }
-        for model in result.models
-        for prevalence, estimates in result.rows("prevalence", model=model).groupby("prevalence")
+        for model in run.models
+        for prevalence, estimates in run.rows("prevalence", model=model).groupby("prevalence")
     ]
     caption = (
         "The forecast at other prevalences, with the same model and threshold. The AUC and the "
@@ -139,14 +139,14 @@ def by_prevalence(result: Forecast) -> ShownTable:
     return ShownTable(
         "prevalence",
         caption,
-        _without_lone_model(result, rows).fillna(UNDEFINED),
-        folded=len(result.models) > 1,
+        _without_lone_model(run, rows).fillna(UNDEFINED),
+        folded=len(run.models) > 1,
     )
 
 
-def remedies(result: Forecast, model: str) -> ShownTable:
+def remedies(run: Forecast, model: str) -> ShownTable:
     rows, notes = [], []
-    for remedy, effects in result.rows("remedies", model=model).groupby("remedy", sort=False):
+    for remedy, effects in run.rows("remedies", model=model).groupby("remedy", sort=False):
         first, name = effects.iloc[0], capitalised(REMEDIES[remedy])
         changes = {
             row["metric"]: row for _, row in effects.iterrows() if row["effect"] != UNMEASURED
@@ -167,13 +167,13 @@ def remedies(result: Forecast, model: str) -> ShownTable:
         "interval over sites. The verdict goes by log loss, where lower is better, and by the AUC, "
         "which recalibrating cannot change. The count of sites goes by log loss."
     )
-    place = result.models.index(model)
+    place = run.models.index(model)
     name, note = numbered("remedies", place), " ".join(dict.fromkeys(notes))
     return ShownTable(name, caption, pd.DataFrame(rows), note, folded=place > 0)
 
 
-def markers(result: Forecast) -> ShownTable:
-    table = result.rows("markers")
+def markers(run: Forecast) -> ShownTable:
+    table = run.rows("markers")
     rows = [
         {
             "Marker": row["marker"],
@@ -188,6 +188,6 @@ def markers(result: Forecast) -> ShownTable:
     return ShownTable("markers", caption, pd.DataFrame(rows), note, folded=True)
 
 
-def _without_lone_model(result: Forecast, rows: list[dict[str, str]]) -> pd.DataFrame:
+def _without_lone_model(run: Forecast, rows: list[dict[str, str]]) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
-    return frame.drop(columns="Model") if len(result.models) == 1 else frame
+    return frame.drop(columns="Model") if len(run.models) == 1 else frame

@@ -209,7 +209,7 @@ def _controls_remedy(
 
 
 def _adapted(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, _Change]:
-    """What `recalibrate --controls-only` would do, over draws. `plain` must have kept its models."""
+    """What `recalibrate --controls-only` would do. `plain` must have kept its models."""
     spare = [len(_control_patients(plain.cohort.take(fit.split.test))) for fit in plain.fits]
     fits = [fit for fit, n in zip(plain.fits, spare, strict=True) if fit.trained and n >= _NEEDED]
     if len({fit.split.site for fit in fits}) < 2:
