@@ -4,8 +4,8 @@ import pytest
 from made_up import labs
 
 import labshift
+from labshift.core.target import Target, parse_targets
 from labshift.metrics.catalogue import METRICS
-from labshift.metrics.target import Target, parse_targets
 
 
 @pytest.mark.parametrize("metric", ["calibration_slope", "calibration_intercept", "oe_ratio"])

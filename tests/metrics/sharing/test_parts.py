@@ -12,6 +12,7 @@ from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import bands_of, roc_corners, spread_out
 from labshift.metrics.sharing.ledger import Ledger, blurred, classes_of
 from labshift.metrics.sharing.rounding import rounded
+from labshift.metrics.thresholds import benefit_estimates
 from labshift.pooling.labs import Labs
 
 
@@ -38,9 +39,8 @@ def test_bands_lie_on_the_true_roc_curve_and_give_nearly_the_true_net_benefit():
     for band, corner in zip(bands[::-1], roc_corners(bands), strict=True):
         above = sample.risk > band.above
         assert corner == pytest.approx([above[~sample.case].mean(), above[sample.case].mean()])
-    assert curves.net_benefit(spread_out(bands))[:70] == pytest.approx(
-        curves.net_benefit(sample)[:70], abs=0.015
-    )
+    shared, true = (benefit_estimates(one, curves.RISK_GRID) for one in (spread_out(bands), sample))
+    assert shared[0, 0, :70] == pytest.approx(true[0, 0, :70], abs=0.015)
 
 
 def test_a_patient_with_many_rows_counts_once():

@@ -13,12 +13,13 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.options import ASSUMED_TAU2
+from labshift.core.target import Target
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
-from labshift.evaluation import design
 from labshift.evaluation.notes import model_findings
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.schemes import chosen_thresholds, held_out
+from labshift.evaluation.splits import check_sites, check_trainable
 from labshift.evaluation.stress import next_lab
 from labshift.evaluation.stress.curve import (
     STRESS_LABS,
@@ -35,7 +36,6 @@ from labshift.intake.checks.cautions import data_findings
 from labshift.intake.outline import check_cohort
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.scoring import sample_of
-from labshift.metrics.target import Target
 from labshift.predictors.about import About
 from labshift.predictors.compared import Compared, Model
 
@@ -45,8 +45,8 @@ def forecast(
 ) -> Forecast:
     """Forecast each model's true performance at a lab that is like the cohort's sites."""
     compared, stated = Compared.of(given, options.threshold), options.prevalence
-    design.check_trainable(cohort)
-    design.check_sites(cohort)
+    check_trainable(cohort)
+    check_sites(cohort)
     _check_targets(options.target, cohort, compared.lead)
     options = _filled_in(options, cohort)
     # Each site is left out once for the model, and once more for each remedy that is learned.

@@ -8,13 +8,13 @@ import numpy as np
 from labshift.commands.forecast.result import REMEDIES, Forecast
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
+from labshift.core.target import Target
 from labshift.evaluation.stress import curve, remedies
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.one_site import ASSUMED_LABS
 from labshift.evaluation.tuning import SHARED
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.summary import LARGE_CLASS
-from labshift.metrics.target import Target
 from labshift.reporting.claims import sentence
 from labshift.reporting.metrics import goal, metric_name, worded_metric
 from labshift.reporting.pooling import pooling_methods, widening_methods
@@ -30,7 +30,7 @@ _NOT_RESULTS = (
 
 
 def methods(run: Forecast) -> list[str]:
-    sections, weighted = (Sections.of(run.outcome), [risks.cox_weighted for risks in run.held_out])
+    sections, weighted = Sections.of(run.outcome), [risks.cox_weighted for risks in run.held_out]
     calibration = "calibration_slope" in run.metrics
     weighting = sections.weighting_methods(run.outcome, weighted, run.sites > 1, calibration)
     paragraphs = [" ".join(_models(run, sections)), " ".join(weighting)]

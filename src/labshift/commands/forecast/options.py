@@ -1,20 +1,17 @@
 """The options of `labshift forecast`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from labshift.core.comparing import Comparing
 from labshift.core.options import ASSUMED_TAU2, FOLDS, MODELS, TAU2, Clustered, Training
 from labshift.core.settings import YES_OR_NO, Allowed, between, setting
-
-if TYPE_CHECKING:
-    from labshift.metrics.target import Target
+from labshift.core.target import Target, parse_targets
 
 
-def _targets(typed: Any) -> tuple["Target", ...]:
+def _targets(typed: Any) -> tuple[Target, ...]:
     from labshift.evaluation.stress.next_lab import FORECAST_METRICS
     from labshift.metrics.catalogue import METRICS
-    from labshift.metrics.target import parse_targets
 
     return parse_targets(typed, {name: METRICS[name] for name in FORECAST_METRICS})
 
@@ -37,7 +34,7 @@ class ForecastOptions(Comparing, Training, Clustered):
         "The models, formula files or saved models, as A,B. The verdict is about the first",
         unset="lasso; none with --risk or --score",
     )
-    target: tuple["Target", ...] = setting(
+    target: tuple[Target, ...] = setting(
         (),
         Allowed("targets", _targets, typed="Names"),
         "What the new lab should reach, in quotes, such as 'sensitivity>=0.8'. Several, with "

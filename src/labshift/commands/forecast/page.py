@@ -11,8 +11,8 @@ from labshift.commands.forecast.verdict import verdict
 from labshift.commands.next_step import again, as_tested
 from labshift.core.claim import Claim, sites_named, with_clauses
 from labshift.core.errors import counted
+from labshift.core.target import Target
 from labshift.intake.read import Intake
-from labshift.metrics.target import Target
 from labshift.reporting.claims import sentence
 from labshift.reporting.document import Block, Brief, Document, Figure, Section
 from labshift.reporting.paper.appendix import with_paper

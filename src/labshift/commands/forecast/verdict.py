@@ -9,7 +9,7 @@ import pandas as pd
 from labshift.commands.forecast.result import REMEDIES, Forecast, chance
 from labshift.core.claim import Claim
 from labshift.core.errors import listed
-from labshift.evaluation.results.leading import leading_markers
+from labshift.evaluation.results.markers import leading_markers
 from labshift.evaluation.stress.curve import MOST_LABS, MOST_PAIRS
 from labshift.evaluation.stress.remedies import HARMS, HELPS, MAY_HARM, MIXED, UNCLEAR
 from labshift.metrics.catalogue import METRICS, PROPORTIONS

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from labshift.metrics.calibration import FEW_KNOTS, MANY_KNOTS, Shape
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
-from labshift.metrics.likelihoods import FEW_KNOTS, MANY_KNOTS, Shape
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.metrics.summary import SiteSummary
 from labshift.pooling.paired import PairedDifference

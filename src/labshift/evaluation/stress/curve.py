@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Floats
+from labshift.core.target import Target
 from labshift.engine.workers import Workers
 from labshift.evaluation.stress.shifted import ShiftedRows
 from labshift.metrics.catalogue import metric_values
 from labshift.metrics.sample import Sample
-from labshift.metrics.target import Target
 from labshift.predictors.bridging.paired_outliers import FEWEST_PAIRS
 
 TAU2_GRID = (0, 0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2)

@@ -11,12 +11,12 @@ from scipy.special import logit
 from labshift.core.arrays import Floats
 from labshift.core.capability import Capability
 from labshift.core.nouns import Nouns
+from labshift.core.target import Target
 from labshift.evaluation.risks import Risks, paired_sites
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.metrics.scoring import Scoring
 from labshift.metrics.summary import RATES
-from labshift.metrics.target import Target
 from labshift.pooling.classical import classical
 from labshift.pooling.labs import Labs
 from labshift.pooling.paired import paired_difference

@@ -13,6 +13,7 @@ from scipy.special import expit, stdtrit
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
+from labshift.core.target import Target
 from labshift.engine.seeds import derive, stream
 from labshift.engine.workers import Workers
 from labshift.evaluation.controls import Overfit, adapted_log_odds, known_controls
@@ -28,11 +29,10 @@ from labshift.metrics.calibration import log_losses
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import local_log_odds
 from labshift.metrics.sample import RowScores, Sample, called_positive
-from labshift.metrics.target import Target
 from labshift.pooling.paired import Pair, PairedDifference, paired_difference, pool_gaps, site_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.pooling.priors import SPREADS
-from labshift.predictors.bridging.matching import threshold_of_controls
+from labshift.predictors.bridging.controls import threshold_of_controls
 from labshift.training.recipe import Recipe
 
 LOCAL_SAMPLES = (20, 50, 100)

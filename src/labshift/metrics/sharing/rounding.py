@@ -7,7 +7,7 @@ for them, and two summaries that differ by one patient would give that patient's
 import math
 from dataclasses import replace
 
-from labshift.metrics.likelihoods import FEW_KNOTS, Curve, Shape
+from labshift.metrics.calibration import FEW_KNOTS, Curve, Shape
 from labshift.metrics.summary import SiteSummary
 from labshift.stats.estimate import Estimate, Z
 

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from labshift.core.nouns import Nouns
+from labshift.core.target import Target
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting, ranges
-from labshift.metrics.target import Target
 
 OTHER_PREVALENCES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
 

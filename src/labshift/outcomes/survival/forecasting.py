@@ -3,10 +3,10 @@
 import pandas as pd
 
 from labshift.core.nouns import Nouns
+from labshift.core.target import Target
 from labshift.evaluation.results.net_benefit import acting_risk, net_benefits
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.stress.next_lab import FORECAST_METRICS, OF_CLASSES, Forecasting
-from labshift.metrics.target import Target
 
 
 class SurvivalForecasting(Forecasting):

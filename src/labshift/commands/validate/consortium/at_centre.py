@@ -12,8 +12,7 @@ from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import category_key, fold, quoted
 from labshift.core.reading import Reading
-from labshift.evaluation.notes import reversed_finding
-from labshift.evaluation.results.notes import external_site_findings
+from labshift.evaluation.notes import external_site_findings, reversed_finding
 from labshift.evaluation.results.subgroups import subgroup_tables
 from labshift.evaluation.sharing.at_centre import grouped_results, pooled_tables
 from labshift.evaluation.sharing.summary import SharedModel, Sharing, SiteFile

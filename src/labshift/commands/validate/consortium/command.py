@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from labshift.commands.keywords import PoolKeywords, SummariseKeywords
-from labshift.commands.lineup import read_entrants
+from labshift.commands.lineup import chosen_models, read_entrants
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.validate.consortium import at_site, gathering
@@ -17,7 +17,6 @@ from labshift.core.errors import InputError, listed
 from labshift.evaluation.sharing.summary import Sharing
 from labshift.intake.sources import Source
 from labshift.storage.envelope import checksum
-from labshift.storage.predictors import chosen_models
 
 
 @SummariseOptions.of_function

@@ -7,8 +7,8 @@ from typing import Any
 from labshift.commands.validate.consortium.result import SummaryResult
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import fold
-from labshift.evaluation.design import MOST_SITES
 from labshift.evaluation.sharing.summary import SiteFile
+from labshift.evaluation.splits import MOST_SITES
 from labshift.storage.site_summary import FILE_NAME, read_summary
 
 _AGAIN = "Have every site run labshift summarise with the same"
