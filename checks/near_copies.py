@@ -18,7 +18,7 @@ from intake.forms import read
 from intake.people import pairs_kept, replicates
 
 from labshift.core.cohort import Cohort
-from labshift.intake.checks.overlap import rescaled_rows
+from labshift.intake.roles.copies import rescaled_rows
 from labshift.outcomes.binary.outcome import binary_cohort
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

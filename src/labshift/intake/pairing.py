@@ -1,5 +1,6 @@
 """Two labs' measurements of the same samples, paired by ID and never by position."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,15 +45,12 @@ def pair_up(new: Intake, home: Intake, fewest: int) -> Pairs:
     return Pairs(new.cohort.take(ours), home.cohort.take(theirs), ids, findings)
 
 
-def _unmatched(lab: Intake, used: np.ndarray, which: str, other: str) -> list[Finding]:
-    if not len(rows := np.delete(lab.cohort.rows, used)):
-        return []
-    # By position, since findings go into reports, which hold nothing that identifies a patient.
-    return [
-        Finding(
+def _unmatched(lab: Intake, used: np.ndarray, which: str, other: str) -> Iterator[Finding]:
+    if len(rows := np.delete(lab.cohort.rows, used)):
+        # By position, since findings go into reports, which hold nothing that identifies a patient.
+        yield Finding(
             "unmatched_samples",
             f"Left out, with no match at the {other} lab: {counted(len(rows), 'sample')} of the "
             f"{which} lab's {len(lab.cohort):,} (row {listed(rows)} of {lab.source}).",
             "If both labs measured them, spell their IDs alike.",
         )
-    ]

@@ -11,7 +11,6 @@ from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
 from labshift.intake import account
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.cells.sentinel_values import find_sentinel_values
 from labshift.intake.checks import screening
 from labshift.intake.existing import column_predictors, read_scored
 from labshift.intake.layout.differences import find_differences
@@ -242,7 +241,7 @@ def intake_of(
         sentences.append(subgroups.account)
     risks = {one.name for one in scored if one.about.gives_risks and not one.about.has_markers}
     others = tuple(marker for marker in cohort.names if marker not in risks)
-    sentinels = find_sentinel_values(cohort.select(others) if risks else cohort)
+    sentinels = screening.find_sentinel_values(cohort.select(others) if risks else cohort)
     if reader:
         sentinels += reader.sentinel_values(cohort, rows)
         findings = [*findings, *reader.findings(cohort, rows.reading)]

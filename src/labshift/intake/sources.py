@@ -23,8 +23,8 @@ from labshift.intake.formats.geo import read_geo
 from labshift.intake.formats.h5ad import read_h5ad
 from labshift.intake.formats.r_objects import read_r
 from labshift.intake.formats.request import Request, Tables
+from labshift.intake.formats.signatures import unpacked
 from labshift.intake.formats.statistical import read_statistical, read_transport
-from labshift.intake.formats.unpacking import unpacked
 from labshift.intake.formats.workbook import read_workbook
 from labshift.intake.layout.annotations import without_annotations
 from labshift.intake.layout.long import refuse_long, widened

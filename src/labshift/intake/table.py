@@ -1,6 +1,6 @@
 """A table with its header found, before any column has a meaning."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labshift.core.arrays import Bools, Ints
-from labshift.core.names import NameIndex
+from labshift.core.names import NameIndex, name_key
+from labshift.intake.cells.labels import Labels
+from labshift.intake.cells.missing import BLANKS
 
 TEXT = pa.large_string()
 SAMPLE_ID, IN_SHEET, ORIGIN = "the sample ID", "in the sample sheet", "where each row came from"
@@ -75,6 +77,11 @@ class Table:
         if labels := self.value_labels.get(self.names[column]):
             return pa.array([labels.get(code, code) for code in cells.to_pylist()], TEXT)
         return cells
+
+    def labels(
+        self, column: int, blanks: Set[str] = BLANKS, key: Callable[[str], str] = name_key
+    ) -> Labels:
+        return Labels.read(self.text(column), blanks, key)
 
     def take(self, rows: Ints | Bools) -> "Table":
         """The given rows, which keep their numbers."""

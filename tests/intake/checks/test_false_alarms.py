@@ -10,7 +10,7 @@ from intake.forms import codes, read
 
 import labshift
 from labshift.commands.check import command
-from labshift.intake.checks.overlap import copied_rows
+from labshift.intake.roles.copies import copied_rows
 
 
 @pytest.mark.parametrize("file", ["abundances.csv", "log_floor.csv"])

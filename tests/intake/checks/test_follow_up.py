@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 
 import labshift
 from labshift import InputError
-from labshift.intake.checks.follow_up_names import STANDARD_NAMES
+from labshift.intake.checks.follow_up import STANDARD_NAMES
 from labshift.intake.checks.tracking import giving_status, tracking_time
 from labshift.stats.follow_up import FollowUp
 

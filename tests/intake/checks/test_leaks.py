@@ -12,7 +12,7 @@ import labshift
 from labshift import InputError
 from labshift.commands.lineup import read_entrants
 from labshift.commands.validate.options import ValidateOptions
-from labshift.intake.checks.overlap import copied_rows
+from labshift.intake.roles.copies import copied_rows
 
 
 @pytest.mark.parametrize("command", ["check", "validate", "fit", "forecast", "benefit", "plan"])

@@ -12,7 +12,7 @@ from labshift import InputError
 from labshift.commands.lineup import read_entrants
 from labshift.commands.validate.options import ValidateOptions
 from labshift.estimators import folds
-from labshift.intake.roles import near_copies as search
+from labshift.intake.roles import copies as search
 
 QUIET = {"outcome": "disease", "jobs": 1, "quiet": True}
 

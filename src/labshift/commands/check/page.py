@@ -76,14 +76,16 @@ def _site_blocks(check: Check, cohort: Cohort) -> list[Block]:
     which = f" The {_MOST_DRAWN} largest sites are shown." if len(check.sites) > _MOST_DRAWN else ""
     if missing.to_numpy().any():
         caption = "The share of values missing at each site, for the markers with most missing."
-        blocks.append(Figure("missing", caption + which, partial(_missing_figure, missing)))
+        draw = partial(_heatmap, 100 * missing, "Blues", (0, 100), "Values missing (%)")
+        blocks.append(Figure("missing", caption + which, draw))
     if (shift.abs() > 0).to_numpy().any():
         caption = (
             "How far each site's median lies from the middle site's, in within-site standard "
             "deviations, for the continuous markers that differ most. A difference can come "
             f"from the patients as well as from the lab. Grey: fewer than {FEW} values."
         )
-        blocks.append(Figure("shifts", caption + which, partial(_shift_figure, shift)))
+        draw = partial(_heatmap, shift, "RdBu_r", (-FAR_SHIFT, FAR_SHIFT), "Shift (SDs)")
+        blocks.append(Figure("shifts", caption + which, draw))
     if len(check.sites) > _MOST_IN_HEADLINE:
         table = description.site_table(check, cohort, "all_sites", _MOST_LISTED)
         blocks.append(replace(table, folded=True))
@@ -117,14 +119,6 @@ def _marker_table(check: Check, intake: Intake) -> ShownTable:
     if len(shown) < len(check.markers):
         note = f"These are the first {len(shown)}; markers.csv has all {len(check.markers):,}."
     return ShownTable("markers", "How each marker was read", frame, note, folded=len(shown) > 30)
-
-
-def _missing_figure(missing: pd.DataFrame) -> matplotlib.figure.Figure:
-    return _heatmap(100 * missing, "Blues", (0, 100), "Values missing (%)")
-
-
-def _shift_figure(shift: pd.DataFrame) -> matplotlib.figure.Figure:
-    return _heatmap(shift, "RdBu_r", (-FAR_SHIFT, FAR_SHIFT), "Shift (SDs)")
 
 
 def _heatmap(

@@ -1,6 +1,6 @@
 """A table's columns as terms need them, and the rows where a condition holds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,20 +49,6 @@ def absent(labels: Sequence[str], known: Sequence[str]) -> list[str]:
     return [label for label in labels if category_key(label) not in keys]
 
 
-def bare_cohort(markers: Markers) -> Cohort:
-    """The markers alone, at one site and with no outcome."""
-    size = len(markers.table)
-    return Cohort(
-        markers=markers.matrix(),
-        names=tuple(markers.names),
-        outcome=unlabelled(markers.reader.reading, size),
-        site=np.zeros(size, np.int64),
-        site_names=("all",),
-        rows=markers.table.rows,
-        levels=markers.levels,
-    )
-
-
 def truth(term: Term, reader: NumberReader, option: str, *, strict: bool = True) -> Floats:
     """1 where it holds, 0 where it does not, and NaN where a missing value leaves it open.
 
@@ -76,18 +62,14 @@ def truth(term: Term, reader: NumberReader, option: str, *, strict: bool = True)
         )
     markers = Markers(reader)
     markers.add_known(term.markers, dict.fromkeys(named, ()))
-    for error in _misspelt(named, markers.levels) if strict else ():
-        raise InputError(f"{option}: {error}")
+    for name in named if strict else ():
+        for label in absent(named[name], markers.levels[name]):
+            raise InputError(f"{option}: {unknown(name, label, markers.levels[name])}")
     refuse_doubtful_scale([term], reader, option)
-    (values,) = term.columns(bare_cohort(markers)).values()
+    bare = Cohort.from_arrays(markers.matrix(), unlabelled(reader.reading, len(reader.table)))
+    bare = replace(bare, names=tuple(markers.names), levels=markers.levels, rows=reader.table.rows)
+    (values,) = term.columns(bare).values()
     return values
-
-
-def _misspelt(
-    named: Mapping[str, Sequence[str]], levels: Mapping[str, Sequence[str]]
-) -> Iterator[InputError]:
-    for name, labels in named.items():
-        yield from (unknown(name, label, levels[name]) for label in absent(labels, levels[name]))
 
 
 def rows_where(term: Term, shown: str, reader: NumberReader, source: str, *, strict: bool) -> Table:

@@ -1,4 +1,4 @@
-"""Signs that a column is an identifier, a date or a measurement written as text."""
+"""Signs that cells are numbers, words, dates, identifiers or measurements written as text."""
 
 import re
 
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from scipy.special import xlogy
 
 from labshift.core.arrays import Floats, Ints
+from labshift.core.names import fold
 from labshift.intake.cells.missing import BLANKS
 from labshift.intake.cells.numbers import CENSORED, matches
 from labshift.intake.table import TEXT
@@ -35,7 +36,26 @@ _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
     r"|\d\d?[- ]?[a-z]{3,9}[- ]?\d\d(\d\d)?|[a-z]{3,9} \d\d?, \d{4})([ t:].*)?$"
 )
+_NUMBER = re.compile(r"[<>≤≥=+−-]* ?[\d.,' ]*\d[.,]?([eE][+-]?\d+)? ?%?")
+_NO_RESULT = re.compile(
+    r"[<>].*|-+|n\.?[dtrq]\.?|b[dq]l|[bul]*lo[dq]|oor.*|[+-]?inf|neg\w*|pos\w*|true|false"
+    r"|(missing|unknown|none|not|no|below|above|und\w*|fail\w*|pending|invalid|qns)\b.*"
+)
 _WITH_UNIT = r"^([$€£] ?-?[\d.,]+|-?\d[\d.,]*( \D.*|[%a-zµμ°][a-zA-Z/]*)|'-?[\d.,]+|=.*\d.*)$"
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 40 and bool(_NUMBER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor what a lab writes in place of one."""
+    return not (fold(cell) in BLANKS or is_number(cell) or _NO_RESULT.fullmatch(fold(cell)))
+
+
+def shape(cell: str) -> str:
+    """IDs such as 'Patient 12' are alike but for their digits."""
+    return re.sub(r"\d+", "0", fold(cell))
 
 
 def are_few_words(cells: pa.Array) -> bool:

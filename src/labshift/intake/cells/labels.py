@@ -64,6 +64,11 @@ class Labels:
         """Each row's entry in `codes`, which has one per name. Missing stays -1."""
         return np.array([*codes, -1], np.int64)[self.codes]
 
+    def ordered_codes(self) -> Ints:
+        """Each row's label as its place in natural order, so that P9 lies beside P10."""
+        order = sorted(range(len(self.names)), key=lambda code: natural_order(self.names[code]))
+        return self.recoded(np.argsort(order).tolist())
+
 
 def natural_order(label: str) -> tuple[list[str], str]:
     """A sort key under which words are alphabetical, and 2 comes before 10."""

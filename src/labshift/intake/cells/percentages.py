@@ -109,10 +109,7 @@ class _Scales:
 def _numbers(node: Term) -> list[str]:
     """As typed, those that a node's other part is set beside. Zero and a power suit any scale."""
     if node.kind == "spline":
-        return (
-            re.split(r"[\s,]*,\s*", node.text.rstrip(") "))[-len(node.knots) :]
-            if node.knots
-            else []
-        )
+        arguments = re.split(r"[\s,]*,\s*", node.text.rstrip(") "))
+        return arguments[-len(node.knots) :] if node.knots else []
     parts = () if node.kind == "^" else node.parts
     return [part.text.rstrip(") ") for part in parts if part.kind == "number" and part.value]

@@ -11,16 +11,11 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.names import name_key
 from labshift.intake.cells.labels import Labels, natural_order
 from labshift.intake.read import Intake
-from labshift.intake.roles.exact_copies import copied_rows
-from labshift.intake.roles.icc import Profile, are_strangers
-from labshift.intake.roles.near_copies import (
-    compared_columns,
-    near_copies,
-    profiles_of,
-    sums,
-    united,
+from labshift.intake.roles.copies import (
+    copied_rows,
+    rescaled_rows,
 )
-from labshift.intake.roles.repeats import ordered_codes
+from labshift.intake.roles.icc import Profile, are_strangers
 
 
 def refuse_overlap(training: Intake, external: Intake) -> None:
@@ -50,29 +45,6 @@ def _overlap(external: Intake, copied: Bools, how: str) -> InputError:
     )
 
 
-def rescaled_rows(first: Cohort, second: Cohort) -> Bools:
-    """The rows of `second` with a near copy in `first`, if they far outnumber those by chance.
-
-    Near copies within the tables show how common chance ones are, so that narrow tables can be
-    searched too. Markers may have been rescaled in the whole table or site by site.
-    """
-    both = first.joined(second)
-    values = both.markers[:, compared_columns(second.markers)]
-    table = np.repeat([0, 1], [len(first), len(second)])
-    sample = np.arange(len(both))
-    if both.patient is not None:  # replicates are no chance, so they count as one sample
-        ours, theirs = map(near_copies, np.split(profiles_of(values, both.site), [len(first)]))
-        sample = united(np.r_[ours, theirs + ours.max() + 1])
-    later = sums(sample, table) > 0
-    for places in (table, both.site)[: len(both.site_names) - 1]:
-        group = near_copies(sums(sample, profiles_of(values, places, least=2)))
-        between = np.isin(group, np.intersect1d(group[later], group[~later]))
-        within = ~between & (np.bincount(group)[group] > 1)
-        if between[later].sum() > 5 * (within.sum() + 2) * later.mean() + 2:
-            return between[sample[len(first) :]]
-    return np.zeros(len(second), bool)
-
-
 def _at_sites(keys: Sequence[str], cohort: Cohort) -> set[tuple[str, str]]:
     sites = [name_key(name) for name in cohort.site_names]
     return {(key, sites[site]) for key, site in zip(keys, cohort.site, strict=True) if key}
@@ -90,7 +62,7 @@ def _shared_patients(training: Intake, external: Intake) -> list[str]:
         return []
     first, second = training.cohort, external.cohort
     codes, names = pd.factorize(np.array([key or None for key in (*ours, *theirs)], object))
-    ids = ordered_codes(Labels(codes, list(names)))
+    ids = Labels(codes, list(names)).ordered_codes()
     both = first.joined(second)
     table = np.repeat([0, 1], [len(first), len(second)])
     if known:

@@ -12,8 +12,7 @@ from itertools import chain, islice
 from labshift.core.errors import InputError
 from labshift.core.text import describe_encoding, encoding_of
 from labshift.intake.formats.request import Request, Tables
-from labshift.intake.layout.grid import JOINT, CellGrid
-from labshift.intake.layout.headers import HEAD_ROWS, find_header
+from labshift.intake.layout.grid import HEAD_ROWS, JOINT, CellGrid, find_header
 from labshift.intake.limits import CHUNK, refuse_past, refuse_text
 
 _SEPARATORS = "\t;|,"  # a tie goes to the first, since commas are also decimal marks

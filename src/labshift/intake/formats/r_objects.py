@@ -13,10 +13,9 @@ import pandas as pd
 
 from labshift.core.errors import InputError
 from labshift.core.names import quoted
-from labshift.intake.formats.frames import frame_table
+from labshift.intake.formats.frames import frame_table, with_labels
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.signatures import damaged
-from labshift.intake.formats.value_labels import with_labels
 from labshift.intake.limits import refuse_past
 
 Attributes = Mapping[str, Any]

@@ -1,10 +1,23 @@
-"""What kind of file this is, told by its first bytes."""
+"""What kind of file this is, told by its first bytes once it is unpacked."""
 
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
 import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
 
 from labshift.core.errors import InputError
+from labshift.core.names import quoted
+from labshift.intake.limits import CHUNK, MOST, refuse_past, refuse_text
 
-START = 512  # bytes that are enough to tell
+_START = 512  # bytes that are enough to tell
 
 _READ = {
     "gzip": rb"\x1f\x8b",
@@ -57,9 +70,13 @@ _ZIPPED = {
         "Use qiime tools export, and then biom convert --to-tsv.",
     ),
 }
+_OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_FAULTS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_MOST_LAYERS = 3  # as in a zip of an .rds, which R has compressed already
 
 
-def kind_of(start: bytes, name: str) -> str:
+def _kind_of(start: bytes, name: str) -> str:
     """The kind's name, or 'text'. A kind that is known but not read is refused."""
     for kind, signature in _READ.items():
         if re.match(signature, start, re.S):
@@ -68,12 +85,6 @@ def kind_of(start: bytes, name: str) -> str:
         if re.match(signature, start, re.S):
             raise not_read(name, what, remedy)
     return "text"
-
-
-def refuse_zipped_document(members: list[str], name: str) -> None:
-    for pattern, (what, remedy) in _ZIPPED.items():
-        if any(re.fullmatch(pattern, member) for member in members):
-            raise not_read(name, what, remedy)
 
 
 def not_read(name: str, what: str, remedy: str) -> InputError:
@@ -85,3 +96,67 @@ def damaged(name: str, kind: str, error: Exception) -> InputError:
         f"{name} cannot be opened as {kind} ({error}). "
         "If it is damaged or has a password, copy or export it again."
     )
+
+
+def unpacked(path: Path) -> tuple[io.BytesIO, str, str]:
+    """The content, its kind, and the checksum of the file as it lies."""
+    data, name = _read(path), path.name
+    checksum = hashlib.sha256(data).hexdigest()
+    for _ in range(_MOST_LAYERS):
+        kind, file = _kind_of(data[:_START], name), io.BytesIO(data)
+        if kind != "zip" and kind not in _OPENERS:
+            return file, kind, checksum
+        try:
+            stream = _only_member(file, name) if kind == "zip" else _OPENERS[kind](file)
+            if stream is None:
+                return file, "Excel", checksum
+            data = _within_limits(stream, name)
+        except _FAULTS as error:
+            raise damaged(name, "a workbook or zip" if kind == "zip" else kind, error) from error
+    raise InputError(f"{name} is compressed several times over. Unpack it first.")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        refuse_past("bytes", path.stat().st_size, path.name)
+        with path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            data = file.read() if path.is_file() else file.read(MOST["bytes"] + 1)
+    except FileNotFoundError:
+        raise InputError(f"There is no file '{path}'. Check its name and folder.") from None
+    except OSError as error:
+        raise InputError(f"'{path}' cannot be read: {error.strerror}. Name a data file.") from error
+    refuse_past("bytes", len(data), path.name)
+    return data
+
+
+def _only_member(file: io.BytesIO, name: str) -> IO[bytes] | None:
+    """The one file in a zip archive, or None if the archive is a workbook."""
+    archive = zipfile.ZipFile(file)
+    if _WORKBOOK_PARTS & set(archive.namelist()):
+        return None
+    for pattern, (what, remedy) in _ZIPPED.items():
+        if any(re.fullmatch(pattern, member) for member in archive.namelist()):
+            raise not_read(name, what, remedy)
+    members = [m for m in archive.namelist() if m[-1] != "/" and Path(m).name[:1] != "."]
+    if len(members) != 1:
+        raise InputError(
+            f"{name} holds {len(members)} files ({quoted(members, 4)}). Unpack it, and name one "
+            "of them, or their folder if each is a site."
+        )
+    refuse_past("bytes", archive.getinfo(members[0]).file_size, name)
+    return archive.open(members[0])
+
+
+def _within_limits(stream: IO[bytes], name: str) -> bytes:
+    """Measured first and kept only then, since a small file can unpack to any size."""
+    chunks = iter(partial(stream.read, CHUNK), b"")
+    kind = _kind_of(stream.read(_START), name)
+    stream.seek(0)
+    if kind in ("text", "GEO"):
+        refuse_text(chunks, name)
+    for _ in chunks:
+        refuse_past("bytes", stream.tell(), name)
+    size = stream.tell()
+    stream.seek(0)
+    return stream.read(size)

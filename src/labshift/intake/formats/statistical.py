@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from labshift.core.arrays import Floats
 from labshift.core.errors import InputError, listed
-from labshift.intake.formats.frames import frame_table
+from labshift.intake.formats.frames import frame_table, with_labels
 from labshift.intake.formats.request import Request, Tables
 from labshift.intake.formats.signatures import damaged
-from labshift.intake.formats.value_labels import with_labels
 from labshift.intake.limits import MOST, refuse_shape
 from labshift.intake.table import Table
 

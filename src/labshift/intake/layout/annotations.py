@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from labshift.core.names import quoted
-from labshift.intake.layout.headers import is_number, is_word
+from labshift.intake.cells.kinds import is_number, is_word
 from labshift.intake.table import Table
 
 _COUNTER = re.compile(

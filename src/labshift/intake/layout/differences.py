@@ -11,7 +11,7 @@ from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
 from labshift.intake.cells.labels import Labels
-from labshift.intake.roles.exact_copies import copied_rows
+from labshift.intake.roles.copies import copied_rows
 from labshift.intake.table import Table
 
 _LEAST_ROWS = 10
@@ -24,7 +24,7 @@ _MOST_COMPARED, _LEAST_COPIED = 200, 0.2  # markers, and the share of a file's r
 def find_differences(table: Table, cohort: Cohort) -> Iterator[Finding]:
     if table.origin is None:
         return
-    parts = Labels.read(table.text(table.origin), set(), str)
+    parts = table.labels(table.origin, set(), str)
     _refuse_copies(parts, cohort)
     if spellings := [*_spellings(parts, cohort), *_codings(parts, cohort)]:
         yield Finding(

@@ -15,11 +15,10 @@ from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, listed
 from labshift.core.names import category_key, fold, marker_key
 from labshift.core.reading import Reading
-from labshift.intake.cells.kinds import ID_NAME
+from labshift.intake.cells.kinds import ID_NAME, is_number
 from labshift.intake.cells.labels import Labels
-from labshift.intake.cells.missing import BLANKS, MissingCodes
+from labshift.intake.cells.missing import MissingCodes
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.layout.headers import is_number
 from labshift.intake.layout.respelling import describe_respelling, usual_spelling
 from labshift.intake.limits import refuse_shape
 from labshift.intake.table import SAMPLE_ID, TEXT, Table
@@ -47,8 +46,8 @@ def widened(table: Table, reading: Reading, wanted: Set[str], name: str) -> Tabl
         raise InputError(
             "--long needs two columns, as MARKER_COL,VALUE_COL, and --sample-id a third."
         )
-    samples = Labels.read(table.text(sample), BLANKS, fold)
-    spelt = Labels.read(table.text(named[0]), {""}, str)  # Na is sodium here
+    samples = table.labels(sample, key=fold)
+    spelt = table.labels(named[0], {""}, str)  # Na is sodium here
     for column, labels in (sample, samples), (named[0], spelt):
         if (labels.codes < 0).any():
             cell = table.cite(column, int(labels.codes.argmin()))
@@ -106,24 +105,17 @@ def widened(table: Table, reading: Reading, wanted: Set[str], name: str) -> Tabl
 
 def _one_spelling(spelt: Labels, sample: Ints, wanted: Set[str]) -> tuple[Labels, dict[str, str]]:
     """Ca and CA are two markers only if some sample has both."""
-    groups: dict[str, list[int]] = {}
-    for code, name in enumerate(spelt.names):
-        groups.setdefault(marker_key(name), []).append(code)
-    group = np.zeros(len(spelt.names), np.int64)
-    for number, codes in enumerate(groups.values()):
-        group[codes] = number
-    if len(groups) == len(spelt.names):
+    group, keys = pd.factorize(np.array([*map(marker_key, spelt.names)], object))
+    if len(keys) == len(spelt.names):
         return spelt, {}
     pairs = pd.DataFrame({"sample": sample, "code": spelt.codes}).drop_duplicates()
     pairs["group"] = group[pairs["code"]]
     apart = set(pairs["group"][pairs.duplicated(["sample", "group"])])
-    counts, names = np.bincount(spelt.codes), list(spelt.names)
-    for number, codes in enumerate(groups.values()):
+    counts, names = np.bincount(spelt.codes), np.array(spelt.names, object)
+    for number, codes in pd.Series(group).groupby(group).indices.items():
         if number not in apart:
-            usual = usual_spelling({spelt.names[code]: counts[code] for code in codes}, wanted)
-            for code in codes:
-                names[code] = usual
-    recoded, distinct = pd.factorize(np.array(names, object))
+            names[codes] = usual_spelling({names[code]: counts[code] for code in codes}, wanted)
+    recoded, distinct = pd.factorize(names)
     respelt = {old: new for old, new in zip(spelt.names, names, strict=True) if old != new}
     return Labels(recoded[spelt.codes], list(distinct)), respelt
 
@@ -135,7 +127,7 @@ def _refuse_two_units(table: Table, value: int, markers: Labels) -> None:
         return
     stem = fold(table.names[value])[:4]
     column = max(units, key=lambda j: fold(table.names[j]).startswith(stem))
-    unit = Labels.read(table.text(column), BLANKS, _unit_key)
+    unit = table.labels(column, key=_unit_key)
     known = np.flatnonzero((unit.codes >= 0) & (np.asarray(table.text(value)) != ""))
     first = pd.Series(unit.codes[known]).groupby(markers.codes[known]).transform("first").to_numpy()
     if len(odd := np.flatnonzero(unit.codes[known] != first)):
@@ -153,7 +145,7 @@ def _unit_key(unit: str) -> str:
 
 def _row_for_each(table: Table, column: int, sample: Ints) -> Ints | None:
     """A row that holds each sample's value in this column, unless a sample has two values."""
-    codes = Labels.read(table.text(column), BLANKS, category_key).codes
+    codes = table.labels(column, key=category_key).codes
     row = np.unique(sample, return_index=True)[1]
     filled = np.flatnonzero(codes >= 0)
     row[sample[filled]] = filled
@@ -176,7 +168,7 @@ def refuse_long(table: Table, reading: Reading, wanted: Set[str], name: str) -> 
     ]
     pairs.sort(key=lambda pair: not _MARKER.fullmatch(table.names[pair[1]]))
     for sample, marker in pairs:
-        samples, markers = (Labels.read(table.text(j), set(), str).codes for j in (sample, marker))
+        samples, markers = (table.labels(j, set(), str).codes for j in (sample, marker))
         once = len(np.unique(samples * len(table) + markers)) >= 0.9 * len(table)
         if not once and not _is_named_long(table, sample, marker, sizes[sample]):
             continue

@@ -35,7 +35,7 @@ class Known:
 
     def respelt(self, table: Table, source: str) -> Table:
         """The table with a column for each marker, spelt as in training."""
-        table = with_zeros(table, _omitted(table, source, self.names, self.zero_if_absent))
+        table = _with_zeros(table, source, self.names, self.zero_if_absent)
         table = with_known_answers(table, self.zero_or_one, self.levels)
         return with_known_codes(table, self.levels)
 
@@ -52,11 +52,10 @@ class Known:
         ).select(tuple(self.names))
 
 
-def _omitted(
-    table: Table, source: str, names: Sequence[str], zero_if_absent: Set[str]
-) -> list[str]:
-    """The markers to count as zero. Any other that the table lacks is refused."""
-    absent = [name for name in names if name not in table.index]
+def _with_zeros(table: Table, source: str, names: Sequence[str], zero_if_absent: Set[str]) -> Table:
+    """With zeros for the absent markers that count as zero. Any other that it lacks is refused."""
+    if not (absent := [name for name in names if name not in table.index]):
+        return table
     if lacking := [name for name in absent if name not in zero_if_absent]:
         raise InputError(
             f"{source} lacks the {plural('marker', len(lacking))} {quoted(lacking)}. "
@@ -64,28 +63,21 @@ def _omitted(
         )
     known, found = NameIndex(names), len(zero_if_absent) - len(absent)
     others = [name for name in table.names if name not in known]
-    if absent and (not found or found < min(len(absent), len(others) / 2)):
+    if not found or found < min(len(absent), len(others) / 2):
         unmatched = f", and has others such as {quoted(others[-3:])}" if others else ""
         raise InputError(
             f"{source} lacks {len(absent):,} of the model's {len(names):,} markers, such as "
             f"{quoted(absent[:3])}{unmatched}. Name the columns as in training. If those markers "
             "were truly never seen, add them as zeros."
         )
-    return absent
-
-
-def with_zeros(table: Table, names: Sequence[str]) -> Table:
-    """The table with a column of zeros for each of these names."""
-    if not names:
-        return table
     width, zeros = len(table.names), pa.array(np.zeros(len(table)))
     note = (
-        f"{counted(len(names), 'marker')} of the model {'is' if len(names) == 1 else 'are'} not "
-        f"in the table, and counted as zero: {listed(names, most=3)}."
+        f"{counted(len(absent), 'marker')} of the model {'are' if absent[1:] else 'is'} not "
+        f"in the table, and counted as zero: {listed(absent, most=3)}."
     )
     return replace(
         table,
-        names=(*table.names, *names),
+        names=(*table.names, *absent),
         cells=lambda column: table.cells(column) if column < width else zeros,
         notes=(*table.notes, note),
     )

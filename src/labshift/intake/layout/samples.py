@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -54,7 +54,7 @@ def load_samples(
         )
     here, there = (np.array([rows[sample] for sample in shared]) for rows in (measured, described))
     checksum = hashlib.sha256((data.checksum + sheet.checksum).encode()).hexdigest()
-    findings = _unmatched(data, here, sheet.name) + _unmatched(sheet, there, data.name)
+    findings = [*_unmatched(data, here, sheet.name), *_unmatched(sheet, there, data.name)]
     takes = data.takes | (sheet.takes - {"sheet"})
     table = _side_by_side(data.table.take(here), column, sheet.table.take(there), key)
     unmatched = len(ours) - len(shared)
@@ -80,19 +80,15 @@ def rows_by_id(ids: Sequence[str], source: str) -> dict[str, int]:
     return {key: row for row, key in enumerate(keys) if key}
 
 
-def _unmatched(loaded: Loaded, used: Ints, other: str) -> list[Finding]:
-    if not len(rows := np.delete(loaded.table.rows, used)):
-        return []
-    # By position, since findings go into reports, which hold nothing that identifies a patient.
-    places = listed(rows, most=20)
-    return [
-        Finding(
+def _unmatched(loaded: Loaded, used: Ints, other: str) -> Iterator[Finding]:
+    if len(rows := np.delete(loaded.table.rows, used)):
+        # By position, since findings go into reports, which hold nothing that identifies a patient.
+        yield Finding(
             "unmatched_samples",
             f"{len(rows):,} of the {len(loaded.table):,} samples in {loaded.name} "
-            f"had no match in {other} and had to be left out: number {places}.",
+            f"had no match in {other} and had to be left out: number {listed(rows, most=20)}.",
             "Check that both files spell the IDs alike.",
         )
-    ]
 
 
 def _side_by_side(left: Table, left_id: int, right: Table, right_id: int) -> Table:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.errors import InputError, listed
+from labshift.intake.cells.kinds import is_number, shape
 from labshift.intake.cells.numbers import NumberReader, matches
-from labshift.intake.layout.headers import is_number, shape
 from labshift.intake.table import TEXT, Table
 from labshift.metrics.sharing.ledger import FEWEST
 

@@ -10,8 +10,6 @@ import pandas as pd
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.errors import InputError, counted
 from labshift.intake.cells.kinds import ID_NAME, MOST_CATEGORIES, are_dates, numbering
-from labshift.intake.cells.labels import Labels
-from labshift.intake.cells.missing import BLANKS
 from labshift.intake.roles.rows import Rows
 from labshift.intake.table import Table
 
@@ -51,7 +49,7 @@ def _patient_ids(rows: Rows, site: Ints) -> Iterator[tuple[int, Ints]]:
     """The columns that may hold patient IDs, to judge by the rows with an outcome."""
     table, kept = rows.table, rows.kept
     if (column := rows.role.get("patient")) is not None:
-        yield column, Labels.read(table.text(column), BLANKS).codes
+        yield column, table.labels(column).codes
         return
     for column in describing(rows):
         name, cells = table.names[column], table.text(column).filter(kept)
@@ -67,7 +65,7 @@ def _patient_ids(rows: Rows, site: Ints) -> Iterator[tuple[int, Ints]]:
             pairs = set(zip(cells.to_pylist(), site[kept].tolist(), strict=True))
             plausible = len(pairs) >= NEARLY_ALL * kept.sum() and not are_dates(distinct)
         if plausible:
-            yield column, Labels.read(table.text(column), BLANKS).codes
+            yield column, table.labels(column).codes
 
 
 def _parting_column(rows: Rows, among: Bools) -> int | None:

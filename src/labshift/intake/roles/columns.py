@@ -11,9 +11,9 @@ from labshift.core.arrays import Ints
 from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import RARE, category_key, fold, quoted, split_typed
+from labshift.intake.cells.kinds import is_number
 from labshift.intake.cells.labels import Labels, natural_order
 from labshift.intake.cells.missing import BLANKS, EVERY_COLUMN, MissingCodes
-from labshift.intake.layout.headers import is_number
 from labshift.intake.table import Table
 from labshift.metrics.sharing.ledger import FEWEST
 
@@ -49,7 +49,7 @@ def role_labels(table: Table, column: int, missing: MissingCodes) -> Labels:
     # A code of 0 for all columns is meant for measurements, not for the healthy.
     general = missing.with_labels(table.names[column], missing.own(EVERY_COLUMN) - {"0", "1"})
     blanks = BLANKS | general | missing.own(table.names[column])
-    labels = Labels.read(table.text(column), blanks, category_key)
+    labels = table.labels(column, blanks, category_key)
     if not labels.names:
         raise InputError(f"The column '{table.names[column]}' is empty. Name another column.")
     coded = table.value_labels.get(table.names[column], {})

@@ -6,7 +6,7 @@ import numpy as np
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.intake.roles.near_copies import compared_columns, profiles_of, sums
+from labshift.intake.roles.copies import compared_columns, profiles_of, sums
 
 
 class Icc(NamedTuple):

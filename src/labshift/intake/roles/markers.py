@@ -134,7 +134,7 @@ class Markers:
 
     def _labels(self, column: int) -> Labels:
         blanks = BLANKS | self.reader.missing.of(self.table.names[column])
-        return Labels.read(self.table.text(column), blanks, category_key)
+        return self.table.labels(column, blanks, category_key)
 
     def _add_labels(self, column: int, *, named: bool) -> None:
         labels = self._labels(column)

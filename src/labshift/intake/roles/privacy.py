@@ -8,10 +8,8 @@ import pyarrow.compute as pc
 
 from labshift.core.arrays import Ints
 from labshift.core.names import category_key
-from labshift.intake.cells.kinds import ID_NAME, MOST_CATEGORIES, PERSONAL_NAME
-from labshift.intake.cells.labels import Labels
-from labshift.intake.cells.missing import BLANKS, EVERY_COLUMN
-from labshift.intake.layout.headers import is_number
+from labshift.intake.cells.kinds import ID_NAME, MOST_CATEGORIES, PERSONAL_NAME, is_number
+from labshift.intake.cells.missing import EVERY_COLUMN
 from labshift.intake.roles.rare import holders
 from labshift.intake.table import SAMPLE_ID, TEXT, Table
 from labshift.metrics.sharing.ledger import FEWEST
@@ -63,7 +61,7 @@ class Privacy:
         """For some of the table's rows, the patients that `--patient` names."""
         if "patient" not in self.role:
             return None
-        ids = Labels.read(table.text(self.role["patient"]), BLANKS).codes
+        ids = table.labels(self.role["patient"]).codes
         return np.where(ids < 0, len(ids) + np.arange(len(ids)), ids)
 
     def is_named_as_identifier(self, column: int) -> bool:
@@ -93,7 +91,7 @@ class Privacy:
 
     def _holders(self, column: int, value: str) -> tuple[int, Ints]:
         """How many patients have this value, and how many have each of the column's."""
-        labels = Labels.read(self.table.text(column), BLANKS, category_key)
+        labels = self.table.labels(column, key=category_key)
         counts = holders(labels.codes, len(labels.names), self.patients(self.table))
         keys, key = [*map(category_key, labels.names)], category_key(value)
         return int(counts[keys.index(key)]) if key in keys else 0, counts

@@ -21,7 +21,7 @@ from labshift.intake.cells.labels import Labels
 from labshift.intake.cells.missing import EVERY_COLUMN, MissingCodes
 from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.cells.percentages import refuse_doubtful_scale
-from labshift.intake.formats.survey import UNSAVED
+from labshift.intake.formats.workbook import UNSAVED
 from labshift.intake.layout.samples import load_samples
 from labshift.intake.layout.totals import refuse_totals
 from labshift.intake.roles import columns
@@ -130,8 +130,7 @@ class Rows:
 
     def require_site(self) -> None:
         if "site" in self.role:
-            sites = Labels.read(self.table.text(self.role["site"]), self._no_site)
-            self.require(sites.codes >= 0, "no site")
+            self.require(self.sites(self.table).codes >= 0, "no site")
 
     def kept_table(self) -> Table:
         """Close the tally, and give the rows that are left."""
@@ -163,7 +162,7 @@ class Rows:
     def sites(self, table: Table) -> Labels:
         if "site" not in self.role:
             return Labels(np.full(len(table), -1), [])
-        return Labels.read(table.text(self.role["site"]), self._no_site)
+        return table.labels(self.role["site"], self._no_site)
 
     def ids(self, markers: Markers) -> tuple[str, ...] | None:
         """Each kept row's sample ID, from the first column that is known or named to hold them."""

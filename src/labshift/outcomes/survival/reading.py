@@ -15,8 +15,8 @@ from labshift.core.finding import Finding
 from labshift.core.names import quoted, split_typed
 from labshift.core.reading import Reading
 from labshift.intake.cells.labels import natural_order
-from labshift.intake.cells.sentinel_values import is_usual_code, sentinel_finding
 from labshift.intake.checks.follow_up import FollowUpScreen
+from labshift.intake.checks.screening import is_usual_code, sentinel_finding
 from labshift.intake.checks.tracking import giving_status
 from labshift.intake.layout.visits import require_outcome
 from labshift.intake.outcome import OutcomeReader

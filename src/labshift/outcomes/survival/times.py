@@ -12,8 +12,6 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import site_label
 from labshift.intake.cells.kinds import ID_NAME, PATIENT_NAME
-from labshift.intake.cells.labels import Labels
-from labshift.intake.cells.missing import BLANKS
 from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.layout.visits import (
     FEWEST_ALIKE,
@@ -156,7 +154,7 @@ def refuse_several_times(patients: Patients, rows: Rows, table: Table) -> None:
     for column in describing(rows) if patients.column is None else ():
         if not (ID_NAME.fullmatch(name := table.names[column]) and PATIENT_NAME.search(name)):
             continue
-        if (ids := Labels.read(table.text(column), BLANKS).codes).max() >= FEWEST_ALIKE:
+        if (ids := table.labels(column).codes).max() >= FEWEST_ALIKE:
             own = np.where(ids < 0, -1 - np.arange(len(ids)), ids * len(table) + cohort.site)
             _refuse_differing(rows, table, outcome, own, name)
     if cohort.patient is not None:

@@ -74,7 +74,7 @@ def _checklist(
             places["comparing"] = places["characteristics"]
     if len(data.flows) > 1 and "characteristics" in places:
         places["comparing"] = places["characteristics"]
-    table = _items(guidelines, places, trained="training" in topics)
+    table = _items(guidelines, places)
     answered = int((table.frame["Where it is here"] != UNDEFINED).sum())
     named = listed(f"{name} {sources.cite(GUIDELINES[name])}" for name in guidelines)
     opening = (
@@ -85,11 +85,11 @@ def _checklist(
     return Section("Reporting checklist", [opening, table])
 
 
-def _items(guidelines: Sequence[str], places: Mapping[str, str], trained: bool) -> ShownTable:
+def _items(guidelines: Sequence[str], places: Mapping[str, str]) -> ShownTable:
     """`places` gives the part of the report that holds each table, figure and topic.
 
     In `checklist.csv`, `answered_by` names some of those. An item points to the first that the
-    report really has, and is otherwise left to the authors.
+    report really has, and is otherwise left to the authors. It applies only with what it `needs`.
     """
     text = files("labshift.reporting.paper").joinpath("checklist.csv").read_text("utf-8")
     rows = []
@@ -98,7 +98,7 @@ def _items(guidelines: Sequence[str], places: Mapping[str, str], trained: bool) 
             continue
         where = next((places[key] for key in item["answered_by"].split("|") if key in places), "")
         for_markers = "REMARK" in guidelines and item["REMARK"]  # Asked of any marker study.
-        if item["needs"] == "trained" and not trained and not for_markers:
+        if item["needs"] and item["needs"] not in places and not for_markers:
             where, to_add = "", "Does not apply: no model was trained"
         elif where or not item["answered_by"]:
             to_add = item["to_add"] or ("Nothing" if where else "Write this")

@@ -1,7 +1,7 @@
 """The data of a run as a paper tells them: who was analysed, the outcome and the predictors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -48,7 +48,7 @@ class Data:
     definitions: Sequence[str]
     guidelines: Sequence[str]
     predictors: Sequence[str] = ()
-    tables: Sequence[ShownTable] = field(default_factory=list)
+    tables: Sequence[ShownTable] = ()
     found: Sequence[str] = ()
 
     @classmethod
@@ -71,10 +71,13 @@ class Data:
         if reading.site is None:
             parts = list(map(_named, parts, roles))
         whole = reduce(Cohort.joined, parts)
-        gaps, description = (
-            [np.isnan(one.cohort.markers) for one in intakes],
-            Description.of(cohort),
-        )
+        description = Description.of(cohort)
+        found = [*description.summary(whole)]
+        if trained:
+            predictors = [*_candidates(cohort, clinical)]
+            found.append(_missing([np.isnan(one.cohort.markers) for one in intakes]))
+        else:
+            predictors = [f"The predictions came from {listed(cohort.names, _MOST_NAMED)}."]
         note = _selection_note(len(names), len(cohort.names), bool(leading))
         return cls(
             flows=[
@@ -89,9 +92,9 @@ class Data:
                 *_arms(first, reading),
             ],
             guidelines=description.GUIDELINES,
-            predictors=list(_predictors(cohort, clinical, trained)),
+            predictors=predictors,
             tables=characteristics(whole, *_groups(whole, len(cohort), first.arms), note),
-            found=[*description.summary(whole), *([_missing(gaps)] if trained else [])],
+            found=found,
         )
 
     @property
@@ -144,11 +147,8 @@ def _arms(intake: Intake, reading: Reading) -> Iterator[str]:
         yield f"By {column}, the treated arm was {treated} and the untreated arm {untreated}."
 
 
-def _predictors(cohort: Cohort, clinical: Sequence[str], trained: bool) -> Iterator[str]:
+def _candidates(cohort: Cohort, clinical: Sequence[str]) -> Iterator[str]:
     count, names = len(cohort.names), listed(cohort.names, _MOST_NAMED)
-    if not trained:
-        yield f"The predictions came from {names}."
-        return
     if count == 1:
         yield f"The one candidate predictor was {names}."
     else:
