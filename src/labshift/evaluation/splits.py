@@ -156,7 +156,3 @@ def check_sites(cohort: Cohort) -> None:
             f"There are {len(cohort.sites):,} sites, and the limit is {MOST_SITES:,}. Check that "
             "--site names the right column, or group the sites by region."
         )
-
-
-def patients(cohort: Cohort) -> Ints:  # OLD
-    return cohort.patients

@@ -119,9 +119,6 @@ class _EveryMetric(Mapping[str, Metric]):
     def __len__(self) -> int:
         return len(self._found)
 
-    def __or__(self, other: dict) -> dict:  # OLD
-        return self._found | other
-
 
 METRICS = _EveryMetric()
 

@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.metrics.curves import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.pooling.classical import *  # noqa: F403
