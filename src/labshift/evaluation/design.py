@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.evaluation.splits import *  # noqa: F403

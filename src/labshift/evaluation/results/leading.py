@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.evaluation.results.markers import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.evaluation.notes import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""OLD."""
-
-from labshift.metrics.calibration import *  # noqa: F403
