@@ -1,15 +1,16 @@
-"""From a table with an outcome to a cohort."""
+"""From a table with an outcome to a cohort, with an account of what was understood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from labshift.core.cohort import Cohort
 from labshift.core.comparing import Comparing
-from labshift.core.errors import InputError
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, fold, split_typed
 from labshift.core.reading import Reading
-from labshift.intake import account
 from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.checks import screening
 from labshift.intake.existing import column_predictors, read_scored
@@ -25,6 +26,7 @@ from labshift.intake.roles.rows import Rows
 from labshift.intake.sources import Source
 from labshift.intake.subgroups import Subgroups, read_subgroups
 from labshift.intake.table import ORIGIN
+from labshift.predictors.about import About
 from labshift.predictors.predictor import Given, Scored
 
 
@@ -224,7 +226,7 @@ def intake_of(
         unmerged = without_rare_labels(markers, unmerged, rows.source)
     cohort = small_sites.merged(unmerged)
     name = {role: rows.table.names[column] for role, column in rows.role.items()}
-    sentences = [account.describe_rows(cohort, rows.source, "site" in name)]
+    sentences = [_describe_rows(cohort, rows.source, "site" in name)]
     if reader:
         sentences.append(reader.account(cohort, name["outcome"]))
     if rows.reading.site is not None and "site" not in name:
@@ -232,10 +234,10 @@ def intake_of(
     sentences += small_sites.describe_merging(cohort)
     sentences += patients.account
     if arms:
-        sentences.append(account.describe_arms(cohort, name["treatment"], arms))
+        sentences.append(_describe_arms(cohort, name["treatment"], arms))
     if any(one.about.has_markers for one in scored) or not markers.borrowed:
-        sentences += account.describe_markers(cohort, markers)
-    sentences += account.describe_predictors([one.about for one in scored])
+        sentences += _describe_markers(cohort, markers)
+    sentences += _describe_predictors([one.about for one in scored])
     sentences += dict.fromkeys(rows.notes)
     if subgroups := wanted.subgroups(rows, markers, cohort):
         sentences.append(subgroups.account)
@@ -275,3 +277,50 @@ def intake_of(
         left_out=tuple(name for names in markers.left_out.values() for name in names),
         published=rows.published(wanted.by),
     )
+
+
+def _some(names: Sequence[str]) -> str:
+    """As many names as fill about two lines."""
+    fitting = np.searchsorted(np.cumsum([len(name) + 2 for name in names[:40]]), 180)
+    return listed(names, most=max(int(fitting), 2))
+
+
+def _describe_rows(cohort: Cohort, source: str, sited: bool) -> str:
+    sizes = zip(cohort.site_labels, np.bincount(cohort.site), strict=True)
+    sites = listed((f"{name} ({size:,})" for name, size in sizes), most=6)
+    patients = ""
+    if cohort.patient is not None and (count := cohort.patient_count):
+        patients = f" from {counted(count, 'patient')}"
+    where = f" at {counted(len(cohort.site_names), 'site')}: {sites}" if sited else ""
+    return f"{source}: {counted(len(cohort), 'row')}{patients}{where}."
+
+
+def _describe_arms(cohort: Cohort, treatment: str, arms: tuple[str, str]) -> str:
+    treated = int(np.sum(cohort.arm == 1))
+    return (
+        f"Treatment {treatment}: '{arms[1]}' is treated ({counted(treated, 'row')}) and "
+        f"'{arms[0]}' is untreated ({len(cohort) - treated:,})."
+    )
+
+
+def _describe_markers(cohort: Cohort, markers: Markers) -> Iterator[str]:
+    yield f"{counted(len(cohort.names), 'marker')}: {_some(cohort.names)}."
+    if cohort.levels:
+        yield f"Read as categories: {_some(list(cohort.levels))}."
+    for remark, names in markers.remarks.items():
+        yield f"{remark} in {listed(names)}."
+    gaps = np.isnan(cohort.markers)
+    if gaps.any():
+        yield (
+            f"Missing: {counted(int(gaps.sum()), 'value')} ({gaps.mean():.1%}), "
+            f"in {counted(int(gaps.any(axis=0).sum()), 'marker')}."
+        )
+    for reason, names in markers.left_out.items():
+        yield f"Left out of the markers: {listed(names)} ({reason})."
+
+
+def _describe_predictors(predictors: Sequence[About]) -> Iterator[str]:
+    for value, title in ("risk", "Predicted risks"), ("score", "Scores"):
+        if names := [one.name for one in predictors if one.value == value and not one.has_markers]:
+            yield f"{title}: {listed(names)}."
+    yield from (one.description for one in predictors if one.has_markers)
