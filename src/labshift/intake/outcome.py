@@ -4,10 +4,8 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
-from labshift.core.arrays import Ints
 from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError
 from labshift.core.finding import Finding
 from labshift.core.reading import Reading
 from labshift.intake.checks.follow_up import FollowUpScreen
@@ -45,11 +43,3 @@ class OutcomeReader(Capability):
     def differences(self, first: Cohort, second: Cohort, reading: Reading) -> Iterable[Finding]:
         """Between two tables that were read with the same options."""
         return ()
-
-
-def refuse_one_value(codes: Ints, role: str, rows: Rows) -> None:
-    if codes.min() == codes.max():
-        raise InputError(
-            f"Only one value of the {role} is left. {rows.findings[-1].explanation} "
-            "Fill in those rows, or check --missing."
-        )

@@ -15,7 +15,7 @@ from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.checks import screening
 from labshift.intake.existing import column_predictors, read_scored
 from labshift.intake.layout.differences import find_differences
-from labshift.intake.outcome import OutcomeReader, refuse_one_value
+from labshift.intake.outcome import OutcomeReader
 from labshift.intake.roles import columns as roles
 from labshift.intake.roles import small_sites
 from labshift.intake.roles.markers import Markers
@@ -164,7 +164,7 @@ def read_cohort(
     cohort = rows.cohort(markers, "all", recorded, arm)
     reader.refuse_unusable(cohort, rows)
     if cohort.arm is not None:
-        refuse_one_value(cohort.arm, "treatment", rows)
+        rows.refuse_one_value(cohort.arm, "treatment")
     arms = arm.labels if arm else None
     intake = intake_of(rows, markers, cohort, recorded.findings, arms, wanted, scored)
     if not named >= set(intake.cohort.names):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +60,10 @@ class Labels:
             name = spellings[min(group, key=lambda j: (-counts[j], spellings[j]))]
             names.append(fold(name) if re.fullmatch(r"-?\d+[.,]0+", name) else name)
         return cls(codes[indices], names)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
 
     def recoded(self, codes: list[int]) -> Ints:
         """Each row's entry in `codes`, which has one per name. Missing stays -1."""

@@ -114,8 +114,7 @@ def chosen_labels(labels: Labels, typed: object, option: str, name: str) -> list
 
 def side_name(labels: Labels, sides: list[int], side: int) -> str:
     """What counts as negative was not typed, so a rare label there may be a remark on a patient."""
-    sizes = np.bincount(labels.codes[labels.codes >= 0], minlength=len(sides))
-    own = {labels.names[code]: sizes[code] for code, its in enumerate(sides) if its == side}
+    own = {labels.names[code]: labels.sizes[code] for code, its in enumerate(sides) if its == side}
     names = [n for n in own if side or len(own) == 1 or own[n] >= FEWEST or is_number(n)]
     return OR.join([*sorted(names, key=natural_order), *([RARE] if len(names) < len(own) else [])])
 

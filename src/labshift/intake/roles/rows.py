@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from labshift.core.arrays import Bools
+from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
@@ -145,12 +145,18 @@ class Rows:
         self.findings += self._lost_sites()
         return self.table.take(self.kept)
 
+    def refuse_one_value(self, codes: Ints, role: str) -> None:
+        if codes.min() == codes.max():
+            raise InputError(
+                f"Only one value of the {role} is left. {self.findings[-1].explanation} "
+                "Fill in those rows, or check --missing."
+            )
+
     def _lost_sites(self) -> Iterator[Finding]:
         """As when one site of a merged table has its outcome in another column."""
         sites = self.sites(self.table)
-        sizes = np.bincount(sites.codes + 1, minlength=len(sites.names) + 1)[1:]
-        left = np.isin(np.arange(len(sizes)), sites.codes[self._usable.get("no outcome", ...)])
-        if len(lost := np.flatnonzero(~left & (sizes >= FEWEST))):
+        left = np.isin(range(len(sites.names)), sites.codes[self._usable.get("no outcome", ...)])
+        if len(lost := np.flatnonzero(~left & (sites.sizes >= FEWEST))):
             names = listed(site_label(sites.names[code]) for code in lost)
             yield Finding(
                 "site_left_out",

@@ -7,9 +7,8 @@ from labshift.core.errors import InputError, counted
 from labshift.core.finding import Finding
 from labshift.core.names import category_key
 from labshift.intake.cells.labels import Labels
-from labshift.intake.cells.missing import MissingCodes
 from labshift.intake.layout.visits import require_outcome
-from labshift.intake.outcome import OutcomeReader, refuse_one_value
+from labshift.intake.outcome import OutcomeReader
 from labshift.intake.roles.columns import (
     NEGATIVE,
     OR,
@@ -31,7 +30,8 @@ from labshift.outcomes.binary.outcome import Binary
 
 class BinaryReader(OutcomeReader):
     def read(self, rows: Rows, known: tuple[str, str] | None = None) -> Recorded:
-        given = rows.table, rows.role["outcome"], rows.missing, rows.reading.positive
+        table, column = rows.table, rows.role["outcome"]
+        given = table, column, role_labels(table, column, rows.missing), rows.reading.positive
         coded = read_known_outcome(*given, known) if known else read_outcome(*given)
         require_outcome(rows, coded.codes >= 0)
         return Recorded(Binary(coded.codes), coded.labels, coded.findings)
@@ -39,7 +39,7 @@ class BinaryReader(OutcomeReader):
     def refuse_unusable(self, cohort: Cohort, rows: Rows) -> None:
         if rows.second:
             return  # One class is enough to test a model on.
-        refuse_one_value(cohort.events.event, "outcome", rows)
+        rows.refuse_one_value(cohort.events.event, "outcome")
         events, sizes = np.bincount(cohort.site, cohort.events.event), np.bincount(cohort.site)
         if len(sizes) > 1 and ((events == 0) | (events == sizes)).all():
             raise InputError(
@@ -55,9 +55,9 @@ class BinaryReader(OutcomeReader):
         )
 
 
-def read_outcome(table: Table, column: int, missing: MissingCodes, positive: object) -> Coded:
+def read_outcome(table: Table, column: int, labels: Labels, positive: object) -> Coded:
     """An outcome with both classes. Which is positive is never guessed."""
-    labels, name = role_labels(table, column, missing), table.names[column]
+    name = table.names[column]
     if len(labels.names) == 1:
         raise InputError(
             f"The outcome '{name}' is {shown(labels)} in every row. Both classes are needed."
@@ -65,19 +65,15 @@ def read_outcome(table: Table, column: int, missing: MissingCodes, positive: obj
     sides = _sides(table, column, labels, positive)
     if 0 not in sides or 1 not in sides:
         raise InputError(f"--positive must name some, but not all, of {shown(labels)}.")
-    findings = []
-    if len(sides) > 2:
-        findings.append(
-            Finding(
-                "outcome_merged",
-                f"The outcome '{name}' has {len(sides)} values: {side_name(labels, sides, 1)} "
-                f"counts as positive, and {side_name(labels, sides, 0)} as negative.",
-                f"To leave out the rows with a value, give --missing {name}=VALUE.",
-                urgent=bool(np.bincount(labels.codes[labels.codes >= 0]).min() == 1),  # a typo?
-            )
-        )
     named = (side_name(labels, sides, 0), side_name(labels, sides, 1))
-    return Coded(labels.recoded(sides), named, tuple(findings))
+    merged = Finding(
+        "outcome_merged",
+        f"The outcome '{name}' has {len(sides)} values: {named[1]} counts as positive, and "
+        f"{named[0]} as negative.",
+        f"To leave out the rows with a value, give --missing {name}=VALUE.",
+        urgent=bool(labels.sizes.min() == 1),  # a typo?
+    )
+    return Coded(labels.recoded(sides), named, (merged,) if len(sides) > 2 else ())
 
 
 def _sides(table: Table, column: int, labels: Labels, positive: object) -> list[int]:
@@ -94,9 +90,8 @@ def _sides(table: Table, column: int, labels: Labels, positive: object) -> list[
     if sides := outcome_sides(labels):
         return sides
     if count > 2:
-        sizes = np.bincount(labels.codes[labels.codes >= 0])
-        rarest = table.cite(column, int(np.argmax(labels.codes == sizes.argmin())))
-        stray = f"{rarest}, and no other row does. " if sizes.min() == 1 else ""
+        rarest = table.cite(column, int(np.argmax(labels.codes == labels.sizes.argmin())))
+        stray = f"{rarest}, and no other row does. " if labels.sizes.min() == 1 else ""
         raise InputError(
             f"The outcome '{name}' must be binary, but has {count} values: {shown(labels)}. "
             f"{stray}Name the positive ones with --positive A,B, and the rest count as negative; "
@@ -108,10 +103,9 @@ def _sides(table: Table, column: int, labels: Labels, positive: object) -> list[
 
 
 def read_known_outcome(
-    table: Table, column: int, missing: MissingCodes, positive: object, known: tuple[str, str]
+    table: Table, column: int, labels: Labels, positive: object, known: tuple[str, str]
 ) -> Coded:
     """An outcome read against the labels of another table. One class is enough."""
-    labels = role_labels(table, column, missing)
     side_of = {key: side for side in (0, 1) for key in keys_of(known[side].split(OR))}
     side_of |= {category_key(label): side for side, label in enumerate(known)}
     keys = keys_of(labels.names)

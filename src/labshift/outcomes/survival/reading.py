@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
-import numpy as np
-
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, listed
@@ -119,7 +117,7 @@ def read_status(rows: Rows) -> columns.Coded:
     plain = columns.outcome_sides(replace(labels, names=[labels.names[code] for code in others]))
     if not events and plain and not _FOR_CENSORING.search(name):
         events = [code for code, side in zip(others, plain, strict=True) if side]
-    sizes = dict(zip(labels.names, np.bincount(labels.codes[labels.codes >= 0]), strict=True))
+    sizes = dict(zip(labels.names, labels.sizes, strict=True))
     held = listed(f"{quoted([k])} in {sizes[k]:,}" for k in sorted(sizes, key=natural_order))
     if not events and plain == [0] and not _FOR_CENSORING.search(name):
         raise InputError(
