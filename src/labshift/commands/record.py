@@ -1,5 +1,0 @@
-"""Moved."""
-
-from labshift.storage.run_record import described, identified
-
-__all__ = ["described", "identified"]
