@@ -29,7 +29,7 @@ class Reported(Protocol):
     drawn: list[str]
     several: bool
     named_sites: list[str]
-    cox_weighted: Collection[bool]
+    cox_weighted: tuple[bool, ...]
 
     def rows(self, name: str, **wanted: str) -> pd.DataFrame: ...
 

@@ -21,7 +21,6 @@ from labshift.metrics.target import Target
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.preprocessing.terms.asked import model_terms
-from labshift.training.counterparts import suited
 from labshift.training.recipe import Recipe
 from labshift.training.registry import MODEL_NAMES, make_model
 
@@ -89,20 +88,22 @@ def test_a_held_out_site_reaches_neither_model_nor_threshold(cohort, model, time
 @pytest.mark.parametrize("terms", [None, "spline(x1)*x4, log(x2)"])
 @pytest.mark.parametrize("imputations", [0, 2])
 @pytest.mark.parametrize(("model", "timed"), [("lasso", False), ("forest", False), ("cox", True)])
-def test_nor_does_it_reach_helpers_knots_or_imputations(cohort, model, timed, imputations, terms):
+def test_nor_does_it_reach_auxiliaries_knots_or_imputations(
+    cohort, model, timed, imputations, terms
+):
     markers = cohort.markers.copy()
     markers[:, 2] = markers[:, 0] + markers[:, 2] / 5
     markers[::4, 0] = np.nan
     related = replace(cohort, markers=markers)
     options = {"imputations": imputations, "terms": model_terms(terms, related)}
     trained = check_no_leak(related, model, timed, options, 0.5)
-    assert trained.preparation.filling.guesses.get("x1").helpers[0].name == "x3"
+    assert trained.preparation.imputer.models.get("x1").helpers[0].name == "x3"
     assert len(trained.imputations or ()) == imputations
 
 
 def check_no_leak(cohort, model, timed, options, threshold):
     cohort = with_times(cohort) if timed else cohort
-    recipe = Recipe(model, suited(model, MODELS[model], timed), **options)
+    recipe = Recipe(model, MODELS[model], **options).suited_to(cohort)
     protocol, models = Procedure(1, threshold=threshold, keep_models=True), []
 
     def scored(given):

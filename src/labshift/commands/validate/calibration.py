@@ -16,8 +16,6 @@ from labshift.metrics.grading import Grade, Miss, graded, graded_score
 from labshift.pooling.classical import estimates_differ
 
 _LEVEL, _RATIO, _SLOPE = "calibration_intercept", "oe_ratio", "calibration_slope"
-_WAYS = {_LEVEL: ("too high", "too low"), _SLOPE: ("too extreme", "too cautious")}
-"""What risks are when the measure is below its ideal, and when it is above."""
 
 
 class Fault(NamedTuple):
@@ -182,7 +180,7 @@ class Calibration:
                 "scale": self.view.nouns.scale,
             }
         key = "validate.odds_low" if miss.above else "validate.odds_high"
-        return Fault(miss, Claim(key, way=_way(_LEVEL, miss), restated=bool(prevalence), **facts))
+        return Fault(miss, Claim(key, way=_level_way(miss), restated=bool(prevalence), **facts))
 
     def _level_at_sites(self) -> Fault | None:
         if not (off := self.off(_LEVEL)):
@@ -193,7 +191,7 @@ class Calibration:
         clause = Claim(
             "validate.risks_low" if miss.above else "validate.risks_high",
             **self.where(name),
-            way=_way(_LEVEL, miss),
+            way=_level_way(miss),
             others=len(off) - 1,
             ratio=self.view.sites(_RATIO).loc[name],
             predicted=predicted,
@@ -238,12 +236,13 @@ def _by_side(off: Mapping[str, Miss]) -> list[list[str]]:
     return list(sides.values())
 
 
-def _way(metric: str, miss: Miss) -> str:
-    return _qualified(_WAYS[metric][miss.above], miss)
+def _level_way(miss: Miss) -> str:
+    return _qualified("too low" if miss.above else "too high", miss)
 
 
 def _slope_way(slope: pd.Series, miss: Miss) -> str:
-    return "in the wrong order" if slope["upper"] < 0 else _way(_SLOPE, miss)
+    way = _qualified("too cautious" if miss.above else "too extreme", miss)
+    return "in the wrong order" if slope["upper"] < 0 else way
 
 
 def _qualified(words: str, miss: Miss) -> str:

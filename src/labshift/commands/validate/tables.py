@@ -120,14 +120,10 @@ def pooled(view: ValidationView, model: str) -> ShownTable:
 
     def row(metric: str) -> dict[str, str]:
         result = view.overall(metric, model)
-        mean = result["site_mean"]
+        digits = 2 if metric in PROPORTIONS else METRICS[metric].digits
         return {
-            "Metric": _metric_label(view, metric),
-            "Pooled (95% CI)": worded_metric(metric, result),
-            "95% prediction interval": _next_site(metric, result),
-            "Plain mean": percent(mean)
-            if metric in PROPORTIONS
-            else number(mean, METRICS[metric].digits),
+            **_pooled_cells(view, result),
+            "Plain mean": metric_value(metric, result["site_mean"], digits),
             "τ²": number(result["tau2"], 3),
             "I²": percent(result["i2"] / 100),
             "Sites": str(result["sites"]),
@@ -155,9 +151,7 @@ def classical(view: ValidationView) -> ShownTable:
     rows = [
         {
             "Model": view.name_of(row["model"]),
-            "Metric": _metric_label(view, row["metric"]),
-            "Pooled (95% CI)": worded_metric(row["metric"], row),
-            "95% prediction interval": _next_site(row["metric"], row),
+            **_pooled_cells(view, row),
             "τ²": number(row["tau2"], 3),
             "Sites": str(row["sites"]),
         }
@@ -181,12 +175,16 @@ def classical(view: ValidationView) -> ShownTable:
     return ShownTable("classical", caption, pd.DataFrame(rows), note, folded=True)
 
 
-def _next_site(metric: str, result: pd.Series) -> str:
-    ends = result["pi_lower"], result["pi_upper"]
-    if metric not in PROPORTIONS:
-        return span(*ends)
-    low, high = map(percent, ends)
-    return UNDEFINED if low == UNDEFINED else f"{low} to {high}"
+def _pooled_cells(view: ValidationView, result: pd.Series) -> dict[str, str]:
+    metric, ends = result["metric"], (result["pi_lower"], result["pi_upper"])
+    interval = span(*ends)
+    if metric in PROPORTIONS and interval != UNDEFINED:
+        interval = " to ".join(map(percent, ends))
+    return {
+        "Metric": _metric_label(view, metric),
+        "Pooled (95% CI)": worded_metric(metric, result),
+        "95% prediction interval": interval,
+    }
 
 
 def by_scheme(view: ValidationView, model: str) -> ShownTable:

@@ -28,7 +28,8 @@ def verdict(view: ValidationView, outcome: str, left_out: int) -> list[Claim]:
     if tested:
         claims += [*faults.others(), *own.doubts(view)]
     if view.scheme == "external":
-        claims += [*(_next_site(view) if tested else ()), _fall(view), *_remedies(view, faults)]
+        claims += [*(_next_site(view) if tested else ()), _fall(view)]
+        claims += faults.remedies() if _discriminates(view) else [Claim("validate.do_not_use")]
     else:
         claims += [_optimism(view), *faults.remedies()]
     claims += [refitting_page.claim(view), subgroups_page.claim(view)]
@@ -125,10 +126,6 @@ def _prevalences_differ(view: ValidationView) -> bool:
     sites = view.rows("cohorts", role="development")
     spread = sites["prevalence"].max() - sites["prevalence"].min()
     return bool(spread > 0.1) and shares_differ(sites["events"], sites["n"])
-
-
-def _remedies(view: ValidationView, faults: Faults) -> list[Claim]:
-    return faults.remedies() if _discriminates(view) else [Claim("validate.do_not_use")]
 
 
 def _optimism(view: ValidationView) -> Claim:
