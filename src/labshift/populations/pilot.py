@@ -68,16 +68,15 @@ class PilotLabs:
         return self.factors @ weights @ self.factors + self.unshared * weights
 
     def draw(self, rng: np.random.Generator) -> Cohort:
-        loadings = self.covariance_with(self.best)
-        offsets = self._offsets(self.labs, loadings, rng)
-        signal, prevalence = self._labs(offsets, rng)
+        offsets, effects, prevalence = self._labs(self.labs, rng)
         if self.centred:
             offsets = offsets - offsets.mean(axis=0)
-        return self._patients(offsets, np.outer(signal, loadings), prevalence, self.patients, rng)
+        return self._patients(offsets, effects, prevalence, self.patients, rng)
 
     def draw_new(self, labs: int, patients: int, rng: np.random.Generator) -> Cohort:
         """Patients of new labs, as one site each."""
-        offsets, effects, prevalence = self._new_labs(labs, rng)
+        offsets, effects, prevalence = self._labs(labs, rng)
+        offsets += self._offsets(labs, rng) * math.sqrt(self.centred / self.labs)
         return self._patients(offsets, effects, prevalence, patients, rng)
 
     def scores(self, rule: tuple[Floats, float], labs: int, rng: np.random.Generator) -> ScoreModel:
@@ -102,24 +101,22 @@ class PilotLabs:
     def _best_shift_sd(self) -> float:
         return math.sqrt(self.best**2 @ self.tau2 + self.shared_sd**2)
 
-    def _offsets(self, count: int, loadings: Floats, rng: np.random.Generator) -> Floats:
-        separate = rng.standard_normal((count, self.markers)) * np.sqrt(self.tau2)
-        return separate + np.outer(self.shared_sd * rng.standard_normal(count), loadings)
+    @cached_property
+    def _loadings(self) -> Floats:
+        return self.covariance_with(self.best)
 
-    def _labs(self, offsets: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The separation and the prevalence of labs that have these offsets."""
-        strength, other = rng.standard_normal((2, len(offsets)))
+    def _offsets(self, count: int, rng: np.random.Generator) -> Floats:
+        separate = rng.standard_normal((count, self.markers)) * np.sqrt(self.tau2)
+        return separate + np.outer(self.shared_sd * rng.standard_normal(count), self._loadings)
+
+    def _labs(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """Each lab's offsets, effects and prevalence."""
+        offsets = self._offsets(count, rng)
+        strength, other = rng.standard_normal((2, count))
         shift = offsets @ self.best / (self._best_shift_sd or 1)
         link = self.case_mix * bool(self._best_shift_sd)
         signal = self.separation * np.exp(self.signal_sd * strength)
-        return signal, self._prevalence(link, shift, other)
-
-    def _new_labs(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-        loadings = self.covariance_with(self.best)
-        offsets = self._offsets(count, loadings, rng)
-        signal, prevalence = self._labs(offsets, rng)
-        offsets += self._offsets(count, loadings, rng) * math.sqrt(self.centred / self.labs)
-        return offsets, np.outer(signal, loadings), prevalence
+        return offsets, np.outer(signal, self._loadings), self._prevalence(link, shift, other)
 
     def _prevalence(self, link: float, shift: Floats, other: Floats) -> Floats:
         mixed = link * shift + math.sqrt(max(1 - link**2, 0)) * other

@@ -6,19 +6,29 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Bools, Floats
 from labshift.metrics.catalogue import METRICS
-from labshift.populations.population import Population
 from labshift.simulation.kind import Evaluation, Kind
 from labshift.simulation.schemes import measures_of, scheme_metric
 from labshift.training.recipe import Recipe
 
 Level = bool | int | float | str
+
+
+class Population(Protocol):
+    """Labs and their patients, and how many of them one study holds."""
+
+    @property
+    def size(self) -> int:
+        """How many numbers one study's data hold."""
+
+    def training_key(self) -> str:
+        """Text that is equal for populations whose studies are alike, and so can share a fit."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from labshift.engine.workers import Workers
 from labshift.evaluation.treatment.analysis import Analysis, Settings
 from labshift.evaluation.treatment.design import Treatment, randomised_part
 from labshift.evaluation.treatment.gain import average_effect
-from labshift.evaluation.treatment.many_markers import uses_ranks
 from labshift.evaluation.treatment.measures import Policy
+from labshift.evaluation.treatment.rules import uses_ranks
 from labshift.intake.read import Intake, read_cohort
 from labshift.intake.sources import Source
 from labshift.training.choosing import recipes

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from labshift.commands.benefit.view import POLICIES, TrialView
+from labshift.commands.benefit.view import POLICIES, TrialView, gain_over
 from labshift.reporting.figures.forest import Panel, Series, forest
 from labshift.reporting.figures.style import GREY, INK, SERIES, label_panels, legend_above, panels
 from labshift.reporting.words import shortened, site_name
@@ -85,11 +85,9 @@ def calibration(view: TrialView, markers: list[str]) -> Figure:
 
 
 def rules(view: TrialView, shown: pd.DataFrame) -> Figure:
-    limits = {
-        policy: shown[[f"over_{policy}{end}" for end in ("", "_lower", "_upper")]].to_numpy(float)
-        for policy in POLICIES
-    }
-    return _forest(view, [view.label(rule) for rule in shown.itertuples()], limits, 0)
+    rows = list(shown.itertuples())
+    limits = {policy: np.array([gain_over(rule, policy) for rule in rows]) for policy in POLICIES}
+    return _forest(view, list(map(view.label, rows)), limits, 0)
 
 
 def sites(view: TrialView, rule: str, named: Sequence[str]) -> Figure:

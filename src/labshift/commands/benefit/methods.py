@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from labshift.commands.benefit.view import TrialView
 from labshift.evaluation.treatment.design import REPEATS, Treatment
-from labshift.evaluation.treatment.many_markers import uses_ranks
 from labshift.evaluation.treatment.marker import BEND_LEVEL
 from labshift.evaluation.treatment.ranking import negligible_gain
-from labshift.evaluation.treatment.rules import fits_arms_jointly
+from labshift.evaluation.treatment.rules import fits_arms_jointly, uses_ranks
 from labshift.preprocessing.transform import OF_SHARES, TRANSFORMS
 from labshift.reporting.words import number
 from labshift.training.recipe import describe_preparation

@@ -1,7 +1,7 @@
 """What the reader should know about the markers and sites."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -40,16 +40,12 @@ def about(tables: Mapping[str, pd.DataFrame], trial: Trial) -> list[Finding]:
     return [*_markers(tables["markers"]), *_rules(tables), *_sites(trial)]
 
 
-def _names(names: Iterable[str]) -> str:
-    return listed((f"'{name}'" for name in dict.fromkeys(names)), most=5)
-
-
 def _markers(markers: pd.DataFrame) -> Iterator[Finding]:
     judged = markers[markers["interaction_p"].notna()]
     if len(judged) < len(markers):
         yield Finding(
             "marker_undefined",
-            f"The measures of {_names(markers['marker'].drop(judged.index))} are undefined. A "
+            f"The measures of {quoted(markers['marker'].drop(judged.index), 5)} are undefined. A "
             f"marker needs {LARGE_ARM} rows and two values in each arm. If it has categories, "
             f"from 2 to {MOST_CATEGORIES} of them must hold both arms.",
         )
@@ -63,7 +59,7 @@ def _markers(markers: pd.DataFrame) -> Iterator[Finding]:
     if len(separated := judged[judged["separated"]]):
         yield Finding(
             "separation",
-            f"In one arm, some values of {_names(separated['marker'])} always or never have the "
+            f"In one arm, some values of {quoted(separated['marker'], 5)} always or never have the "
             "event. Fitted risks there are 0 or 1, and bootstrap intervals may be too narrow.",
             "Rely on the held-out gain, which does not assume that the fitted risks are right.",
         )
@@ -85,23 +81,23 @@ def _rules(tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
     if one_sided.any():
         yield Finding(
             "empty_subgroup",
-            f"The model behind the measures of {_names(apparent.index[one_sided])} gives every "
+            f"The model behind the measures of {quoted(apparent.index[one_sided], 5)} gives every "
             "patient the same advice. The benefit in the empty subgroup is undefined.",
         )
     lacking = apparent[["b_neg", "b_pos"]].isna().any(axis=1) & apparent["p_neg"].notna()
     if (lacking := lacking & ~one_sided).any():
         yield Finding(
             "subgroup_lacks_arm",
-            f"For {_names(apparent.index[lacking])}, the marker-negative or the marker-positive "
+            f"For {quoted(apparent.index[lacking], 5)}, the marker-negative or the marker-positive "
             "patients are all in one arm, so their observed benefit is undefined.",
         )
     tests = tables["calibration"].drop_duplicates(["marker", "arm"])
     if len(poor := tests[tests["p_value"] * len(tests) < 0.05]):
         yield Finding(
             "poor_calibration",
-            f"A logistic line in {_names(poor['marker'])} fits poorly in at least one arm, so "
-            "theta and the other measures may be off. The rule, its gain and the verdict come "
-            "from ranks, and do not rest on that line.",
+            f"A logistic line in {quoted(poor['marker'].unique(), 5)} fits poorly in at least one "
+            "arm, so theta and the other measures may be off. The rule, its gain and the verdict "
+            "come from ranks, and do not rest on that line.",
             "For the measures of a skewed marker, try --transform log.",
         )
 

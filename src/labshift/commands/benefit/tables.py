@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from labshift.commands.benefit.view import POLICIES, TrialView
+from labshift.commands.benefit.view import POLICIES, TrialView, gain_over
 from labshift.reporting.document import ShownTable
 from labshift.reporting.words import UNDEFINED, number, p_value, percent, shortened, with_interval
 
@@ -29,10 +29,8 @@ def leading_rules(view: TrialView, most: int) -> pd.DataFrame:
 def gains(view: TrialView, name: str, most: int) -> ShownTable:
     def cells(rule: Any) -> dict[str, str]:
         over = {
-            f"Over {words}": view.per_thousand(
-                *(getattr(rule, f"over_{policy}{end}") for end in ("", "_lower", "_upper"))
-            )
-            for policy, words in (("all", "treating all"), ("none", "treating none"))
+            f"Over treating {policy}": view.per_thousand(*gain_over(rule, policy))
+            for policy in POLICIES
         }
         test = "Adjusted p" if len(view.judged) > 1 else "p"
         first = {"Rule": view.label(rule), "Treats": percent(rule.treats)}

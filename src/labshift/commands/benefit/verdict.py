@@ -6,13 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from labshift.commands.benefit.view import POLICIES, TrialView
+from labshift.commands.benefit.view import POLICIES, TrialView, gain_over
 from labshift.core.claim import Claim
 from labshift.evaluation.treatment.design import Treatment
 from labshift.evaluation.treatment.ranking import clear_losses, negligible_gain
 from labshift.reporting.claims import say
-
-_ENDS = ("", "_lower", "_upper")
 
 
 def verdict(view: TrialView) -> list[Claim]:
@@ -64,7 +62,7 @@ def _gains(view: TrialView, best: Any) -> Claim:
     lacking, cost = best.n != len(view.trial), view.options.least_benefit
     opening = say("benefit.held_out", lacking=lacking, shown=best.beats_both, **facts)
     for policy in POLICIES:
-        gain = tuple(getattr(best, f"over_{policy}{end}") for end in _ENDS)
+        gain = gain_over(best, policy)
         facts[f"events_{policy}"] = _events(view, getattr(best, f"events_over_{policy}"), policy)
         facts[f"over_{policy}"] = gain
         facts[f"range_{policy}"] = view.per_thousand(*gain) if cost else _range(view, *gain[1:])

@@ -127,6 +127,11 @@ class TrialView:
         return number(round(value, digits), max(digits, 0))
 
 
+def gain_over(rule: Any, policy: str) -> tuple[float, ...]:
+    """The estimate and its limits, from a row of `gains`."""
+    return tuple(getattr(rule, f"over_{policy}{end}") for end in ("", "_lower", "_upper"))
+
+
 def _ranges(cutoffs: list[float], treats_lowest: bool) -> str:
     """Every other range that the cut-offs make. They are printed in full."""
     edges = ["", *(f"{cutoff:,.15g}".replace("-", "−") for cutoff in cutoffs), ""]

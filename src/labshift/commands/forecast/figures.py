@@ -25,7 +25,7 @@ from labshift.reporting.figures.style import (
     model_colours,
     panels,
 )
-from labshift.reporting.metrics import metric_name
+from labshift.reporting.metrics import matching, metric_name
 from labshift.reporting.words import capitalised, shortened, site_name
 
 DRAWN_MARKERS = 20
@@ -47,8 +47,7 @@ def distributions(run: Forecast, named: Sequence[str]) -> Figure:
         ax.grid(visible=False, axis="y")
         ax.tick_params(axis="y", length=0)
         ax.spines["left"].set_visible(False)
-        limits = _limits(run, metric)
-        ax.set_xlim(limits)
+        ax.set_xlim(_limits(run, metric))
         _in_percent(ax.xaxis, metric)
         for place, model in enumerate(models):
             _ridge(ax, run.draws[model][metric], -place, colours[model])
@@ -107,8 +106,7 @@ def remedies(run: Forecast) -> Figure:
     names = [name for name in REMEDIES if name in set(table["remedy"])]
 
     def series(model: str, metric: str) -> Series:
-        rows = table[(table["model"] == model) & (table["metric"] == metric)]
-        rows = rows.set_index("remedy").reindex(names)
+        rows = matching(table, model=model, metric=metric).set_index("remedy").reindex(names)
         label = shortened(model) if len(run.models) > 1 else ""
         return Series(rows["estimate"], rows["lower"], rows["upper"], label, colours[model])
 

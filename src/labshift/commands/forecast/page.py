@@ -26,9 +26,9 @@ _ASIDE = (
 
 
 def document(run: Forecast, intake: Intake, source: object, given: ForecastOptions) -> Document:
-    cohort = intake.cohort
+    cohort, trained = intake.cohort, bool(run.compared.recipes)
     clinical = next((recipe.clinical for recipe in run.compared.recipes), ())
-    data = Data.read([intake], given, clinical, trained=run.any_trained)
+    data = Data.read([intake], given, clinical, trained=trained)
     claims = verdict(run, intake.dropped)
     parts: dict[str, list[Block]] = {
         "The next lab": list(_next_lab(run, sites_named(claims))),
@@ -49,7 +49,7 @@ def document(run: Forecast, intake: Intake, source: object, given: ForecastOptio
         brief=_brief(run, claims, source, given),
     )
     covered = {
-        "training": run.any_trained,
+        "training": trained,
         "testing": True,
         "pooling": run.sites > 1,
         "updating": run.has("remedies"),

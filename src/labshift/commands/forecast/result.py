@@ -55,7 +55,6 @@ class Forecast:
     Attributes:
         options: With the prevalence filled in, and for one site the assumed τ².
         prevalence_given: Whether the user gave the prevalence.
-        any_trained: Whether the run trained a model.
         subjects: Each model by its name, in the order given.
         draws: For each model and metric, the true values at equally likely new labs.
         tables: The tidy tables by name.
@@ -64,7 +63,6 @@ class Forecast:
     options: ForecastOptions
     prevalence_given: bool
     compared: Compared
-    any_trained: bool
     subjects: Mapping[str, Subject]
     draws: Mapping[str, Mapping[str, Floats]]
     tables: Mapping[str, pd.DataFrame]

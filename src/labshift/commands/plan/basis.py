@@ -9,9 +9,9 @@ import numpy as np
 from labshift.core.claim import Claim
 from labshift.core.errors import counted, listed
 from labshift.intake.read import Intake
-from labshift.populations.population import Size
 from labshift.reporting.words import number, share, variance, with_interval
 from labshift.simulation.kinds.labs import STORY
+from labshift.simulation.planning.designs import Size
 from labshift.simulation.planning.matching import MOST_HIDDEN
 from labshift.simulation.planning.pilot import FEWEST_SITES, Pilot
 from labshift.training.recipe import Recipe
@@ -49,11 +49,11 @@ def from_pilot(intake: Intake, pilot: Pilot, recipe: Recipe) -> Basis:
         Claim(key, auc=auc, sites=pilot.sites, tau2=tau2, interval=interval),
         Claim("plan.basis", positive=intake.cohort.labels[1], **facts),
     ]
-    assumed = list(_assumed_of_pilot(pilot, recipe))
+    assumed = list(_assumed_of_pilot(pilot, recipe, interval))
     return Basis(intake.source, recipe.describe(), claims, assumed, intake.account)
 
 
-def _assumed_of_pilot(pilot: Pilot, recipe: Recipe) -> Iterator[str]:
+def _assumed_of_pilot(pilot: Pilot, recipe: Recipe, interval: str) -> Iterator[str]:
     world, several = pilot.world, pilot.sites >= FEWEST_SITES
     yield (
         f"Within a lab and class, the {counted(world.markers, 'encoded marker')} are normal, with "
@@ -67,7 +67,7 @@ def _assumed_of_pilot(pilot: Pilot, recipe: Recipe) -> Iterator[str]:
         "The signal is linear, along the direction that a lasso finds in the pilot. Its strength "
         "is not the pilot's apparent one: it is set so that the model, trained on a study of the "
         f"pilot's size, has the pilot's {'leave-one-site-out' if several else 'cross-validated'} "
-        f"AUC of {with_interval(pilot.auc.estimate, pilot.auc.lower, pilot.auc.upper)}, up to "
+        f"AUC of {interval}, up to "
         f"{MOST_HIDDEN:g} times the strength that this AUC itself implies. Markers "
         "too weak for the pilot to find are left without a signal, so a much larger study may gain "
         "more than is shown."

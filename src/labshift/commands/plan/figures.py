@@ -8,12 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from labshift.reporting.figures.style import INK, panels
-from labshift.reporting.metrics import metric_name, metric_value
+from labshift.reporting.figures.style import INK, NAMED, panels
+from labshift.reporting.metrics import matching, metric_name, metric_value
 from labshift.simulation.planning.designs import MEETS, PLAN_METRICS, JudgedDesigns
 
 _LEAST_RANGE = 0.02  # So that Monte Carlo noise does not fill the colour scale.
-_MARK = "#e69f00"
 
 
 def heat_maps(plan: JudgedDesigns, metrics: Sequence[str]) -> Figure:
@@ -34,12 +33,12 @@ def heat_maps(plan: JudgedDesigns, metrics: Sequence[str]) -> Figure:
         ax.spines[:].set_visible(False)
         if plan.chosen is not None:
             corner = patients.index(plan.chosen.patients), labs.index(plan.chosen.labs)
-            ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=_MARK, lw=3, clip_on=False))
+            ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=NAMED, lw=3, clip_on=False))
     return figure
 
 
 def _cells(axes: Axes, plan: JudgedDesigns, metric: str) -> None:
-    rows = plan.estimates[plan.estimates["metric"] == metric]
+    rows = matching(plan.estimates, metric=metric)
     table = rows.pivot(index="labs", columns="patients", values="estimate")
     values = table.to_numpy()
     measure = PLAN_METRICS[metric]

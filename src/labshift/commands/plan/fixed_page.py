@@ -8,15 +8,15 @@ import pandas as pd
 
 from labshift.commands.next_step import led_by_verdict
 from labshift.commands.plan.figures import heat_maps
-from labshift.commands.plan.verdict import costed
+from labshift.commands.plan.page import costed
 from labshift.core.claim import Claim
 from labshift.core.errors import counted
 from labshift.evaluation.planning import ValidationPlanning
 from labshift.intake.read import Intake
-from labshift.populations.population import Size
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
 from labshift.reporting.metrics import metric_name
 from labshift.reporting.words import number, share
+from labshift.simulation.planning.designs import Size
 from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS
 from labshift.simulation.planning.validation import FEWEST_EXPECTED, FixedPlan
 

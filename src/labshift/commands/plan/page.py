@@ -9,20 +9,19 @@ import pandas as pd
 from labshift.commands.next_step import led_by_verdict
 from labshift.commands.plan.basis import Basis
 from labshift.commands.plan.figures import heat_maps
-from labshift.commands.plan.verdict import cell, money, on_default, verdict
 from labshift.core.claim import Claim
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
 from labshift.core.nouns import Nouns
 from labshift.evaluation.planning import RileySize
 from labshift.intake.read import Intake
-from labshift.populations.population import Size
+from labshift.metrics.catalogue import PROPORTIONS
 from labshift.reporting.claims import say, sentence
 from labshift.reporting.document import Block, Bullets, Document, Figure, Section, ShownTable
-from labshift.reporting.metrics import metric_name, metric_value
+from labshift.reporting.metrics import matching, metric_name, metric_value
 from labshift.reporting.thresholds import threshold_method
 from labshift.reporting.words import UNDEFINED, number, share
-from labshift.simulation.planning.designs import WIDTHS
+from labshift.simulation.planning.designs import CLOSE, WIDTHS, DesignGrid, Size
 from labshift.simulation.planning.development import RISK_OF_ERROR, Minimum, Plan
 from labshift.simulation.planning.pilot import FEWEST_SITES
 from labshift.training.recipe import Recipe
@@ -50,7 +49,7 @@ def document(plan: Plan, basis: Basis) -> Document:
         title="How many labs and patients do I need?",
         subtitle=f"{basis.name}: {counted(len(grid.designs), 'design')}, "
         f"{grid.replications:,} simulated studies of each",
-        verdict=verdict(plan, basis),
+        verdict=_verdict(plan, basis),
         headline=_headline(plan),
         sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
         findings=plan.findings,
@@ -61,7 +60,7 @@ def document(plan: Plan, basis: Basis) -> Document:
         *expected, advice = (sentence(claim) for claim in report.verdict if claim.code in _RANGE)
         return led_by_verdict(report, advice, sentences=len(expected))
     advice = "" if plan.chosen else "Try more --labs or --patients, or a looser --target."
-    if advice and on_default(plan):
+    if advice and _on_default(plan):
         advice = "Choose a --threshold that suits the target, before trying a larger study."
     return led_by_verdict(report, advice)
 
@@ -98,9 +97,9 @@ def _frame(plan: Plan, designs: list[Size], metrics: list[str], errors: bool) ->
     status = plan.designs.set_index(["labs", "patients"])["status"]
     rows = [
         {"Labs": design.labs, "Patients": f"{design.patients:,}"}
-        | {"Cost": money(plan.grid.cost(design))}
+        | {"Cost": _money(plan.grid.cost(design))}
         | {
-            metric_name(metric, capital=True): worded(cell(plan, design, metric))
+            metric_name(metric, capital=True): worded(_cell(plan, design, metric))
             for metric in metrics
         }
         | {"Target": "cheapest to meet" if design == plan.chosen else status[design]}
@@ -187,6 +186,75 @@ def _simulation(plan: Plan) -> Iterator[str]:
             "of the 95% confidence interval. That interval was widened as far as the models "
             "disagreed, by Nadeau and Bengio's correction for correlated errors."
         )
+
+
+def _verdict(plan: Plan, basis: Basis) -> list[Claim]:
+    answer = _answer(plan) if plan.grid.target else _range(plan)
+    return [*answer, _riley_claim(plan), *basis.claims]
+
+
+def _cell(plan: Plan, design: Size, metric: str) -> pd.Series:
+    return matching(plan.estimates, metric=metric, **design._asdict()).iloc[0]
+
+
+def _on_default(plan: Plan) -> bool:
+    """Whether a target is for calls at a threshold that nobody chose."""
+    calls = any(target.metric in PROPORTIONS for target in plan.grid.target)
+    return calls and plan.world.threshold is None
+
+
+def _money(cost: float) -> str:
+    return number(cost, 0 if cost == round(cost) else 2)
+
+
+def costed(key: str, design: Size, grid: DesignGrid, **facts: object) -> Claim:
+    facts |= {"design": design, "total": design.total, "cost": grid.cost(design)}
+    priced = (grid.cost_per_lab, grid.cost_per_patient) != (0, 1)
+    return Claim(key, price=_money(grid.cost(design)) if priced else "", **facts)
+
+
+def _answer(plan: Plan) -> Iterator[Claim]:
+    grid, chosen, close = plan.grid, plan.chosen, plan.by_cost(CLOSE)
+    facts = {"model": plan.recipe.name, "targets": grid.target}
+    if chosen is not None:
+        yield costed("plan.design_chosen", chosen, grid, **facts)
+        yield _expectation(plan, chosen, "chosen")
+        close = [design for design in close if grid.cost(design) < grid.cost(chosen)]
+    else:
+        yield Claim("plan.no_design", on_default=_on_default(plan), **facts)
+        yield _expectation(plan, max(grid.designs), "largest")
+    if close:
+        yield Claim("plan.too_close", design=close[0], cheaper=chosen is not None, **facts)
+
+
+def _range(plan: Plan) -> Iterator[Claim]:
+    designs = plan.grid.designs
+    for design in dict.fromkeys([min(designs), max(designs)]):
+        yield _expectation(plan, design, "example")
+    yield Claim("plan.no_target")
+
+
+def _expectation(plan: Plan, design: Size, role: str) -> Claim:
+    performance, widths = [], []
+    wanted = [target.metric for target in plan.grid.target]
+    usual = ["auc", "accuracy"] + ["auc_width"] * all(not m.endswith("_width") for m in wanted)
+    for metric in dict.fromkeys(wanted + usual):
+        value, of = _cell(plan, design, metric)["estimate"], metric.removesuffix("_width")
+        claim = partial(Claim, metric=of, value=value)
+        if of == metric:
+            performance.append(claim("plan.performance", amount=metric_value(metric, value, 3)))
+        elif not math.isnan(value):
+            widths.append(claim("plan.width"))
+    facts = {"model": plan.recipe.name, "design": design, "role": role}
+    return Claim("plan.expectation", performance=performance, widths=widths, **facts)
+
+
+def _riley_claim(plan: Plan) -> Claim:
+    if plan.riley is None:
+        return Claim("plan.no_riley")
+    needed = max(plan.riley.sizes())
+    enough = plan.chosen and plan.chosen.total >= needed
+    return Claim("plan.riley", parameters=plan.world.parameters, needed=needed, enough=enough)
 
 
 def minimum_document(minimum: Minimum, intake: Intake, recipe: Recipe) -> Document:

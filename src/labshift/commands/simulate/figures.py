@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import matplotlib.figure
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -91,7 +90,7 @@ def contrast_figure(results: Results) -> Figure:
     return figure_of(results, "contrasts", caption, Plotted(label, estimates, errors, level_line=0))
 
 
-def draw_series(
+def _draw_series(
     axes: Axes, levels: list[Any], plotted: Plotted, colours: Mapping[str, str]
 ) -> None:
     """One panel, from values that have a row for each level."""
@@ -132,7 +131,7 @@ def _curves(
     along: str,
     plotted: Plotted,
     colours: Mapping[str, str],
-) -> matplotlib.figure.Figure:
+) -> Sheet:
     others = [name for name in factors if name != along]
     parts = list(grid.groupby(others, sort=False)) if others else [((), grid)]
     last = len(factors[others[-1]]) if others else 1
@@ -140,7 +139,7 @@ def _curves(
     height = 3.2 if len(parts) <= 2 else 2.3
     figure, axes = panels(len(parts), columns, height, sharex=True, sharey=True)
     for ax, (key, part) in zip(axes, parts, strict=True):
-        draw_series(ax, factors[along], rows_of(plotted, part.index), colours)
+        _draw_series(ax, factors[along], rows_of(plotted, part.index), colours)
         ax.set_title("\n".join(cell({name: v}) for name, v in zip(others, key, strict=True)))
     label_panels(figure, factor_name(along))
     return _finished(figure, plotted)
@@ -148,13 +147,13 @@ def _curves(
 
 def _main_effects(
     grid: pd.DataFrame, factors: dict[str, list[Any]], plotted: Plotted, colours: Mapping[str, str]
-) -> matplotlib.figure.Figure:
+) -> Sheet:
     figure, axes = panels(len(factors), 3, 2.4, sharey=True)
     for ax, (name, levels) in zip(axes, factors.items(), strict=True):
         means = _mean_by(plotted.estimates, grid[name])
         limit = None if plotted.limit is None else _mean_by(plotted.limit, grid[name])
         averaged = replace(plotted, estimates=means, errors=means * np.nan, limit=limit)
-        draw_series(ax, levels, averaged, colours)
+        _draw_series(ax, levels, averaged, colours)
         ax.set_xlabel(factor_name(name))
     return _finished(figure, plotted)
 
@@ -165,7 +164,7 @@ def _mean_by(values: Any, levels: pd.Series) -> Any:
     return grouped.mean().mask(values.isna().groupby(levels, sort=False).any())
 
 
-def _dots(plotted: Plotted, colours: Mapping[str, str]) -> matplotlib.figure.Figure:
+def _dots(plotted: Plotted, colours: Mapping[str, str]) -> Sheet:
     names = list(map(str, plotted.estimates.columns))
     figure, (axes,) = panels(height=0.6 + 0.3 * len(names))
     for row, name in enumerate(names):
@@ -180,7 +179,7 @@ def _dots(plotted: Plotted, colours: Mapping[str, str]) -> matplotlib.figure.Fig
     return figure
 
 
-def _finished(figure: Sheet, plotted: Plotted) -> matplotlib.figure.Figure:
+def _finished(figure: Sheet, plotted: Plotted) -> Sheet:
     for row in figure.rows:
         row[0].set_ylabel(plotted.label)
     legend_above(figure)

@@ -20,11 +20,11 @@ from labshift.evaluation.treatment.design import (
     patient_splits,
 )
 from labshift.evaluation.treatment.gain import Advice, Scores, range_ceiling
-from labshift.evaluation.treatment.judging import Judge, draws_among, marker_advice
-from labshift.evaluation.treatment.many_markers import cross_fit, on_normal_scores, uses_ranks
 from labshift.evaluation.treatment.marker import Marker, for_rule
 from labshift.evaluation.treatment.measures import Bootstrap, Policy, bootstrap
 from labshift.evaluation.treatment.ranking import Row
+from labshift.evaluation.treatment.rules import cross_fit, on_normal_scores, uses_ranks
+from labshift.evaluation.treatment.single_markers import Judge, draws_among, marker_advice
 from labshift.evaluation.treatment.trial import LARGE_ARM, Trial
 from labshift.pooling.pooled import Pooled
 from labshift.preprocessing.transform import OF_SHARES, transformed

@@ -14,12 +14,18 @@ from scipy.special import stdtr, stdtrit
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.evaluation.treatment.ranks import flattened, percentile_bins
-from labshift.evaluation.treatment.rules import treats
 from labshift.evaluation.treatment.trial import Trial, by_patient, summed_by
 from labshift.pooling.paired import PairedDifference, pool_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.pooling.priors import SPREADS
 from labshift.stats.estimate import Estimate, wald
+
+_TIE = 1e-9
+
+
+def treats(effect: Floats, least_benefit: float) -> Bools:
+    """Who is marker-positive. A benefit of exactly the least counts, whatever the rounding."""
+    return effect >= least_benefit - _TIE
 
 
 @dataclass(frozen=True, eq=False)

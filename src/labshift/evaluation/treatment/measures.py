@@ -8,8 +8,8 @@ import numpy as np
 from labshift.core.arrays import Floats
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
+from labshift.evaluation.treatment.gain import treats
 from labshift.evaluation.treatment.marker import Marker, MarkerFit, for_rule, over_values
-from labshift.evaluation.treatment.rules import treats
 from labshift.evaluation.treatment.trial import Trial
 
 Measures = dict[tuple[str, str], Floats]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from labshift.evaluation.treatment.rules import Rule, fit_rule, treats
+from labshift.evaluation.treatment.gain import treats
+from labshift.evaluation.treatment.rules import Rule, fit_rule
 from labshift.metrics.metric import Measure
 from labshift.populations.trial import TrialScenario, draw_labs
 from labshift.simulation.kind import Evaluation, Examiner, Kind

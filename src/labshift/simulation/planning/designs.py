@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
+from labshift.core.errors import counted
 from labshift.metrics.catalogue import BINARY_METRICS, METRICS
 from labshift.metrics.metric import Measure
 from labshift.metrics.target import Target
-from labshift.populations.population import Size
 from labshift.simulation.planning.statements import JUDGED
 
 USUAL_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
@@ -30,6 +31,20 @@ PLAN_METRICS: dict[str, Measure] = {
 MEETS, CLOSE, MISSES = "meets", "too close to call", "misses"
 
 _FEWEST_VALIDATIONS = 20
+
+
+class Size(NamedTuple):
+    """So many labs, of so many patients each."""
+
+    labs: int
+    patients: int
+
+    @property
+    def total(self) -> int:
+        return self.labs * self.patients
+
+    def __str__(self) -> str:
+        return f"{counted(self.labs, 'lab')} of {self.patients:,} patients"
 
 
 @dataclass(frozen=True)

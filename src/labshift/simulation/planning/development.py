@@ -17,7 +17,6 @@ from labshift.evaluation.planning import Frequency, RileySize, check_r2, riley
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.target import Target
 from labshift.outcomes.binary.planning import Prevalence, r2_from_auc
-from labshift.populations.population import Size
 from labshift.populations.scenario import MOST_VALUES
 from labshift.simulation.kind import Evaluation
 from labshift.simulation.planning.designs import (
@@ -27,10 +26,10 @@ from labshift.simulation.planning.designs import (
     WIDTHS,
     DesignGrid,
     JudgedDesigns,
+    Size,
 )
 from labshift.simulation.planning.world import World
-from labshift.simulation.rehearsal import suits_processes
-from labshift.simulation.runner import Extent, Runner, Simulated
+from labshift.simulation.runner import Extent, Runner, Simulated, suits_processes
 from labshift.training.recipe import Recipe
 
 RISK_OF_ERROR = 0.05

@@ -24,10 +24,9 @@ from labshift.pooling.lab_variance import lab_variance
 from labshift.pooling.labs import Labs
 from labshift.pooling.pooled import Pooled
 from labshift.populations.pilot import PilotLabs
-from labshift.populations.population import Size
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.step import Preprocessing
-from labshift.simulation.planning.designs import DesignGrid
+from labshift.simulation.planning.designs import DesignGrid, Size
 from labshift.simulation.planning.development import Minimum, cost_of_designs
 from labshift.simulation.planning.matching import MOST_AUC, Shown, cost_of_matching, matched
 from labshift.stats.estimate import Z

@@ -18,12 +18,12 @@ from labshift.metrics.catalogue import exact_values
 from labshift.metrics.sample import safe_logit
 from labshift.populations.exact import is_exact_at_a_lab
 from labshift.populations.pilot import PilotLabs
-from labshift.populations.population import Size
 from labshift.populations.scenario import Scenario
 from labshift.simulation.factorial import Factorial
 from labshift.simulation.fitted import Scorable, fit, mean_over_labs, sampled_by_site
 from labshift.simulation.kind import Evaluation, Examiner, Kind
 from labshift.simulation.kinds.labs import LABS
+from labshift.simulation.planning.designs import Size
 from labshift.simulation.study import Study
 from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained
