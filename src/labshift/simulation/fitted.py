@@ -59,7 +59,7 @@ def fit(recipe: Recipe, cohort: Cohort, seed: int) -> Scorable:
         rule=None if effects is None else _linear_rule(trained, cohort),
         selected=None if effects is None else effects != 0,
         probabilities=gives_probabilities(recipe.estimator),
-        converged=trained.converged,
+        converged=trained.fit.converged,
         controls=cache(lambda: known_controls(trained, cohort, Overfit.of(recipe, cohort, seed))),
     )
 

@@ -21,7 +21,7 @@ from labshift.simulation.replicate import is_study_vectorised
 from labshift.simulation.schemes import SCHEMES
 from labshift.simulation.study import Study
 from labshift.storage.run_record import RECORD, read_record
-from labshift.training.recipe import Recipe
+from labshift.training.recipe import Recipe, describe_preparation
 
 _BY_SCENARIO = {
     "summary": ("model", "metric", "estimate", "mcse", "replications", "failures", "not_converged"),
@@ -148,8 +148,8 @@ def _scoring(study: Study) -> str:
 
 def _describe(recipe: Recipe) -> str:
     """The model's sentence, and those of any preparation beyond the usual."""
-    usual = Recipe(recipe.name, recipe.estimator).describe_preparation()
-    extra = [sentence for sentence in recipe.describe_preparation() if sentence not in usual]
+    usual = describe_preparation([Recipe(recipe.name, recipe.estimator)])
+    extra = [sentence for sentence in describe_preparation([recipe]) if sentence not in usual]
     return " ".join([recipe.describe_model(), *extra])
 
 

@@ -44,7 +44,7 @@ class Rule:
 
     @property
     def converged(self) -> bool:
-        return all(model.converged for model in self.models)
+        return all(model.fit.converged for model in self.models)
 
 
 def fits_arms_jointly(recipe: Recipe) -> bool:
@@ -160,7 +160,7 @@ def cross_fit(
         advice = rule.risks(cohort, True), rule.modifiers
         if turned:
             advice = 1 - advice[0], {term: -ratio for term, ratio in advice[1].items()}
-        sparse = tuple(name for model in rule.models for name in model.one_outcome)
+        sparse = tuple(name for model in rule.models for name in model.fit.one_outcome)
         return FitRecord(
             split, converged=rule.converged, findings=findings, one_outcome=sparse
         ), advice
