@@ -19,9 +19,8 @@ from labshift.core.options import ASSUMED_TAU2
 from labshift.core.reading import Reading
 from labshift.evaluation.risks import Procedure, cross_validated
 from labshift.evaluation.stress.curve import Experiment
-from labshift.evaluation.stress.markers import MarkerShifts
-from labshift.evaluation.stress.one_site import OneSite
-from labshift.evaluation.stress.shifted import ShiftedRows
+from labshift.evaluation.stress.one_site import assumed_draws
+from labshift.evaluation.stress.shifted import MarkerShifts, ShiftedRows
 from labshift.intake.read import read_cohort
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import estimate_of
@@ -52,7 +51,7 @@ def forecast(
     risks = cross_validated(LASSO, cohort, Procedure(seed, threshold=None, keep_models=True))
     rows = ShiftedRows(risks, MarkerShifts.of(cohort, LASSO))
     experiment = Experiment(rows, rows.draw_labs(labs, 0, rng), prevalence)
-    return OneSite.of(experiment, cohort, tau2, None, rng).draws
+    return assumed_draws(experiment, cohort, tau2, None, rng)
 
 
 def covered(kind: str, number: int) -> list[float]:

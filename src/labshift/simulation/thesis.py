@@ -19,6 +19,7 @@ from labshift.simulation.study import Study
 SHIFTS = ("shared", "by_class")
 AVERAGED_RUNS = 10
 PICTURED_MU = 1.0
+ROUNDING = 0.0005
 
 _LABS, _PATIENTS = 5, 200
 _FEWEST_RUNS, _MOST_RUNS, _RUNS_A_TASK = 200, 10_000, 200
@@ -99,5 +100,5 @@ def _sampled_runs(task: Task) -> Floats:
 def beside_printed(protocol: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
     """Add the printed value, and whether it is in the range, allowing for its rounding."""
     frame = protocol.merge(printed.drop(columns="table"), on=["mu", "tau2", "model"])
-    inside = frame["printed"].between(frame["lower"] - 0.0005, frame["upper"] + 0.0005)
+    inside = frame["printed"].between(frame["lower"] - ROUNDING, frame["upper"] + ROUNDING)
     return frame.assign(inside=inside)

@@ -35,7 +35,7 @@ from labshift.evaluation.stress.curve import (
     target_table,
 )
 from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting
-from labshift.evaluation.stress.one_site import ASSUMED_LABS, OneSite
+from labshift.evaluation.stress.one_site import ASSUMED_LABS, assumed_draws, assumed_table
 from labshift.evaluation.stress.remedies import LOCAL_SAMPLES, remedies
 from labshift.evaluation.stress.shifted import Subject
 from labshift.intake.checks.cautions import data_findings
@@ -180,9 +180,9 @@ def _one_model(
             )
     else:
         assert options.tau2 is not None
-        alone = OneSite.of(experiment(ASSUMED_LABS), cohort, options.tau2, options.auc_sd, rng)
-        draws = {name: alone.draws[name] for name in wanted}
-        tables = {"forecast": alone.table(wanted, risks)}
+        alone = assumed_draws(experiment(ASSUMED_LABS), cohort, options.tau2, options.auc_sd, rng)
+        draws = {name: alone[name] for name in wanted}
+        tables = {"forecast": assumed_table(draws, prevalence, risks)}
     marked = [value for value in (subject.tau2, assumed_shift(options, cohort)) if value >= 0]
     metrics = dict.fromkeys([*STRESS_METRICS, *(each.metric for each in options.target)])
     stressed = [name for name in metrics if name in forecasting.simulated and name in wanted]

@@ -26,6 +26,7 @@ from labshift.reporting.figures.style import (
     panels,
 )
 from labshift.reporting.words import number
+from labshift.simulation.thesis import ROUNDING
 from labshift.stats.estimate import Z
 
 CREDIT = (
@@ -38,7 +39,6 @@ _LIMIT = (
     "more."
 )
 _one_place = partial(number, digits=1)
-_ROUNDING = 0.0005
 _SHIFTS = {"shared": "shared by the classes", "by_class": "one for each class"}
 _PROTOCOLS = {"described": "as described", "single": "a single run"}
 
@@ -124,7 +124,7 @@ def _against_print(results: Results) -> Claim:
 
 def _above_limit(results: Results, printed: pd.DataFrame) -> pd.DataFrame:
     """Rounding alone lifts a printed 100.0% over any limit, so it does not count."""
-    return printed.gt(results.grid["bayes_limit"] + _ROUNDING, axis=0)
+    return printed.gt(results.grid["bayes_limit"] + ROUNDING, axis=0)
 
 
 def _recovery(results: Results) -> Claim:

@@ -1,8 +1,7 @@
 """The forecast from one site, which cannot show how labs differ and so must assume it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -27,61 +26,55 @@ TWO_LABS = 2
 _MEASURED = ("auc", *RATES, "calibration_intercept", "calibration_slope")
 
 
-@dataclass(frozen=True, eq=False)
-class OneSite:
-    """Each metric's true value at equally likely new labs of a given prevalence."""
+def assumed_draws(
+    experiment: Experiment,
+    cohort: Cohort,
+    tau2: float,
+    auc_sd: float | None,
+    rng: np.random.Generator,
+) -> dict[str, Floats]:
+    """Each metric's true value at equally likely new labs of the experiment's prevalence.
 
-    draws: dict[str, Floats]
-    prevalence: float
+    It adds up the labs' offsets, the patients' sampling error, and the signal's own spread.
+    """
+    rows, labs, patients = experiment.rows, len(experiment.offsets), _patients(cohort)
+    shapes = (patients / np.bincount(rows.outcome))[rows.outcome]
+    bootstrap = rng.gamma(shapes, size=(labs, len(shapes)))
+    values = experiment.at(TWO_LABS * tau2, bootstrap, _MEASURED)
+    moved = rows.scores(math.sqrt(TWO_LABS * tau2) * experiment.offsets)
+    sizes = {"specificity": patients[0], "sensitivity": patients[1], "auc": patients.min()}
+    for metric, size in sizes.items():
+        # Jeffreys's prior, since a bootstrap alone would take 30 out of 30 for certainty.
+        right, wrong = rng.gamma(0.5, size=(2, labs))
+        if metric in RATES:
+            right, wrong = _within_reach(rows, moved, metric, size) * [right, wrong]
+        values[metric] = (values[metric].clip(0, 1) * size + right) / (size + right + wrong)
+    values |= _with_other_signals(values, _score_sd(rows), auc_sd, rng)
+    rates = values["sensitivity"], values["specificity"]
+    values |= proportions(*rates, np.asarray(experiment.prevalence))
+    return {name: values[name] for name in OF_RISKS}
 
-    @classmethod
-    def of(
-        cls,
-        experiment: Experiment,
-        cohort: Cohort,
-        tau2: float,
-        auc_sd: float | None,
-        rng: np.random.Generator,
-    ) -> "OneSite":
-        """Add up the labs' offsets, the patients' sampling error, and the signal's own spread."""
-        rows, labs, patients = experiment.rows, len(experiment.offsets), _patients(cohort)
-        shapes = (patients / np.bincount(rows.outcome))[rows.outcome]
-        bootstrap = rng.gamma(shapes, size=(labs, len(shapes)))
-        values = experiment.at(TWO_LABS * tau2, bootstrap, _MEASURED)
-        moved = rows.scores(math.sqrt(TWO_LABS * tau2) * experiment.offsets)
-        sizes = {"specificity": patients[0], "sensitivity": patients[1], "auc": patients.min()}
-        for metric, size in sizes.items():
-            # Jeffreys's prior, since a bootstrap alone would take 30 out of 30 for certainty.
-            right, wrong = rng.gamma(0.5, size=(2, labs))
-            if metric in RATES:
-                right, wrong = _within_reach(rows, moved, metric, size) * [right, wrong]
-            values[metric] = (values[metric].clip(0, 1) * size + right) / (size + right + wrong)
-        values |= _with_other_signals(values, _score_sd(rows), auc_sd, rng)
-        rates = values["sensitivity"], values["specificity"]
-        values |= proportions(*rates, np.asarray(experiment.prevalence))
-        return cls({name: values[name] for name in OF_RISKS}, experiment.prevalence)
 
-    def expected(self) -> dict[str, float]:
-        """Means over labs, which make one 2×2 table. Calibration has long tails, so its median."""
-        sensitivity, specificity, auc = (self.draws[name].mean() for name in (*RATES, "auc"))
-        medians = {name: np.ma.median(np.ma.masked_invalid(v)) for name, v in self.draws.items()}
-        table = proportions(sensitivity, specificity, np.asarray(self.prevalence))
-        values = medians | table | {"auc": auc}
-        return {name: float(np.ma.filled(value, np.nan)) for name, value in values.items()}
+def assumed_table(draws: Mapping[str, Floats], prevalence: float, risks: Risks) -> pd.DataFrame:
+    """The assumptions' share of a range is what sampling error leaves of its width."""
+    rows = [
+        (name, value, *pd.Series(draws[name]).quantile([0.025, 0.975]), prevalence)
+        for name, value in _expected(draws, prevalence).items()
+    ]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    ranges, shares = table.set_index("metric")[["lower", "upper"]], {}
+    for name, seen in risks.all_rows(("auc", *RATES)).items():
+        sampled, whole = np.ptp(PROBIT.to(np.array([seen[2:], ranges.loc[name]])), axis=1)
+        shares[name] = max(1 - sampled / whole, 0.0) if whole else 0.0
+    return table.assign(prior_share=table["metric"].map(shares))
 
-    def table(self, metrics: Sequence[str], risks: Risks) -> pd.DataFrame:
-        """The assumptions' share of a range is what sampling error leaves of its width."""
-        rows = [
-            (name, value, *pd.Series(self.draws[name]).quantile([0.025, 0.975]), self.prevalence)
-            for name, value in self.expected().items()
-            if name in metrics
-        ]
-        table = pd.DataFrame(rows, columns=COLUMNS)
-        ranges, shares = table.set_index("metric")[["lower", "upper"]], {}
-        for name, seen in risks.all_rows(("auc", *RATES)).items():
-            sampled, whole = np.ptp(PROBIT.to(np.array([seen[2:], ranges.loc[name]])), axis=1)
-            shares[name] = max(1 - sampled / whole, 0.0) if whole else 0.0
-        return table.assign(prior_share=table["metric"].map(shares))
+
+def _expected(draws: Mapping[str, Floats], prevalence: float) -> dict[str, float]:
+    """Means over labs, which make one 2×2 table. Calibration has long tails, so its median."""
+    sensitivity, specificity, auc = (draws[name].mean() for name in (*RATES, "auc"))
+    medians = {name: np.ma.median(np.ma.masked_invalid(v)) for name, v in draws.items()}
+    values = medians | proportions(sensitivity, specificity, np.asarray(prevalence)) | {"auc": auc}
+    return {name: float(np.ma.filled(values[name], np.nan)) for name in draws}
 
 
 def _within_reach(rows: ShiftedRows, moved: Floats, rate: str, size: int) -> Floats:

@@ -200,12 +200,10 @@ def _controls_remedy(
         yield name, _NO_CHANGES, "no marker is continuous"
     elif recipe.uses_site_markers:
         yield name, _NO_CHANGES, "harmonising would undo it"
+    elif changes := _adapted(plain, procedure, workers):
+        yield name, changes, ""
     else:
-        changes, note = (
-            _adapted(plain, procedure, workers),
-            f"it needs 2 sites of {_NEEDED} controls",
-        )
-        yield name, changes, note if changes is _NO_CHANGES else ""
+        yield name, _NO_CHANGES, f"it needs 2 sites of {_NEEDED} controls"
 
 
 def _adapted(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, _Change]:
@@ -213,7 +211,7 @@ def _adapted(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, 
     spare = [len(_control_patients(plain.cohort.take(fit.split.test))) for fit in plain.fits]
     fits = [fit for fit, n in zip(plain.fits, spare, strict=True) if fit.trained and n >= _NEEDED]
     if len({fit.split.site for fit in fits}) < 2:
-        return _NO_CHANGES
+        return {}
 
     def work(fit: FitRecord) -> dict[str, list[PairedDifference]]:
         pairs = list(_pairs(plain, procedure, fit))
@@ -226,7 +224,7 @@ def _adapted(plain: Risks, procedure: Procedure, workers: Workers) -> dict[str, 
             by_site.setdefault(fit.split.site, []).extend(gaps[metric])
         means = {code: PairedDifference(*np.mean(g, axis=0)) for code, g in by_site.items() if g}
         changes[metric] = _Change.of_gaps(metric, means)
-    return changes if len(changes["log_loss"].by_site) > 1 else _NO_CHANGES
+    return changes if len(changes["log_loss"].by_site) > 1 else {}
 
 
 def _control_patients(site: Cohort) -> np.ndarray:

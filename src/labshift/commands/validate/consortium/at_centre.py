@@ -73,10 +73,8 @@ def pooled_validation(sites: Sequence[SiteFile], seed: int) -> Validation:
 
 def _about(sites: Sequence[SiteFile], seen: Sequence[SharedModel]) -> About:
     model, kind = seen[0], KINDS[seen[0].kind]
-    chosen, words = (
-        any(map(SiteFile.chose_threshold, sites, seen)),
-        f"'{model.name}' is a {kind.noun}.",
-    )
+    chosen = any(map(SiteFile.chose_threshold, sites, seen))
+    words = f"'{model.name}' is a {kind.noun}."
     return kind(model.name, model.threshold, words, model.digest, chosen)
 
 
