@@ -12,10 +12,14 @@ from sklearn.model_selection import GroupKFold, PredefinedSplit
 from labshift.core.errors import InputError
 from labshift.estimators.kernels import rotated
 from labshift.estimators.lasso import ElasticNet, Lasso, Ridge
-from labshift.estimators.path import NARROW_COLUMNS, Penalty, fit_path
+from labshift.estimators.path import DEFAULT_TOL, NARROW_COLUMNS, Penalty, fit_path
 
 # One width for each of the two solvers.
 widths = pytest.mark.parametrize("p", [7, NARROW_COLUMNS + 20])
+
+
+def lasso_path(X, y, lambdas=None, tol=DEFAULT_TOL):
+    return fit_path(X, y, lambdas, Penalty(1, np.ones(X.shape[1]), np.zeros(X.shape[1])), tol)
 
 
 def cohort(n, p, seed=0, shared=0.5):
@@ -75,7 +79,7 @@ def test_held_out_deviance_is_that_of_separate_fits(p):
     fit = Lasso(cv=PredefinedSplit(fold), lambdas=[0.1, 0.06, 0.03]).fit(X, y)
     expected = np.zeros(3)
     for k in range(21):
-        path = fit_path(X[fold != k], y[fold != k], fit.lambdas_, tol=1e-13)
+        path = lasso_path(X[fold != k], y[fold != k], fit.lambdas_, tol=1e-13)
         risk = np.clip(expit(X[fold == k] @ path.coefs.T + path.intercepts), 1e-5, 1 - 1e-5)
         expected -= 2 * np.log(np.where(y[fold == k, None], risk, 1 - risk)).sum(axis=0) / 150
     assert_allclose(fit.cv_deviance_, expected, atol=1e-3)
@@ -129,7 +133,7 @@ def test_awkward_data_gives_finite_fits(kind, model, p):
 
 
 def test_one_class_path_predicts_that_class():
-    path = fit_path(cohort(20, 3)[0], np.ones(20))
+    path = lasso_path(cohort(20, 3)[0], np.ones(20))
     assert np.isfinite(path.lambdas).all()
     assert not path.coefs.any()
     assert (expit(path.intercepts) > 0.999).all()
@@ -151,7 +155,7 @@ def test_coefficients_anywhere_on_the_path():
     fit = Lasso(random_state=0).fit(X, y)
     assert_array_equal(fit.coef_at(fit.lambda_)[0], fit.coef_[0])
     between = fit.lambdas_[20:22].mean()
-    direct = fit_path(X, y, [between], Penalty())
+    direct = lasso_path(X, y, [between])
     assert_allclose(fit.coef_at(between)[0] * X.std(0), direct.coefs[0] * X.std(0), atol=5e-3)
     assert not fit.coef_at(100.0)[0].any()
 

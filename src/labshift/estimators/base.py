@@ -27,6 +27,10 @@ class OwnEstimator(BaseEstimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
+    def _new_data(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
 
 class BinaryClassifier(ClassifierMixin, OwnEstimator):
     """A classifier whose `decision_function` is positive for the second class."""
@@ -53,10 +57,6 @@ class BinaryClassifier(ClassifierMixin, OwnEstimator):
                 f"Only binary classification is supported. y has {len(self.classes_)} classes."
             )
         return markers, outcome.astype(np.float64)
-
-    def _new_data(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

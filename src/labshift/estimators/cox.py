@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.errors import InputError, unknown
@@ -29,8 +29,7 @@ class HazardModel(OwnEstimator):
 
     def predict(self, X: ArrayLike) -> Floats:
         """The log hazard ratio, against a row of zeros."""
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_
+        return self._new_data(X) @ self.coef_
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Harrell's C."""
@@ -38,12 +37,12 @@ class HazardModel(OwnEstimator):
 
     def _training_data(
         self, X: ArrayLike, y: ArrayLike, strata: ArrayLike | None
-    ) -> tuple[Floats, FollowUp, Ints | None]:
+    ) -> tuple[Floats, FollowUp, Ints]:
         if self.ties not in TIES:
             raise unknown("ties", str(self.ties), TIES)
         markers, follow_up = validate_data(self, X, dtype=np.float64), follow_up_of(y)
-        codes = None if strata is None else by_first_appearance(np.asarray(strata))
-        if {len(follow_up.time), len(markers if codes is None else codes)} != {len(markers)}:
+        codes = by_first_appearance(np.zeros(len(markers)) if strata is None else np.array(strata))
+        if {len(follow_up.time), len(codes)} != {len(markers)}:
             raise InputError(f"y and any strata need one entry for each of {len(markers)} rows.")
         if not follow_up.event.any():
             raise InputError("The training rows hold no event.")
@@ -73,9 +72,7 @@ class Cox(HazardModel):
     ) -> Self:
         """Each stratum has its own baseline. Nothing is tuned, so `groups` changes nothing."""
         markers, follow_up, codes = self._training_data(X, y, strata)
-        axes = None
-        if markers.shape[1] > len(markers):
-            axes = spanning(within(markers, 0 * follow_up.event if codes is None else codes))
+        axes = spanning(within(markers, codes)) if markers.shape[1] > len(markers) else None
         design = markers if axes is None else markers @ axes
         fit = fit_cox(design, follow_up, codes, efron=self.ties == "efron")
         self.coef_ = fit.coef if axes is None else axes @ fit.coef

@@ -1,8 +1,8 @@
 """Cross-validated Cox regression with a penalty."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from labshift.core.arrays import Floats
@@ -16,6 +16,7 @@ from labshift.estimators.path import DEFAULT_TOL
 from labshift.estimators.penalised import Adaptive, Blended, Penalised, Robust
 
 
+@dataclass(eq=False, repr=False)
 class TunedCox(HazardModel, Penalised):
     """Supplies Cox's partial likelihood."""
 
@@ -23,23 +24,13 @@ class TunedCox(HazardModel, Penalised):
 
     stratify = True
 
-    def __init__(
-        self,
-        cv: Any = 10,
-        rule: str = "min",
-        ties: str = "efron",
-        penalty_factor: ArrayLike | None = None,
-        tol: float = DEFAULT_TOL,
-        random_state: Any = None,
-        cv_ties: str = "efron",
-    ) -> None:
-        self.cv = cv
-        self.rule = rule
-        self.ties = ties
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.random_state = random_state
-        self.cv_ties = cv_ties
+    cv: Any = 10
+    rule: str = "min"
+    ties: str = "efron"
+    penalty_factor: ArrayLike | None = None
+    tol: float = DEFAULT_TOL
+    random_state: Any = None
+    cv_ties: str = "efron"
 
     def fit(
         self,
@@ -63,7 +54,6 @@ class TunedCox(HazardModel, Penalised):
         sites = strata if metadata["site"] is None else codes_of("site", metadata["site"], len(X))
         seed = seed_of(self.random_state)
         splits = inner_splits(self, X, follow_up.event, metadata["groups"], seed, sites)
-        strata = np.zeros(len(X), np.int64) if strata is None else strata
         data = CoxData(X, follow_up, strata, self.ties == "efron", self.cv_ties == "efron")
         return X, CoxLoss(splits, self.lambdas, self.rule, self.tol, data)
 

@@ -34,10 +34,6 @@ class CoxData:
     efron: bool
     efron_scored: bool
 
-    def take(self, rows: Ints) -> "CoxData":
-        follow_up = FollowUp(self.follow_up.time[rows], self.follow_up.event[rows])
-        return replace(self, X=self.X[rows], follow_up=follow_up, strata=self.strata[rows])
-
 
 @dataclass(frozen=True, eq=False)
 class CoxPath(Path):
@@ -70,7 +66,8 @@ def cox_path(
     (n, p), given = data.X.shape, lambdas is not None
     order = np.lexsort((data.follow_up.event, -data.follow_up.time, data.strata))
     train, held_out = (mask[:, order] for mask in splits)
-    data = data.take(order)
+    follow_up = FollowUp(data.follow_up.time[order], data.follow_up.event[order])
+    data = replace(data, X=data.X[order], follow_up=follow_up, strata=data.strata[order])
     dtype = np.float32 if tol >= 1e-8 and n <= _SINGLE_PRECISION_ROWS else np.float64
     masks = train[None], held_out[None]
     design, _, scale = design_of(data.X[None], np.ones((1, n)), masks, penalty, dtype)

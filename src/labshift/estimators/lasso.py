@@ -1,5 +1,6 @@
 """Cross-validated logistic regression with a penalty."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,28 +15,19 @@ from labshift.estimators.path import DEFAULT_TOL
 from labshift.estimators.penalised import Adaptive, Blended, Penalised, Robust
 
 
+@dataclass(eq=False, repr=False)
 class TunedLogistic(LinearClassifier, Penalised):
     """Supplies the logistic loss."""
 
     stop_early = True
 
-    def __init__(
-        self,
-        cv: Any = 10,
-        rule: str = "min",
-        penalty_factor: ArrayLike | None = None,
-        tol: float = DEFAULT_TOL,
-        random_state: Any = None,
-        stratify: bool = True,
-        ridge: ArrayLike | None = None,
-    ) -> None:
-        self.cv = cv
-        self.rule = rule
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.random_state = random_state
-        self.stratify = stratify
-        self.ridge = ridge
+    cv: Any = 10
+    rule: str = "min"
+    penalty_factor: ArrayLike | None = None
+    tol: float = DEFAULT_TOL
+    random_state: Any = None
+    stratify: bool = True
+    ridge: ArrayLike | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Fit the path and choose a lambda. Rows of one group stay in one fold."""

@@ -79,9 +79,7 @@ class Logistic(_Unpenalised):
         axes = spanning(within(markers[telling], codes[telling]))
         fit = fit_conditional(markers @ axes, case, codes, mass)
         self.coef_ = (axes @ fit.coef)[None]
-        score = markers @ self.coef_[0]
-        overall = fit_logistic(np.ones((len(case), 1)), case, score - score.mean(), mass)
-        self.intercept_ = overall.coef - score.mean()
+        self.intercept_ = np.array([intercept_beside(markers @ self.coef_[0], case, mass)])
         self.converged_, self.separated_ = fit.converged, fit.separated
         return self
 
@@ -114,6 +112,12 @@ class Stepwise(_Unpenalised):
                 break
             aic, chosen, fit = best
         return chosen
+
+
+def intercept_beside(score: Floats, y: Floats, weights: Floats | None = None) -> float:
+    """What makes the mean risk the share of cases."""
+    centre = score.mean()
+    return float(fit_logistic(np.ones((len(y), 1)), y, score - centre, weights).coef[0] - centre)
 
 
 def _promising_moves(

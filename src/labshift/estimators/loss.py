@@ -12,12 +12,13 @@ from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import has_three_values
 from labshift.estimators.cox_path import CoxData, cox_path
 from labshift.estimators.folds import codes_of
+from labshift.estimators.logistic import intercept_beside
 from labshift.estimators.path import Path, Penalty, fit_path, solve_paths
 from labshift.estimators.shifts import Shifts, estimate_shifts
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample
 from labshift.stats.concordance import concordance
-from labshift.stats.logistic import fit_logistic
+from labshift.stats.estimate import centred
 
 _WARM_STEPS = 6
 _SLOPE_SD = 1.0  # The prior on a score's log odds per SD. Tuning flatters held-out scores a little.
@@ -79,7 +80,7 @@ class Loss(ABC):
     ) -> Tuned:
         """Any `charge` times the squared coefficients is added to the loss, held out or not."""
         if charge is not None:
-            penalty = replace(penalty, ridge=charge + _ridge_of(penalty, len(charge)))
+            penalty = replace(penalty, ridge=charge + penalty.ridge)
         path, sums = self._path(X, penalty, sizes)
         deviance, error = mean_and_error(sums, self.splits[1].sum(axis=1))
         if charge is not None:
@@ -111,12 +112,12 @@ class Loss(ABC):
 
         Unpenalised columns are fitted anew beside that score, unless a limit above 0 is reached.
         """
-        free = free_columns(penalty, X.shape[1])
+        free = penalty.factor == 0
         columns = np.column_stack([self.held_out(X, fits * ~free), X[:, free]])
-        width, ridge = columns.shape[1], np.append(0, _ridge_of(penalty, len(free))[free])
+        width, ridge = columns.shape[1], np.append(0, penalty.ridge[free])
         slope, others = 0.0, fits[0, free]
         if np.ptp(columns, axis=0).any():
-            prior = Penalty(0.0, np.arange(width) == 0, ridge)
+            prior = Penalty(0.0, np.eye(width)[0], ridge)
             strength = np.array([1 / (len(X) * width * _SLOPE_SD**2)])
             (found,) = self._last(columns, prior, strength, np.ones((1, len(X)), bool))
             slope, others = found[0], found[1:]
@@ -149,11 +150,7 @@ class LogisticLoss(Loss):
         return auc(Sample(self.y.astype(np.int64), expit(score / (score.std() or 1.0))))
 
     def intercept(self, score: Floats) -> float:
-        """What makes the mean risk the share of cases."""
-        centre = score.mean()
-        return float(
-            fit_logistic(np.ones((len(score), 1)), self.y, score - centre).coef[0] - centre
-        )
+        return intercept_beside(score, self.y)
 
     def _path(self, X: Floats, penalty: Penalty, sizes: Floats | None) -> tuple[Path, Floats]:
         if sizes is not None:
@@ -166,7 +163,7 @@ class LogisticLoss(Loss):
 
     def _adaptive_path(self, X: Floats, penalty: Penalty, sizes: Floats) -> tuple[Path, Floats]:
         y, (train, held_out) = self.y, self.splits
-        whole, *folds = (1.0 if penalty.factor is None else np.asarray(penalty.factor)) / sizes
+        whole, *folds = penalty.factor / sizes
         top = fit_path(X, y, None, replace(penalty, factor=whole), self.tol).lambdas[0]
         # Weighting spreads the columns' points of entry, so the grid runs lower than the lasso's.
         lambdas = top / whole.mean() * np.geomspace(1, 1e-3 if len(y) < X.shape[1] else 1e-5, 60)
@@ -231,7 +228,7 @@ class CoxLoss(Loss):
         The event alone would not do: it marks other patients where follow-up is short.
         """
         excess = self.residuals()
-        within = excess - (np.bincount(site, excess) / np.bincount(site))[site]
+        within = centred(excess, np.ones(len(X)), site)
         slopes = within @ (X - X[0]) / (within @ within or 1.0)
         return X - np.outer(excess, slopes)
 
@@ -253,11 +250,3 @@ def choose_lambda(deviance: Floats, error: Floats, rule: str) -> Ints:
     if rule == "1se":
         limit += np.take_along_axis(error, best, axis=-1)
     return (deviance <= limit).argmax(axis=-1)
-
-
-def free_columns(penalty: Penalty, columns: int) -> Bools:
-    return np.zeros(columns, bool) if penalty.factor is None else np.asarray(penalty.factor) == 0
-
-
-def _ridge_of(penalty: Penalty, columns: int) -> Floats:
-    return np.zeros(columns) if penalty.ridge is None else np.asarray(penalty.ridge)

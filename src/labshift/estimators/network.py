@@ -1,5 +1,6 @@
 """A feed-forward network of logistic units."""
 
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar, Self
 
@@ -60,6 +61,7 @@ WIDE_COLUMNS, WIDE_ROWS = 50, 10
 _Splits = list[tuple[Bools, Bools]]
 
 
+@dataclass(eq=False, repr=False)
 class Network(BinaryClassifier):
     """A feed-forward network of logistic units.
 
@@ -95,35 +97,19 @@ class Network(BinaryClassifier):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"weights": True}
 
-    def __init__(
-        self,
-        hidden: Any = None,
-        decay: Any = None,
-        output: str = "logistic",
-        loss: str = "cross_entropy",
-        standardise: bool = True,
-        solver: str = "lbfgs",
-        tol: float | None = None,
-        max_steps: int | None = None,
-        cv: Any = 5,
-        stratify: bool = True,
-        start: ArrayLike | None = None,
-        random_state: Any = None,
-        screen: bool = True,
-    ) -> None:
-        self.hidden = hidden
-        self.decay = decay
-        self.output = output
-        self.loss = loss
-        self.standardise = standardise
-        self.solver = solver
-        self.tol = tol
-        self.max_steps = max_steps
-        self.cv = cv
-        self.stratify = stratify
-        self.start = start
-        self.random_state = random_state
-        self.screen = screen
+    hidden: Any = None
+    decay: Any = None
+    output: str = "logistic"
+    loss: str = "cross_entropy"
+    standardise: bool = True
+    solver: str = "lbfgs"
+    tol: float | None = None
+    max_steps: int | None = None
+    cv: Any = 5
+    stratify: bool = True
+    start: ArrayLike | None = None
+    random_state: Any = None
+    screen: bool = True
 
     @classmethod
     def neuralnet(cls, **options: Any) -> Self:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from labshift.core.arrays import Bools, Floats, Ints
-from labshift.core.errors import InputError
 from labshift.estimators.kernels import narrow, rotated, wide
 from labshift.estimators.kernels.design import GATHERED, Design, Paths, standardise
 from labshift.estimators.kernels.jit import one_type
@@ -24,9 +23,9 @@ class Penalty:
     `ridge` adds ½·Σ ridge_j·β_j² on the original scale, whatever λ is.
     """
 
-    l1_ratio: float = 1.0
-    factor: ArrayLike | None = None
-    ridge: ArrayLike | None = None
+    l1_ratio: float
+    factor: Floats
+    ridge: Floats
 
 
 @dataclass(frozen=True)
@@ -60,22 +59,10 @@ class Solved:
         return _unscale(self.paths.coefs[np.arange(len(places)), places], self.centre, self.scale)
 
 
-def fit_path(
-    X: ArrayLike,
-    y: ArrayLike,
-    lambdas: ArrayLike | None = None,
-    penalty: Penalty | None = None,
-    tol: float = DEFAULT_TOL,
-) -> Path:
+def fit_path(X: Floats, y: Floats, lambdas: Floats | None, penalty: Penalty, tol: float) -> Path:
     """Fit a 0/1 outcome at each lambda, or on glmnet's grid, without cross-validation."""
-    X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
-    if X.ndim != 2 or y.shape != X.shape[:1] or not y.size or not np.isfinite(X).all():
-        raise InputError("X must be a table of finite numbers with a row for each outcome.")
-    if not ((y == 0) | (y == 1)).all():
-        raise InputError("The outcome must be coded as 0 and 1.")
     no_folds = np.zeros((1, 0, len(y)), np.bool_)
-    solved = solve_paths(X[None], y[None], (no_folds, no_folds), lambdas, penalty or Penalty(), tol)
-    return solved.path(0)
+    return solve_paths(X[None], y[None], (no_folds, no_folds), lambdas, penalty, tol).path(0)
 
 
 def solve_paths(
@@ -131,8 +118,7 @@ def design_of(
     sets, n, p = X.shape
     everything = np.ones((sets, 1, n), np.bool_)
     train = np.concatenate([everything, splits[0]], axis=1)
-    factor = np.zeros(p + 1)
-    factor[1:] = 1.0 if penalty.factor is None else penalty.factor
+    factor = np.append(0.0, penalty.factor)
     design = Design(
         columns=aligned_zeros((sets, round_up(p + 1, 4), n), dtype),
         sd=np.zeros((sets, train.shape[1], p + 1)),
@@ -148,8 +134,7 @@ def design_of(
     centre, scale = np.empty((2, sets, p))
     scratch = aligned_zeros((GATHERED + train.shape[1], n), np.float64)
     standardise(one_type(X), one_type(y), design, centre, scale, scratch)
-    if penalty.ridge is not None:
-        design.ridge[:, 1:] = np.minimum(np.asarray(penalty.ridge) / scale / scale, 1e15)
+    design.ridge[:, 1:] = np.minimum(penalty.ridge / scale / scale, 1e15)
     return design, centre, scale
 
 

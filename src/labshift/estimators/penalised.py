@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from labshift.core.arrays import Floats
 from labshift.core.errors import InputError, unknown
 from labshift.estimators.base import OwnEstimator, check_folds, number, numbers
-from labshift.estimators.loss import Loss, Tuned, free_columns
+from labshift.estimators.loss import Loss, Tuned
 from labshift.estimators.path import Penalty
 from labshift.estimators.shifts import Shifts
 
@@ -52,10 +52,10 @@ class Penalised(OwnEstimator, ABC):
             raise unknown("rule", str(self.rule), RULES)
         if self.lambdas is not None:
             numbers("lambdas", self.lambdas, 0, 1e12)
-        factor = _per_column("penalty_factor", self.penalty_factor, n_columns)
-        if factor is not None and not factor.any():
+        factor = _per_column("penalty_factor", self.penalty_factor, n_columns, 1.0)
+        if not factor.any():
             raise InputError("penalty_factor is 0 for every column. Penalise at least one.")
-        ridge = _per_column("ridge", getattr(self, "ridge", None), n_columns)
+        ridge = _per_column("ridge", getattr(self, "ridge", None), n_columns, 0.0)
         return Penalty(l1_ratio, factor, ridge)
 
     def _fit(self, X: ArrayLike, y: ArrayLike, **metadata: Any) -> Self:
@@ -99,18 +99,21 @@ class Robust(Penalised):
 
 
 class Blended(Robust):
-    """The mean of the robust fit and two others, which has no path."""
+    """The mean of a sparse, a dense and a marginal model, which has no path."""
 
     def _solve(self, loss: Loss, X: Floats, penalty: Penalty, **metadata: Any) -> None:
         shifts = loss.shifts(X, metadata["site"], metadata["continuous"])
-        (coef, self.converged_), self.tau2_ = blend(loss, X, penalty, shifts), shifts.tau2
+        sparse = robust_lasso(loss, X, penalty, shifts)
+        dense = loss.tuned(X, replace(penalty, l1_ratio=0.0))
+        mean = (sparse.fits + loss.fits(X, dense) + _marginal(loss, penalty, shifts)) / 3
+        (coef, *_), _ = _no_worse(loss, shifts.aligned, mean, sparse.fits)
+        coef = coef / np.sqrt(1 + _FLATTENING * shifts.of_score(coef))
+        self.converged_, self.tau2_ = sparse.converged and dense.path.converged, shifts.tau2
         self._keep(coef, loss.intercept(shifts.aligned @ coef))
 
 
-def _per_column(name: str, values: ArrayLike | None, n_columns: int) -> Floats | None:
-    if values is None:
-        return None
-    array = numbers(name, values)
+def _per_column(name: str, values: ArrayLike | None, n_columns: int, default: float) -> Floats:
+    array = np.full(n_columns, default) if values is None else numbers(name, values)
     if len(array) != n_columns:
         raise InputError(f"{name} has {len(array)} values, but there are {n_columns} columns.")
     return array
@@ -142,16 +145,6 @@ def robust_lasso(loss: Loss, X: Floats, penalty: Penalty, shifts: Shifts) -> Rob
     return RobustFit(fits, tuned, share, plain.path.converged and tuned.path.converged)
 
 
-def blend(loss: Loss, X: Floats, penalty: Penalty, shifts: Shifts) -> tuple[Floats, bool]:
-    """The mean of a sparse, a dense and a marginal model, and whether their fits converged."""
-    sparse = robust_lasso(loss, X, penalty, shifts)
-    dense = loss.tuned(X, replace(penalty, l1_ratio=0.0))
-    mean = (sparse.fits + loss.fits(X, dense) + _marginal(loss, penalty, shifts)) / 3
-    (coef, *_), _ = _no_worse(loss, shifts.aligned, mean, sparse.fits)
-    flattened = coef / np.sqrt(1 + _FLATTENING * shifts.of_score(coef))
-    return flattened, sparse.converged and dense.path.converged
-
-
 def _marginal(loss: Loss, penalty: Penalty, shifts: Shifts) -> Floats:
     """Each marker by its own link with the outcome, over its variance within and between labs.
 
@@ -161,10 +154,8 @@ def _marginal(loss: Loss, penalty: Penalty, shifts: Shifts) -> Floats:
     rows = np.vstack([np.ones(len(centred)), loss.splits[0]])
     rows /= rows.sum(axis=1, keepdims=True)
     links = rows * (residuals - (rows @ residuals)[:, None]) @ centred
-    variance = centred.var(axis=0) + CAUTION * shifts.variance
-    if penalty.factor is not None:
-        variance = variance * np.asarray(penalty.factor)
-    usable = (np.ptp(centred, axis=0) > 0) & ~free_columns(penalty, len(variance))
+    variance = (centred.var(axis=0) + CAUTION * shifts.variance) * penalty.factor
+    usable = (np.ptp(centred, axis=0) > 0) & (penalty.factor > 0)
     fits = links / np.where(usable, variance, np.inf)
     return loss.calibrated(shifts.aligned, fits, penalty, (0.0, np.inf))
 

@@ -18,7 +18,6 @@ from labshift.estimators.shifts import estimate_shifts
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged
 from labshift.estimators.sklearn_adapter.inner_folds import keep_groups_together
-from labshift.estimators.sklearn_adapter.weights import fit_weighted
 
 
 class LabRobust(BinaryClassifier):
@@ -65,19 +64,19 @@ class LabRobust(BinaryClassifier):
         seed = seed_of(self.random_state) % 2**32
         members = None if groups is None else codes_of("groups", groups, len(outcome))
         rows = np.arange(len(outcome))
-        counts = None if weights is None else row_weights(weights, len(outcome))
         if shifts.variance.any():
             rows = np.tile(rows, self.copies)
             offsets = _mirrored_normals(seed, self.copies, markers.shape)
             markers = shifts.aligned[rows] + offsets * np.sqrt(shifts.variance)
             outcome, members = outcome[rows], rows if members is None else members[rows]
+        counts = None if weights is None else row_weights(weights, len(shifts.aligned))[rows]
         model = routing.with_probabilities(clone(self.estimator))
         routing.make_repeatable(model, seed)
         labels, metadata = outcome.astype(np.int64), {}
         if members is not None:
             keep_groups_together(model, labels, members, seed, would_leak=True)
             metadata["groups"] = members
-        fit_weighted(model, markers, labels, metadata, None if counts is None else counts[rows])
+        routing.fit_weighted(model, markers, labels, metadata, counts)
         self.estimator_: Any = model
         self.converged_ = all_converged(model)
         self.tau2_ = shifts.tau2

@@ -20,7 +20,6 @@ from labshift.estimators.robust import made_robust
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged, convergence_warnings
 from labshift.estimators.sklearn_adapter.nested import parts
-from labshift.estimators.sklearn_adapter.weights import fit_weighted
 from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
 from labshift.stats.conditional import fit_conditional, informative, random_intercepts
@@ -92,7 +91,7 @@ class Classification(Learner):
                 raise ValueError("no training site has both events and follow-up to the horizon")
         asked = metadata(cohort)
         with convergence_warnings() as warned:
-            fit_weighted(estimator, inputs, case, asked, weights)
+            routing.fit_weighted(estimator, inputs, case, asked, weights)
         converged, own = not warned and all_converged(estimator), {}
         if own_levels:
             own = random_intercepts(inputs @ estimator.coef_[0], case, cohort.site, weights)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from labshift.estimators.sklearn_adapter.nested import fitted_parts
+from labshift.estimators.sklearn_adapter.nested import estimators_in
 
 _heard: ContextVar[list[str]] = ContextVar("convergence warnings")
 
@@ -23,7 +23,9 @@ def convergence_warnings() -> Iterator[list[str]]:
 
 
 def all_converged(estimator: Any) -> bool:
-    return all(getattr(part, "converged_", True) for part in fitted_parts(estimator))
+    """With the copies that fitting made, such as a search's best."""
+    inner = estimators_in(vars(estimator))
+    return bool(getattr(estimator, "converged_", True)) and all(map(all_converged, inner))
 
 
 def _noting(warning: ConvergenceWarning, *arguments: object) -> None:

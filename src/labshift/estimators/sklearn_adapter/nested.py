@@ -22,20 +22,13 @@ def walk(estimator: Any, around: tuple[Any, ...] = (), search: Any = None) -> It
     if isinstance(estimator, FrozenEstimator):  # Never refitted, and shared with its owner.
         return
     for name, setting in estimator.get_params(deep=False).items():
-        for inner in _estimators_in(setting):
+        for inner in estimators_in(setting):
             yield from walk(inner, (*around, estimator), estimator if name in _GRIDS else search)
 
 
 def parts(estimator: Any, tried: bool = True) -> list[Any]:
     """An estimator and every estimator nested in it, with or without those `tried` by a search."""
     return [nested.part for nested in walk(estimator) if tried or nested.search is None]
-
-
-def fitted_parts(estimator: Any) -> Iterator[Any]:
-    """As `parts`, with the copies that fitting made, such as a search's best."""
-    yield estimator
-    for inner in _estimators_in(vars(estimator)):
-        yield from fitted_parts(inner)
 
 
 def tried_settings(search: Any) -> Iterator[tuple[Any, str, Any]]:
@@ -45,15 +38,15 @@ def tried_settings(search: Any) -> Iterator[tuple[Any, str, Any]]:
         for grid in [grids] if isinstance(grids, Mapping) else grids:
             for key, values in grid.items():
                 place, _, setting = key.rpartition("__")
-                for owner in _estimators_in(grid.get(place, known.get(place))):
+                for owner in estimators_in(grid.get(place, known.get(place))):
                     # A distribution stands for its own draws.
                     for value in [values] if hasattr(values, "rvs") else values:
                         yield owner, setting, value
 
 
-def _estimators_in(value: Any) -> Iterator[Any]:
+def estimators_in(value: Any) -> Iterator[Any]:
     if isinstance(value, BaseEstimator):
         yield value
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _estimators_in(item)
+            yield from estimators_in(item)

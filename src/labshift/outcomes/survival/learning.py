@@ -13,7 +13,7 @@ from labshift.estimators.cox import HazardModel
 from labshift.estimators.cox_lasso import AdaptiveCoxLasso, CoxBlend, CoxLasso, RobustCoxLasso
 from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, Ridge, RobustLasso
 from labshift.estimators.robust import LabRobust
-from labshift.estimators.sklearn_adapter.weights import without_weights
+from labshift.estimators.sklearn_adapter.routing import without_weights
 from labshift.outcomes.survival.cause_specific_cox import CoxLearner, penalty_name
 from labshift.outcomes.survival.outcome import times_of
 from labshift.preprocessing.facts import Facts
