@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -76,6 +76,11 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+
+    @classmethod
+    def each(cls, parts: Mapping[str, Iterable[Block]]) -> list["Section"]:
+        """One for each title that has anything under it."""
+        return [cls(title, blocks) for title, made in parts.items() if (blocks := list(made))]
 
 
 @dataclass(frozen=True)

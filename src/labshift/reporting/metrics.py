@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from labshift.core.arrays import Floats
 from labshift.core.errors import listed
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
 from labshift.metrics.target import Target
@@ -23,6 +24,13 @@ def matching(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     """The rows whose columns have these values."""
     same = [np.asarray(table[column].array == value, bool) for column, value in wanted.items()]
     return table.take(np.flatnonzero(np.logical_and.reduce(same))) if same else table
+
+
+def forest_rows(sites: pd.DataFrame, pooled: pd.Series) -> Floats:
+    """The estimate and limits of each site, then of their mean, and last a new site's range."""
+    columns = ["estimate", "lower", "upper"]
+    next_site = [np.nan, pooled["pi_lower"], pooled["pi_upper"]]
+    return np.vstack([sites[columns], pooled[columns], next_site]).astype(np.float64)
 
 
 def metric_value(metric: str, value: float, digits: int = 2) -> str:

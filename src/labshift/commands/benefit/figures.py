@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from labshift.commands.benefit.view import POLICIES, TrialView, gain_over
 from labshift.reporting.figures.forest import Panel, Series, forest
 from labshift.reporting.figures.style import GREY, INK, SERIES, label_panels, legend_above, panels
+from labshift.reporting.metrics import forest_rows
 from labshift.reporting.words import shortened, site_name
 
 MOST_SITES = 40
@@ -97,14 +98,7 @@ def sites(view: TrialView, rule: str, named: Sequence[str]) -> Figure:
         rows = rows.sort_values("n", ascending=False, kind="stable")
         shown = (np.arange(len(rows)) < MOST_SITES) | rows["site"].isin(named)
         rows = rows[shown & rows["lower"].notna()]
-        pooled = view.table("pooled", rule=rule, over=policy).iloc[0]
-        limits[policy] = np.vstack(
-            [
-                rows[["estimate", "lower", "upper"]],
-                [pooled["estimate"], pooled["lower"], pooled["upper"]],
-                [np.nan, pooled["pi_lower"], pooled["pi_upper"]],
-            ]
-        )
+        limits[policy] = forest_rows(rows, view.table("pooled", rule=rule, over=policy).iloc[0])
     labels = [f"{site_name(row.site, 24)} ({row.n:,})" for row in rows.itertuples()]
     marked = np.flatnonzero(rows["site"].isin(named)).tolist()
     return _forest(view, [*labels, "Pooled", "A new site"], limits, 2, marked)

@@ -49,7 +49,7 @@ def document(view: TrialView) -> Document:
         subtitle=f"{intake.source}: {', '.join(counts)}",
         verdict=claims,
         headline=None if view.judged.empty else tables.gains(view, "gains", _HEADLINE_RULES),
-        sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
+        sections=Section.each(parts),
         findings=view.findings,
         tables=view.tables,
         brief=_brief(view, claims),

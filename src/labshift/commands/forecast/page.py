@@ -1,6 +1,6 @@
 """Put the forecast's report together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from labshift.commands.forecast import figures, tables
@@ -30,12 +30,12 @@ def document(run: Forecast, intake: Intake, source: object, given: ForecastOptio
     clinical = next((recipe.clinical for recipe in run.compared.recipes), ())
     data = Data.read([intake], given, clinical, trained=trained)
     claims = verdict(run, intake.dropped)
-    parts: dict[str, list[Block]] = {
-        "The next lab": list(_next_lab(run, sites_named(claims))),
-        "How much shift can it bear?": list(_stress(run)),
-        "What would help?": list(_remedies(run)),
-        "Which markers differ between labs?": list(_markers(run)),
-        "Data": list(data.section().blocks),
+    parts: dict[str, Iterable[Block]] = {
+        "The next lab": _next_lab(run, sites_named(claims)),
+        "How much shift can it bear?": _stress(run),
+        "What would help?": _remedies(run),
+        "Which markers differ between labs?": _markers(run),
+        "Data": data.section().blocks,
     }
     counts = counted(len(cohort), "row"), counted(len(cohort.names), "marker")
     report = Document(
@@ -43,7 +43,7 @@ def document(run: Forecast, intake: Intake, source: object, given: ForecastOptio
         subtitle=f"{intake.source}: {', '.join(counts)}, {counted(run.sites, 'site')}",
         verdict=claims,
         headline=tables.headline(run),
-        sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
+        sections=Section.each(parts),
         findings=run.findings,
         tables=run.tables,
         brief=_brief(run, claims, source, given),

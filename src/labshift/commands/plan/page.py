@@ -1,7 +1,7 @@
 """The report of a plan for a model that is yet to be made."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pandas as pd
@@ -36,11 +36,11 @@ _RANGE = ("expectation", "no_target")
 
 
 def document(plan: Plan, basis: Basis) -> Document:
-    parts: dict[str, list[Block]] = {
+    parts: dict[str, Iterable[Block]] = {
         "Performance at a new lab": [_performance(plan)],
-        "Precision of the validation": list(_precision(plan)),
+        "Precision of the validation": _precision(plan),
         "Every design": [_every_design(plan)],
-        "Riley's minimum size": list(_riley(plan)),
+        "Riley's minimum size": _riley(plan),
         "What was assumed": [Bullets(basis.assumptions)],
         "Data": [Bullets(basis.account)] if basis.account else [],
     }
@@ -51,7 +51,7 @@ def document(plan: Plan, basis: Basis) -> Document:
         f"{grid.replications:,} simulated studies of each",
         verdict=_verdict(plan, basis),
         headline=_headline(plan),
-        sections=[Section(title, blocks) for title, blocks in parts.items() if blocks],
+        sections=Section.each(parts),
         findings=plan.findings,
         appendix=[Section("Methods", _methods(plan, basis))],
         tables={"plan": plan.estimates, "designs": plan.designs, **riley},

@@ -15,7 +15,7 @@ from labshift.metrics.catalogue import METRICS
 from labshift.metrics.metric import Metric
 from labshift.reporting.figures.forest import NAMED_ROWS, Panel, Series, forest
 from labshift.reporting.figures.style import FAINT, MARKERS, broken, legend_above, panels
-from labshift.reporting.metrics import metric_name
+from labshift.reporting.metrics import forest_rows, metric_name
 from labshift.reporting.words import shortened, site_name
 
 MOST_FOREST_SITES = 40
@@ -51,12 +51,8 @@ class _SiteRows:
         self.summaries = ["Pooled", "Next site"][: min(len(everywhere) - 1, 2)]
 
     def series(self, model: str, by_site: pd.DataFrame, overall: pd.Series) -> Series:
-        at_sites = by_site[["estimate", "lower", "upper"]].reindex(self.sites.index).to_numpy()
-        pooled = [
-            [overall["estimate"], overall["lower"], overall["upper"]],
-            [np.nan, overall["pi_lower"], overall["pi_upper"]],
-        ]
-        estimate, lower, upper = np.vstack([at_sites, *pooled[: len(self.summaries)]]).T
+        rows = forest_rows(by_site.reindex(self.sites.index), overall)
+        estimate, lower, upper = rows[: len(self.sites) + len(self.summaries)].T
         return Series(estimate, lower, upper, shortened(model), self.view.colours[model])
 
     def forest(self, measures: Sequence[Panel]) -> Figure:

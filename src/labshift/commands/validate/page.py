@@ -60,9 +60,7 @@ def laid_out(
         subtitle=f"{listed(flow.source for flow in data.flows)}: {size}",
         verdict=claims,
         headline=tables.headline(view),
-        sections=[
-            Section(title, blocks) for title, made in sections.items() if (blocks := list(made))
-        ],
+        sections=Section.each(sections),
         findings=validation.findings,
         tables=validation.tables,
         brief=brief(view, claims, source),

@@ -137,7 +137,7 @@ def document(summary: SiteFile, models: Sequence[Scored], intake: Intake) -> Doc
         subtitle=f"{summary.site}: {counted(summary.rows, 'row')}",
         verdict=list(_verdict(summary, intake)),
         headline=ShownTable("performance", "At this site, with 95% intervals", pd.DataFrame(rows)),
-        sections=[Section(title, blocks) for title, blocks in sections.items()],
+        sections=Section.each(sections),
         findings=tuple(_cautions(summary, models)),
     )
 
