@@ -69,7 +69,7 @@ def test_a_marker_that_training_barely_measured_is_ignored():
 def test_combat_matches_an_independent_implementation(reference):
     case = json.loads((reference / "combat.json").read_text())
     X, site = np.array(case["X"]), np.array(case["site"])
-    combat = Harmoniser.of("combat", X, site, np.ones(9, bool))
+    combat = Harmoniser.learn(Recipe("m", None, harmonise="combat"), cohort(X, site))
     np.testing.assert_allclose(
         combat.apply(binary_cohort(X, 0 * site, site), True).markers,
         case["harmonised"],

@@ -156,7 +156,7 @@ def test_clinical_covariates_are_not_penalised():
 def test_a_rare_competing_cause_has_a_baseline_alone(name, competing):
     cohort, truth = followed(600, competing=competing)
     model = trained(name, cohort)
-    assert model.converged and not model.findings
+    assert model.fit.converged and not model.findings
     assert competing == 60 or not model.fit.causes[1].coef_.any()
     assert competing < 60 or type(model.fit.causes[1]) is type(model.estimator)
     assert np.abs(model.risk(cohort) - truth).mean() < 0.06
@@ -166,7 +166,7 @@ def test_cox_reports_separation_and_a_category_without_events():
     cohort, _ = followed(60)
     markers, outcome = cohort.markers.copy(), cohort.outcome
     markers[:, 2] = (outcome.event == 0) & (np.arange(60) < 20)
-    assert trained("cox", replace(cohort, markers=markers)).one_outcome == ("x3 = 1",)
+    assert trained("cox", replace(cohort, markers=markers)).fit.one_outcome == ("x3 = 1",)
     markers[:, 2] = -outcome.time.argsort().argsort()
     wide = binary_cohort(np.sin(np.arange(6000) ** 2.0).reshape(60, -1), outcome.event)
     for separated in (replace(cohort, markers=markers), replace(wide, outcome=outcome)):

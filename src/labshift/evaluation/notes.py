@@ -10,7 +10,7 @@ from labshift.core.finding import Finding
 from labshift.evaluation.risks import FitRecord, Risks
 from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.calibration import varies
-from labshift.training.separation import ONE_OUTCOME, one_outcome_finding
+from labshift.training.learning import ONE_OUTCOME, one_outcome_finding
 
 
 def model_findings(model: Evaluated) -> Iterator[Finding]:

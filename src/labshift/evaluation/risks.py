@@ -300,8 +300,9 @@ def _fitted(
             raise ValueError("too few cases or controls in training to choose a threshold")
         threshold = threshold_for(target, inner.sample())
         reached = rate_reached(target, inner.sample(), threshold, inner.inflation)
-    fit = FitRecord(split, threshold, trained.converged, trained.effects(), trained.findings)
-    fit = replace(fit, category_effects=trained.category_effects(), one_outcome=trained.one_outcome)
+    fit = FitRecord(split, threshold, trained.fit.converged, trained.effects(), trained.findings)
+    effects = trained.category_effects()
+    fit = replace(fit, category_effects=effects, one_outcome=trained.fit.one_outcome)
     probed = None if probe is None else _blind_risk(trained, probe)
     kept = trained.lightened() if procedure.keep_models else None
     return replace(fit, trained=kept, probed=probed, reached=reached), risk

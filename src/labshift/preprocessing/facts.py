@@ -40,7 +40,7 @@ class Facts:
         count, sited = seen.sum(axis=0), len(np.unique(training.own_site)) > 1
         kept = enough_values(count, rows)
         gaps, lost = not seen[:, kept].all(), not kept.all()
-        groups = [np.arange(rows) if training.patient is None else training.patient]
+        groups = [training.patients]
         if len(training.sites) > 1 and external is None:
             groups.append(training.site)
             for site in (training.site == code for code in training.sites if gaps):

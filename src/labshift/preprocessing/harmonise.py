@@ -46,7 +46,16 @@ class Harmoniser(Step):
     def learn(cls, asked: Preprocessing, cohort: Cohort) -> Self | None:
         if asked.harmonise is None:
             return None
-        return cls.of(asked.harmonise, cohort.markers, cohort.own_site, asked.shifting(cohort))
+        chosen = asked.shifting(cohort)
+        values, site = cohort.markers[:, chosen], cohort.own_site
+        by_site = {int(code): values[site == code] for code in np.unique(site)}
+        count, mean, total = _moments(values)
+        within = sum(_moments(rows)[2] for rows in by_site.values())
+        # A marker that is constant within every site has only its overall spread to go by.
+        sd = np.sqrt(np.where(within > 1e-12 * total, within, total) / count)
+        reference = cls(asked.harmonise, chosen, mean, sd)
+        known = {code: reference._correction(rows) for code, rows in by_site.items()}
+        return replace(reference, known=known)
 
     @classmethod
     def restore(cls, model: Saved) -> Self | None:
@@ -54,18 +63,6 @@ class Harmoniser(Step):
             return None
         mean, sd = each(model, "site_mean_and_sd", (0.0, 0.0)).T
         return cls(model.harmonise, sd > 0, mean[sd > 0], sd[sd > 0])
-
-    @classmethod
-    def of(cls, kind: str, markers: Floats, site: Ints, chosen: Bools) -> Self:
-        values = markers[:, chosen]
-        by_site = {int(code): values[site == code] for code in np.unique(site)}
-        count, mean, total = _moments(values)
-        within = sum(_moments(rows)[2] for rows in by_site.values())
-        # A marker that is constant within every site has only its overall spread to go by.
-        sd = np.sqrt(np.where(within > 1e-12 * total, within, total) / count)
-        reference = cls(kind, chosen, mean, sd)
-        known = {code: reference._correction(rows) for code, rows in by_site.items()}
-        return replace(reference, known=known)
 
     def apply(self, cohort: Cohort, same_sites: bool) -> Cohort:
         """A site not seen in training is corrected from the rows that are given here."""

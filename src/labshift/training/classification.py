@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
+from labshift.core.finding import Finding
 from labshift.estimators.base import LinearClassifier
 from labshift.estimators.logistic import Logistic
 from labshift.estimators.network import Network
@@ -20,14 +21,20 @@ from labshift.estimators.robust import made_robust
 from labshift.estimators.sklearn_adapter import routing
 from labshift.estimators.sklearn_adapter.convergence import all_converged, convergence_warnings
 from labshift.estimators.sklearn_adapter.nested import parts
-from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
 from labshift.stats.conditional import fit_conditional, informative, random_intercepts
 from labshift.stats.logistic import fit_logistic
 from labshift.stats.newton import StratifiedFit
-from labshift.training import separation
 from labshift.training.inference import mean_estimator
-from labshift.training.learning import Caveat, Fit, Learner, Likelihood, TrainingSet
+from labshift.training.learning import (
+    Caveat,
+    Fit,
+    Learner,
+    Likelihood,
+    TrainingSet,
+    one_outcome_categories,
+    separation_finding,
+)
 from labshift.training.registry import describe_classifier, is_ours
 
 
@@ -53,8 +60,8 @@ class ClassifierFit(Fit):
 
     def pooled(self, fits: Sequence[Self]) -> Self:
         pooled, estimators = super().pooled(fits), [fit.estimator for fit in fits]
-        if separation.complete in (fit.separation for fit in fits):
-            pooled = replace(pooled, separation=separation.complete)
+        if _complete in (fit.separation for fit in fits):
+            pooled = replace(pooled, separation=_complete)
         if not isinstance(self.estimator, LinearClassifier):
             return replace(pooled, others=tuple(estimators[1:]))
         own = {k: fmean(fit.site_intercepts[k] for fit in fits) for k in self.site_intercepts}
@@ -72,6 +79,7 @@ class ClassifierFit(Fit):
 class Classification(Learner):
     scale = "odds"
     link, inverse_link = staticmethod(logit), staticmethod(expit)
+    robust, describe = staticmethod(made_robust), staticmethod(describe_classifier)
     PLAIN = Logistic
     WITHIN_SITES = "conditional likelihood"
 
@@ -97,11 +105,11 @@ class Classification(Learner):
             own = random_intercepts(inputs @ estimator.coef_[0], case, cohort.site, weights)
         found: Caveat | None = None
         one_outcome: tuple[str, ...] = ()
-        if separation.is_complete(estimator, design, case):
-            found = separation.complete
+        if _separates(estimator, design, case):
+            found = _complete
         elif getattr(estimator, "separated_", False):
-            found = separation.quasi_complete
-            one_outcome = separation.categories(
+            found = _quasi_complete
+            one_outcome = one_outcome_categories(
                 estimator, preparation, cohort, lambda rows: not np.ptp(case[rows])
             )
         return ClassifierFit(estimator, converged, one_outcome, found, caveats, own)
@@ -122,12 +130,6 @@ class Classification(Learner):
 
     def is_linear(self, estimator: Any) -> bool:
         return isinstance(estimator, LinearClassifier)
-
-    def robust(self, estimator: Any) -> Any:
-        return made_robust(estimator)
-
-    def describe(self, estimator: Any, facts: Facts, by_site: bool) -> str:
-        return describe_classifier(estimator, facts, by_site)
 
     def describe_strata(self, own_levels: bool) -> Iterator[str]:
         yield (
@@ -178,3 +180,23 @@ def _unconditional(design: Floats, case: Ints, weights: Floats | None) -> Strati
     return StratifiedFit(
         fit.coef, fit.covariance, influence, -fit.deviance / 2, fit.converged, fit.separated
     )
+
+
+def _separates(estimator: Any, design: Floats, case: Ints) -> bool:
+    """Whether the fit splits all the training rows without error."""
+    coefficients = np.ravel(getattr(estimator, "coef_", ()))
+    rows, columns = design.shape
+    # With few rows a column any labels can be separated, which harms only an unpenalised fit.
+    if len(coefficients) != columns or not getattr(estimator, "separated_", rows >= 5 * columns):
+        return False
+    score = design @ coefficients
+    return bool(score[case == 0].max() < score[case == 1].min())
+
+
+def _complete(model: str) -> Finding:
+    return separation_finding(f"For {model}, the markers separate the training classes")
+
+
+def _quasi_complete(model: str) -> Finding:
+    some = "some of the training rows from the other class"
+    return separation_finding(f"For {model}, the markers separate {some}")

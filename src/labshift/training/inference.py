@@ -90,15 +90,12 @@ class Inference:
 
     @classmethod
     def of(cls, recipe: Recipe, designs: Iterable[Floats], cohort: Cohort) -> Self:
-        patient = cohort.patient
-        if patient is not None:
-            patient = np.unique(patient, return_inverse=True)[1]
-            patient = patient if patient.max() + 1 < len(cohort) else None
+        patients, patient = np.unique(cohort.patients, return_inverse=True)
+        clusters = len(patients) if len(patients) < len(cohort) else None
         strata = cohort.own_site * recipe.stratified
         likelihood = recipe.learner.likelihood(recipe.estimator, cohort, strata)
-        units = np.arange(len(cohort)) if patient is None and likelihood.weighted else patient
+        units = patient if clusters or likelihood.weighted else None
         fits = tuple(_fit(likelihood, design, strata, units) for design in designs)
-        clusters = None if patient is None else int(patient.max()) + 1
         freedom = max(likelihood.size - len(fits[0].coef), 1)
         freedom = min(freedom, clusters - 1) if clusters else freedom
         return cls(fits, freedom, clusters, cohort.unit)

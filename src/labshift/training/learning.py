@@ -5,17 +5,22 @@ So `Learning` gives the `Learner` of an estimator, and that gives a `Fit`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
+from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.preprocessing.facts import Facts
 from labshift.preprocessing.preparation import Preparation
 from labshift.stats.newton import StratifiedFit
+
+ONE_OUTCOME = "one_outcome_category"
 
 Caveat = Callable[[str], Finding]
 """A finding, given the model's name."""
@@ -179,3 +184,37 @@ class Learning(Capability):
         self, design: Floats, cohort: Cohort, strata: Ints, ridge: Floats
     ) -> StratifiedFit:
         """The plain regression within strata, with a penalty for each column."""
+
+
+def one_outcome_categories(
+    estimator: Any, preparation: Preparation, cohort: Cohort, one_outcome: Callable[[Bools], bool]
+) -> tuple[str, ...]:
+    """The model's categories, and values of two-valued markers, whose rows have `one_outcome`."""
+    found = []
+    in_terms = [preparation.names.index(name) for name in preparation.expansion.markers]
+    used = np.unique(preparation.sources[np.ravel(estimator.coef_) != 0])
+    for column in np.union1d(used[used >= 0], in_terms).astype(np.int64):
+        name, values = preparation.names[column], cohort.markers[:, column]
+        seen, levels = np.unique(values[~np.isnan(values)]), preparation.levels.get(name)
+        for value in seen if levels or len(seen) == 2 else ():
+            if one_outcome(values == value):
+                found.append(f"{name} = {levels[int(value)] if levels else format(value, 'g')}")
+    return tuple(found)
+
+
+def one_outcome_finding(model: str, categories: Iterable[str]) -> Finding:
+    return Finding(
+        ONE_OUTCOME,
+        f"For {model}, the training rows with {listed(categories)} have one outcome only, so the "
+        "risks of such rows are near 0 or 1, and the data do not say how near they should be.",
+        "Merge a rare category with another, or prefer a penalised model.",
+    )
+
+
+def separation_finding(opening: str, leak: str = "is a copy of the outcome") -> Finding:
+    return Finding(
+        "separation",
+        f"{opening} perfectly. Its risks are finite, but the data do not say how extreme they "
+        "should be.",
+        f"Check that no marker {leak}, and prefer a penalised model.",
+    )

@@ -114,9 +114,6 @@ class Recipe(Preprocessing, NamedModel):
         """Sentences on one fit to all the rows."""
         return " ".join([self.describe_model(False), *describe_preparation([self], False)])
 
-    def describe_preparation(self) -> list[str]:
-        return describe_preparation([self])
-
 
 def transform_account(chosen: Sequence[Recipe], cohort: Cohort) -> tuple[str, ...]:
     """What `auto` makes of the whole table, if it logs anything."""

@@ -24,8 +24,7 @@ from labshift.estimators.sklearn_adapter.inner_folds import (
 from labshift.preprocessing.imputation.mice import Imputations, impute
 from labshift.preprocessing.preparation import SITE, Preparation
 from labshift.preprocessing.terms.expansion import sway
-from labshift.training import separation
-from labshift.training.learning import Fit, Learning, TrainingSet
+from labshift.training.learning import Fit, Learning, TrainingSet, one_outcome_finding
 from labshift.training.recipe import Recipe
 from labshift.training.registry import is_ours
 
@@ -60,20 +59,8 @@ class Trained:
         return self.recipe.family
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return self.preparation.names
-
-    @property
     def estimator(self) -> Any:
         return self.fit.estimator
-
-    @property
-    def converged(self) -> bool:
-        return self.fit.converged
-
-    @property
-    def one_outcome(self) -> tuple[str, ...]:
-        return self.fit.one_outcome
 
     def lightened(self) -> "Trained":
         """The same model, fit to be kept: it holds no copy of a wide training table."""
@@ -93,7 +80,7 @@ class Trained:
     def findings(self) -> tuple[Finding, ...]:
         name, fit, found = self.name, self.fit, []
         if fit.one_outcome:
-            found = [separation.one_outcome_finding(name, fit.one_outcome)]
+            found = [one_outcome_finding(name, fit.one_outcome)]
         elif fit.separation:
             found = [fit.separation(name)]
         elif not fit.converged:

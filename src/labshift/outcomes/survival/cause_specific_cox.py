@@ -21,9 +21,16 @@ from labshift.stats.baselines import Baselines
 from labshift.stats.cox import fit_cox
 from labshift.stats.follow_up import COMPETING, EVENT
 from labshift.stats.log_hazard import log_hazard, risk_from
-from labshift.training import registry, separation
+from labshift.training import registry
 from labshift.training.inference import mean_estimator
-from labshift.training.learning import Fit, Learner, Likelihood, TrainingSet
+from labshift.training.learning import (
+    Fit,
+    Learner,
+    Likelihood,
+    TrainingSet,
+    one_outcome_categories,
+    separation_finding,
+)
 
 _FEWEST_FOR_A_BASELINE = 3
 _FEWEST_COMPETING = 10
@@ -90,7 +97,7 @@ class CoxLearner(Learner):
         found = _ordering if getattr(estimator, "separated_", False) else None
         eventless: tuple[str, ...] = ()
         if found:  # Only a lack of events leaves a category's coefficient without an optimum.
-            eventless = separation.categories(
+            eventless = one_outcome_categories(
                 estimator, training.preparation, cohort, lambda rows: not outcome.event[rows].any()
             )
         state = estimator, all(map(all_converged, causes)), eventless, found, ()
@@ -147,6 +154,6 @@ def _for_competing(estimator: Any, columns: int, events: int) -> HazardModel:
 
 
 def _ordering(model: str) -> Finding:
-    return separation.finding(
+    return separation_finding(
         f"For {model}, some markers order the training rows' events", "was measured after the event"
     )

@@ -83,8 +83,7 @@ class _Chain:
         for column, gap in self.gaps.items():
             self.cohort.markers[gap, column] = rng.choice(cohort.markers[~gap, column], gap.sum())
         self.outcome = _standard(outcome)
-        rows = np.arange(len(cohort)) if cohort.patient is None else cohort.patient
-        self.patient = np.unique(rows, return_inverse=True)[1]
+        self.patient = np.unique(cohort.patients, return_inverse=True)[1]
         blocks = [*map(self._block, columns), *self._terms(), cohort.site[:, None] == cohort.sites]
         terms = preparation.expansion.terms
         self.curved = {
