@@ -18,7 +18,8 @@ CHECKED = [
     (command, item.name)
     for command in COMMANDS
     for item in options_of(command).offered()
-    if item.metadata["allowed"] not in (ANY, TABLE) and not is_switch(item) and item.name != "out"
+    if item.metadata["allowed"].accept not in (ANY.accept, TABLE.accept)
+    if not is_switch(item) and item.name != "out"
 ]
 
 
