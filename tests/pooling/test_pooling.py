@@ -40,6 +40,12 @@ def test_classical_pooling_moves_and_scales_with_its_values(pairs):
     assert plain.pi_lower < plain.lower < plain.estimate < plain.upper < plain.pi_upper
 
 
+def test_i_squared_does_not_depend_on_the_unit():
+    values, variances = np.array([0.1, 0.5, 0.9, 0.2]), np.array([0.02, 0.05, 0.03, 0.04])
+    tiny = reml(1e-7 * values, 1e-14 * variances)
+    assert tiny.i2 == pytest.approx(reml(values, variances).i2, rel=1e-9)
+
+
 def test_many_small_sites_pool_without_bias():
     rng = np.random.default_rng(0)
     assert pool_sites("auc", [site(rng, 6, 0.85) for _ in range(600)]).estimate == pytest.approx(

@@ -88,7 +88,7 @@ def _tau2(values: Floats, variances: Floats) -> float:
     low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     if not score(low) > 0 > score(high):
         return float(grid[best])
-    return brentq(score, low, high)
+    return brentq(score, low, high, xtol=1e-12 * high)  # The default is too coarse for a tiny τ².
 
 
 def estimates_differ(sites: pd.DataFrame) -> bool:

@@ -173,3 +173,10 @@ def test_harrells_c_is_pooled_over_sites_whose_events_all_follow_the_horizon():
     late = timed(site.time + 5, site.event, site.risk)
     pooled = Labs.of([site, late], ["c_index"]).pooled("c_index")
     assert pooled.estimate == pytest.approx(value_of("c_index", site), abs=0.01)
+
+
+def test_vanishingly_small_risks_call_for_a_large_shift_upward():
+    sample = timed([1, 2, 6, 7], [1, 1, 0, 0], [0, 1e-30, 0, 1e-30])
+    # The mean hazard is 5e-31, and half the patients have the event.
+    found = estimate_of("calibration_intercept", sample).estimate
+    assert found == pytest.approx(np.log(np.log(2) / 5e-31), abs=0.1)

@@ -116,7 +116,9 @@ def shift_to(risk: float, scores: Floats) -> tuple[float, float]:
     def hazards(shift: float) -> Floats:
         return np.exp(np.minimum(scores + shift, 50))
 
-    ends = -scores.max() - 50, -scores.min() + 50
+    # A risk is less than its hazard, so these enclose the shift however small the risk is.
+    risk = min(max(risk, 1e-300), 1.0)
+    ends = math.log(risk) - 1 - scores.max(), 50 - scores.min()
     shift = brentq(lambda shift: -np.expm1(-hazards(shift)).mean() - risk, *ends)
     return shift, float((hazards(shift) * np.exp(-hazards(shift))).mean())
 
