@@ -85,7 +85,8 @@ def _plain(value: Any, stand_in: Callable[[Any], Any]) -> Any:
         return _plain(value.tolist(), stand_in)
     if isinstance(value, list | tuple):
         return [_plain(item, stand_in) for item in value]
-    if is_dataclass(value) and not isinstance(value, type):
+    # An estimator may be a dataclass too, but its fields omit its class and a subclass's options.
+    if is_dataclass(value) and not (isinstance(value, type) or hasattr(value, "get_params")):
         value = {item.name: getattr(value, item.name) for item in fields(value) if item.compare}
     if isinstance(value, Mapping):
         return {_key(_plain(key, stand_in)): _plain(value[key], stand_in) for key in value}
