@@ -1,19 +1,16 @@
-"""Rehearse a study, then run it to a count or a Monte Carlo error, reusing what is stored."""
+"""Run a study to a count or to a Monte Carlo error, computing only what is not stored."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from time import perf_counter
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
-from labshift.core.errors import InputError
 from labshift.engine.pace import cost_of_fit
 from labshift.engine.workers import Workers
 from labshift.simulation.factorial import Chunk, Factorial, Replications, Task, with_factors
-from labshift.simulation.replicate import is_study_vectorised, is_vectorised, replicate
+from labshift.simulation.replicate import is_vectorised, replicate
 from labshift.simulation.tally import Tally
 
 DEFAULT_REPLICATIONS = 200
@@ -21,11 +18,6 @@ MOST_FOR_A_TARGET = 100_000
 
 _FIRST_LOOK = 100
 _VALUES_IN_A_BATCH = 500_000
-
-_BAD_OPTION = ("InputError: ", "InvalidParameterError: ")
-_TRIES = 5
-_GROUPS_TIMED = 6
-_SECONDS_TO_START_PROCESSES = 4
 
 
 class Store(Protocol):
@@ -145,53 +137,3 @@ def _next_goal(extent: Extent, done: int, worst: float) -> int:
         return done
     needed = min(done * (worst / extent.target_mcse) ** 2, 10 * done)
     return min(extent.replications, max(done + 100, 100 * math.ceil(needed / 100)))
-
-
-def rehearse(study: Factorial, seed: int) -> None:
-    """Compile the solvers, and refuse a model's impossible option, which only a fit can tell."""
-    smallest = int(np.argmin(_sizes(study)))
-    task = Task.of(study, seed, Chunk(smallest, 0, 1))
-    for (place, model, _), reason in _compute(task).failures.items():
-        if place == 0 and reason.startswith(_BAD_OPTION):
-            recipe = task.recipes[model]
-            again = _compute(replace(task, chunk=Chunk(smallest, 0, _TRIES), recipes=(recipe,)))
-            if all(again.failures.get((0, 0, offset)) == reason for offset in range(_TRIES)):
-                raise InputError(f"models.{recipe.name}: {reason.partition(': ')[2]}")
-
-
-def seconds_a_replication(study: Factorial, seed: int, groups_timed: int = _GROUPS_TIMED) -> float:
-    """One replication of the whole grid on one core, from timing groups of different sizes."""
-    sizes = _sizes(study)
-    by_size = np.argsort(sizes, kind="stable")
-    places = np.unique(np.linspace(0, len(sizes) - 1, groups_timed).round().astype(int))
-    seconds = [_timed(study, seed, int(group)) for group in by_size[places]]
-    return float(np.interp(np.arange(len(sizes)), places, seconds).sum())
-
-
-def suits_processes(study: Factorial, seed: int, replications: int, workers: Workers) -> bool:
-    """Whether Python's lock would hold threads back for longer than processes take to start."""
-    if workers.jobs == 1 or workers.is_remote or is_study_vectorised(study):
-        return False
-    at_least = seconds_a_replication(study, seed, groups_timed=1) * replications
-    task = Task.of(study, seed, Chunk(0, 0, 1))
-    return at_least > 2 * _SECONDS_TO_START_PROCESSES and workers.can_send(task)
-
-
-def _timed(study: Factorial, seed: int, group: int) -> float:
-    """Double the count until the time is long enough to trust."""
-    count = 1
-    while True:
-        began = perf_counter()
-        _compute(Task.of(study, seed, Chunk(group, 0, count)))
-        seconds = perf_counter() - began
-        if seconds > 0.05:
-            return seconds / count
-        count *= 2
-
-
-def _compute(task: Task) -> Replications:
-    return Workers().map(replicate, [task], "")[0]
-
-
-def _sizes(study: Factorial) -> list[int]:
-    return [study.scenarios[group.positions[0]].size for group in study.groups]

@@ -20,7 +20,7 @@ from labshift.core.finding import Finding
 from labshift.core.options import Names, split_names
 from labshift.core.version import __version__
 from labshift.engine.workers import Workers
-from labshift.simulation import runner, thesis
+from labshift.simulation import rehearsal, thesis
 from labshift.simulation.factorial import scenario_table
 from labshift.simulation.runner import DEFAULT_REPLICATIONS, MOST_FOR_A_TARGET, Extent, Runner
 from labshift.simulation.study import Study
@@ -72,16 +72,16 @@ def simulate(study: str | Path | Study, **keywords: Any) -> Result | str:
     running = replace(options, out=None, scheduler=None) if options.dry_run else options
     with Run("simulate", running, source) as run:
         run.begin(_settings(study, digest), asdict(extent))
-        runner.rehearse(study, run.seed)
+        rehearsal.rehearse(study, run.seed)
         if options.dry_run:
-            seconds = runner.seconds_a_replication(study, run.seed)
+            seconds = rehearsal.seconds_a_replication(study, run.seed)
             grid = scenario_table(study)
             return run.finish(
                 dry_run_document(outline(study), grid, extent, seconds, run.workers.jobs)
             )
         with _resumable(run, study) as store:
             workers = run.workers
-            processes = runner.suits_processes(study, run.seed, extent.replications, workers)
+            processes = rehearsal.suits_processes(study, run.seed, extent.replications, workers)
             simulated = Runner(study, run.seed, workers, store, processes).run(extent)
             tables = {
                 "summary": simulated.summary,

@@ -29,7 +29,8 @@ from labshift.simulation.planning.designs import (
     Size,
 )
 from labshift.simulation.planning.world import World
-from labshift.simulation.runner import Extent, Runner, Simulated, suits_processes
+from labshift.simulation.rehearsal import suits_processes
+from labshift.simulation.runner import Extent, Runner, Simulated
 from labshift.training.recipe import Recipe
 
 RISK_OF_ERROR = 0.05
