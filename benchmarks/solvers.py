@@ -69,8 +69,9 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def simulate(jobs: int, replications: int = REPLICATIONS) -> tuple[float, float]:
-    options = {"replications": replications, "jobs": jobs, "quiet": True}
-    return timed(lambda: labshift.simulate("lindblad2017", **options))
+    return timed(
+        lambda: labshift.simulate("lindblad2017", replications=replications, jobs=jobs, quiet=True)
+    )
 
 
 def thesis(options: Options) -> Iterator[Row]:

@@ -19,6 +19,7 @@ from scipy.special import expit, ndtr
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
+from labshift.core.outcome import Events
 from labshift.engine.seeds import stream
 from labshift.estimators.cox import Cox
 from labshift.models import Logistic
@@ -45,7 +46,7 @@ def draw(world: str, rng: np.random.Generator) -> Cohort:
     luck = ndtr(0.8 * rng.standard_normal(ROWS)[patient] + 0.6 * rng.standard_normal(ROWS))
     term = x[:, 0] * x[:, int(world == "interaction")] * (world in TERMS)
     score = np.column_stack([x, term]) @ TRUTH
-    outcome = Binary((luck < expit(score - score.mean() - 0.4)).astype(np.int64))
+    outcome: Events = Binary((luck < expit(score - score.mean() - 0.4)).astype(np.int64))
     if world == "times":
         time, end = rng.exponential(np.exp(-score)), rng.uniform(0, 3, ROWS)
         event = (time < end).astype(np.int64)

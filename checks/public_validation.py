@@ -6,12 +6,13 @@ Run: python checks/public_validation.py [FOLDER], where FOLDER holds heart.csv a
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import labshift
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 # The options, and the range that the lasso's mean external AUC over sites must lie in.
-EXPECTED = {
+EXPECTED: dict[str, tuple[dict[str, Any], float, float]] = {
     "heart.csv": ({"outcome": "disease", "site": "site"}, 0.74, 0.81),
     "crc.csv": ({"outcome": "crc", "site": "study", "transform": "log-relative"}, 0.81, 1.0),
 }

@@ -40,7 +40,8 @@ def text() -> str:
     for name, lines in shared.items():
         classes.append("\n".join([f"class _{name}(TypedDict, total=False):", *lines]))
     for command in COMMANDS:
-        own, bases = [line(item) for item in options_of(command).offered()], []
+        own = [line(item) for item in options_of(command).offered()]
+        bases: list[str] = []
         for name, lines in shared.items():
             if set(lines) <= set(own):
                 own, bases = [each for each in own if each not in lines], [*bases, f"_{name}"]

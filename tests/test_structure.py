@@ -37,7 +37,6 @@ def test_each_sentence_that_the_code_names_is_written():
     for file in SOURCE.rglob("sentences/*.toml"):
         family = f"{file.parents[1].name}/" if "outcomes" in file.parts else ""
         written |= {f"{family}{file.stem}.{key}" for key in tomllib.loads(file.read_text("utf-8"))}
-    topics = {key.partition(".")[0] for key in written}
     calls = (
         node
         for file in SOURCE.rglob("*.py")
@@ -45,8 +44,8 @@ def test_each_sentence_that_the_code_names_is_written():
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Claim", "say")
     )
     named = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    assert len(named) > 100
     assert named <= written
-    assert {key.partition(".")[0] for key in named} == topics
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Balanced accuracy is named once in the source, and every command has it."""
+"""Balanced accuracy is declared once and estimated once, and every command has it."""
 
 from pathlib import Path
 
@@ -19,7 +19,11 @@ def assert_is_the_mean_of_the_rates(table, **tolerance):
 
 def test_it_is_declared_once():
     sources = Path(labshift.__file__).parent.rglob("*.py")
-    assert sum(source.read_text("utf-8").count(METRIC) for source in sources) == 1
+    counts = {source: source.read_text("utf-8").count(METRIC) for source in sources}
+    assert {path.name: n for path, n in counts.items() if n} == {
+        "catalogue.py": 1,
+        "risk_scoring.py": 1,
+    }
 
 
 def test_validate_and_forecast_have_it():

@@ -43,4 +43,5 @@ class Nouns:
 
     @classmethod
     def of(cls, owner: HasFamily) -> "Nouns":
-        return implementation(cls, owner.family)(owner)
+        capability: Any = cls  # mypy takes this class for unhashable.
+        return implementation(capability, owner.family)(owner)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class TimedSample(Sample):
         return bool((self.cut.event == COMPETING).any())
 
     @property
-    def cox_kind(self) -> dict[str, bool]:
+    def cox_kind(self) -> dict[str, Any]:
         """How a model of the hazard is fitted: Cox's, or with competing events Fine and Gray's."""
         return {"efron": not self.competing, "lingering": self.competing}
 
