@@ -23,6 +23,7 @@ from labshift.core.claim import sites_named
 from labshift.core.errors import counted, listed
 from labshift.intake import Intake
 from labshift.metrics.catalogue import METRICS
+from labshift.metrics.grading import TOLERANCES
 from labshift.paper.appendix import with_paper
 from labshift.paper.data import Data
 from labshift.render import added_value
@@ -30,7 +31,7 @@ from labshift.render.document import Block, Document, Figure, Section
 from labshift.render.words import shortened
 
 _STEADY = 0.9
-_CALIBRATION = [name for name, metric in METRICS.items() if metric.ideal is not None]
+_CALIBRATION = [name for name in METRICS if name in TOLERANCES]
 
 
 def document(validation: Validation, intakes: Sequence[Intake], source: object) -> Document:
