@@ -16,16 +16,20 @@ import labshift
 from labshift.core.arrays import Floats, Ints
 from labshift.engine.seeds import stream
 
-FAULTS = {"failed", "miscalibrated", "risks_off"}
+FAULTS = ("failed", "miscalibrated", "risks_off")
 MOST_FALSE_ALARMS, LEAST_FOUND = 0.05, 0.85
 
 
 @dataclass(frozen=True)
 class Study:
-    """A generator, and the words that its verdict should have. Without any, it has no fault."""
+    """A generator, and the words that its verdict should have. Without any, it has no fault.
+
+    A trained model's risks are not the true ones, so there only some `alarms` are surely false.
+    """
 
     draw: Callable[[np.random.Generator], pd.DataFrame]
     wanted: tuple[str, ...] = ()
+    alarms: tuple[str, ...] = FAULTS
 
 
 def sites_of(count: int, size: int) -> Ints:
@@ -95,7 +99,7 @@ STUDIES = {
     "true risks of a 6% outcome": Study(rare_outcome),
     "true risks, case mix alone": Study(case_mix),
     "true risks, 20 sites of 40": Study(small_sites),
-    "gaps at random in six markers": Study(gaps_of(0.2, 0.2, 0.2)),
+    "gaps at random in six markers": Study(gaps_of(0.2, 0.2, 0.2), alarms=("off_with_gaps",)),
     "O/E 0.8 at every site": Study(ratio_of(0.8, -1.5), ("slightly too high overall",)),
     "O/E 1.23 of a rarer outcome": Study(ratio_of(1.23, -2.2), ("slightly too low overall",)),
     "slopes of 0.55 and 1.6": Study(
@@ -114,7 +118,7 @@ def hit(study: Study, rng: np.random.Generator) -> bool:
     result = labshift.validate(data, outcome="y", site="lab", jobs=1, quiet=True, **model)
     if study.wanted:
         return all(words in result.verdict for words in study.wanted)
-    return any(claim.code in FAULTS for claim in result.claims)
+    return any(claim.code in study.alarms for claim in result.claims)
 
 
 def main(replications: int, judged: bool) -> int:
