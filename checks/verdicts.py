@@ -106,8 +106,8 @@ STUDIES = {
         slopes_of(0.55, 0.55, 1.6, 1.6), ("too extreme at site", "too cautious at site")
     ),
     "one slope of 0.5 in six": Study(slopes_of(1, 1, 1, 1, 1, 0.5), ("too extreme at site '5'",)),
-    "gaps in 10% of cases, 45% of controls": Study(gaps_of(0.1, 0.45), ("no value of x0",)),
-    "gaps mostly in cases, among other gaps": Study(gaps_of(0.4, 0.1, 0.3), ("no value of x0",)),
+    "gaps in 10% of cases, 45% of controls": Study(gaps_of(0.1, 0.45), ("x0 was missing",)),
+    "gaps mostly in cases, among other gaps": Study(gaps_of(0.4, 0.1, 0.3), ("x0 was missing",)),
 }
 
 
