@@ -13,10 +13,9 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import NameIndex, category_key, fold, quoted, site_label
 from labshift.core.target import Target
-from labshift.intake.cells.conditions import absent, labels_named
+from labshift.intake.cells.conditions import absent, labels_named, refuse_doubtful_scale
 from labshift.intake.cells.missing import MissingCodes
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.cells.percentages import refuse_doubtful_scale
 from labshift.intake.layout.respelling import Known, with_known_answers, with_known_names
 from labshift.intake.roles.markers import Markers
 from labshift.intake.roles.rare import hide_new_labels, unseen_labels

@@ -9,8 +9,8 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted
-from labshift.intake.layout.samples import rows_by_id
 from labshift.intake.read import Intake
+from labshift.intake.sources import rows_by_id
 
 
 @dataclass(frozen=True, eq=False)

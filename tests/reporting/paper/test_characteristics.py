@@ -15,9 +15,8 @@ from scipy.optimize import linprog
 from labshift.core.reading import Reading
 from labshift.intake.read import read_cohort
 from labshift.outcomes.binary.outcome import binary_cohort
-from labshift.reporting.paper.characteristics import FEWEST_DESCRIBED, site_groups, withheld
-from labshift.reporting.paper.data import Data
-from labshift.reporting.paper.flow import INDENT, flow_table
+from labshift.reporting.paper.characteristics import FEWEST_DESCRIBED, INDENT, site_groups, withheld
+from labshift.reporting.paper.data import Data, flow_table
 
 READING = Reading(outcome="y", site="lab")
 

@@ -8,7 +8,7 @@ from labshift.commands.check.page import document
 from labshift.commands.keywords import CheckKeywords
 from labshift.commands.result import Result
 from labshift.commands.run import Run
-from labshift.intake.outline import check_cohort
+from labshift.intake.checks.quality import check_cohort
 from labshift.intake.read import read_cohort
 from labshift.intake.sources import Source
 

@@ -12,8 +12,7 @@ from labshift.commands.next_step import again
 from labshift.core.claim import Claim, plain
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted
-from labshift.intake.checks.quality import FAR_SHIFT, FEW
-from labshift.intake.outline import Check
+from labshift.intake.checks.quality import FAR_SHIFT, FEW, Check
 from labshift.intake.read import Intake
 from labshift.reporting.document import Block, Brief, Document, Figure, Section, ShownTable
 from labshift.reporting.figures.style import FAINT, panels

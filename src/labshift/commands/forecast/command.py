@@ -38,8 +38,7 @@ from labshift.evaluation.stress.next_lab import OF_RISKS, Forecasting
 from labshift.evaluation.stress.one_site import ASSUMED_LABS, assumed_draws, assumed_table
 from labshift.evaluation.stress.remedies import LOCAL_SAMPLES, remedies
 from labshift.evaluation.stress.shifted import Subject
-from labshift.intake.checks.cautions import data_findings
-from labshift.intake.outline import check_cohort
+from labshift.intake.checks.quality import check_cohort, data_findings
 from labshift.intake.sources import Source
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.scoring import sample_of

@@ -16,10 +16,9 @@ from labshift.core.claim import Claim
 from labshift.core.errors import InputError
 from labshift.core.names import fold, quoted
 from labshift.intake.existing import gap_findings
-from labshift.intake.layout.samples import load_samples
 from labshift.intake.pairing import pair_up
 from labshift.intake.read import Intake, folded_names
-from labshift.intake.sources import Source
+from labshift.intake.sources import Source, load_samples
 from labshift.predictors import updating
 from labshift.predictors.bridging.bridging import bridged
 from labshift.predictors.bridging.controls import matched

@@ -22,8 +22,7 @@ from labshift.evaluation.results.subgroups import Grouped, group_summaries, subg
 from labshift.evaluation.results.summary import family_tables, predictions, summary_tables
 from labshift.evaluation.risks import Procedure
 from labshift.evaluation.schemes import Comparison, Evaluated, chosen_thresholds, compare, cutoffs
-from labshift.intake.checks.cautions import data_findings
-from labshift.intake.outline import Check, check_cohort
+from labshift.intake.checks.quality import Check, check_cohort, data_findings
 from labshift.intake.subgroups import Subgroups
 from labshift.predictors.about import About
 from labshift.predictors.compared import Model

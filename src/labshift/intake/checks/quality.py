@@ -1,11 +1,15 @@
-"""The quality checks of a cohort's sites, markers and rows."""
+"""A cohort in outline, and the quality checks of its sites, markers and rows."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Bools, Floats, Ints, sorted_quantile
+from labshift.core.capability import Capability
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed, plural
 from labshift.core.finding import Finding
@@ -16,6 +20,99 @@ NEARLY_ALL = 0.9
 FAR_SHIFT = 3.0  # within-site SDs
 _FAR_GAP = np.array([[1.0], [3.0]])  # below and above, in units of the central 90% range
 _CHANCE = 1e-3  # of a constant marker at a site, below which chance is no explanation
+FEW_EVENTS = 50
+
+_ABOUT_SITES = frozenset({"one_class_site", "small_site"})
+_ABOUT_MARKERS = frozenset(
+    {"missing_at_site", "constant_at_site", "category_at_one_site", "far_shift", "duplicate_rows"}
+)
+
+
+class SiteOutcomes(Capability):
+    """How a family's outcome is summed up for each site."""
+
+    FILE = "description"
+
+    @abstractmethod
+    def by_site(self, cohort: Cohort) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """The outcome's columns of `Check.sites`, and `Check.tables`."""
+
+    @abstractmethod
+    def site_findings(self, sites: pd.DataFrame) -> Iterator[Finding]:
+        """On the sites whose outcomes are too few or too much alike to measure a model by."""
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """A cohort in outline.
+
+    Attributes:
+        sites: Each site's rows, outcomes and share of missing values.
+        tables: Any others that describe the outcome at each site, by name.
+        markers: Each marker's kind, share missing and quartiles.
+        missing: Sites by markers: the share of values that are missing.
+        shift: Sites by markers: the site's median less the sites' middle one, in within-site SDs.
+            NaN for a marker of few values, whose median says little.
+    """
+
+    sites: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
+    markers: pd.DataFrame
+    missing: pd.DataFrame
+    shift: pd.DataFrame
+    findings: tuple[Finding, ...]
+
+
+def check_cohort(cohort: Cohort) -> Check:
+    frame = pd.DataFrame(cohort.markers, columns=list(cohort.names), copy=False)
+    by_site = frame.groupby(cohort.site)
+    sizes = np.bincount(cohort.site)
+    counts = by_site.count()
+    missing = (1 - counts.div(sizes, axis=0)).set_axis(list(cohort.site_names))
+    outcomes = SiteOutcomes.of(cohort)
+    columns, tables = outcomes.by_site(cohort)
+    sites = pd.DataFrame({"site": cohort.site_names, "n": sizes, **columns})
+    sites["missing"] = missing.to_numpy().mean(axis=1)
+    ordered = np.sort(cohort.markers, axis=0)
+    markers = _marker_table(cohort, ordered)
+    distinct = markers["distinct"].to_numpy()
+    # The middle site's SD, since one site in other units would swamp a pooled one.
+    spread = by_site.std().median()
+    medians = by_site.median().where(counts >= min(FEW, counts.max(axis=None)))
+    shift = (medians - medians.median()) / spread.where(
+        (spread > 0) & cohort.numeric & (distinct > FEW)
+    )
+    shift = shift.set_axis(list(cohort.site_names))
+    constant = (by_site.min() == by_site.max()).to_numpy()
+    findings = (
+        *outcomes.site_findings(sites),
+        *few_sites(len(sites)),
+        *gap_findings(missing),
+        *constant_findings(cohort, constant, counts.to_numpy(), distinct),
+        *code_findings(cohort, distinct),
+        *category_findings(cohort),
+        *shift_findings(shift),
+        *far_value_findings(cohort, ordered, distinct),
+        *repeat_findings(cohort, distinct),
+    )
+    return Check(sites, tables, markers, missing, shift, findings)
+
+
+def _marker_table(cohort: Cohort, ordered: Floats) -> pd.DataFrame:
+    numeric, present = cohort.numeric, np.isfinite(ordered)
+    quartiles = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
+    return pd.DataFrame(
+        {
+            "marker": cohort.names,
+            "kind": np.where(numeric, "number", "category"),
+            "missing": 1 - present.mean(axis=0),
+            "distinct": (ordered[1:] > ordered[:-1]).sum(axis=0) + present[0],
+            **{
+                name: np.where(numeric, sorted_quantile(ordered, share), np.nan)
+                for name, share in quartiles.items()
+            },
+        }
+    )
 
 
 def _by_marker(flags: Bools, markers: tuple[str, ...], sites: tuple[str, ...]) -> str:
@@ -171,4 +268,32 @@ def repeat_findings(cohort: Cohort, distinct: Ints) -> Iterator[Finding]:
             "An earlier row's markers are repeated exactly in "
             f"{plural('row', repeats.sum())} {listed(cohort.rows[repeats])}.",
             "If they are the same patients, remove them or give --patient.",
+        )
+
+
+def data_findings(cohort: Cohort, check: Check, trained: bool) -> Iterator[Finding]:
+    """What the reader of any result should know about the cohort behind it."""
+    codes, apart = _ABOUT_SITES, ""
+    if trained:
+        codes |= _ABOUT_MARKERS
+        apart = f"No model was tested on a {cohort.unit} that it had trained on. "
+    yield from (finding for finding in check.findings if finding.code in codes)
+    rarer = int(np.bincount(cohort.events.at()[0][cohort.events.known()], minlength=2).min())
+    yield from few_events(rarer)
+    if cohort.patient is not None:
+        visits = np.unique(np.column_stack([cohort.patient, cohort.site]), axis=0)
+        if shared := int((np.bincount(visits[:, 0]) > 1).sum()):
+            yield Finding(
+                "patients_at_several_sites",
+                f"More than one site has rows for {counted(shared, cohort.unit)}. {apart}"
+                "Pooled intervals take the sites as independent, so they may be too narrow.",
+            )
+
+
+def few_events(rarer: int) -> Iterator[Finding]:
+    if rarer < FEW_EVENTS:
+        yield Finding(
+            "few_events",
+            f"The rarer outcome has only {counted(rarer, 'row')}, so every figure is rough.",
+            "Go by the intervals, not the estimates.",
         )

@@ -15,19 +15,22 @@ from labshift.core.names import fold, site_label
 from labshift.core.options import Training
 from labshift.core.outcome import Outcome, unlabelled
 from labshift.core.reading import Reading
-from labshift.intake.cells.conditions import is_condition, parse_condition, rows_where
+from labshift.intake.cells.conditions import (
+    is_condition,
+    parse_condition,
+    refuse_doubtful_scale,
+    rows_where,
+)
 from labshift.intake.cells.kinds import ID_NAME
 from labshift.intake.cells.labels import Labels
 from labshift.intake.cells.missing import EVERY_COLUMN, MissingCodes
 from labshift.intake.cells.numbers import NumberReader
-from labshift.intake.cells.percentages import refuse_doubtful_scale
 from labshift.intake.formats.workbook import UNSAVED
-from labshift.intake.layout.samples import load_samples
 from labshift.intake.layout.totals import refuse_totals
 from labshift.intake.roles import columns
 from labshift.intake.roles.markers import Markers
 from labshift.intake.roles.privacy import WITHHELD, Privacy, Published
-from labshift.intake.sources import Source
+from labshift.intake.sources import Source, load_samples
 from labshift.intake.table import SAMPLE_ID, Table
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.preprocessing.terms.asked import typed_terms

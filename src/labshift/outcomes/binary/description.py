@@ -13,8 +13,7 @@ from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted, site_label
 from labshift.core.reading import Reading
-from labshift.intake.checks.quality import FEW, small_sites
-from labshift.intake.outline import Check
+from labshift.intake.checks.quality import FEW, Check, small_sites
 from labshift.reporting.document import ShownTable
 from labshift.reporting.paper.description import Description
 from labshift.reporting.words import percent

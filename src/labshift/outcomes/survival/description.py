@@ -12,8 +12,7 @@ from labshift.core.errors import counted, listed
 from labshift.core.finding import Finding
 from labshift.core.names import quoted, site_label
 from labshift.core.reading import Reading
-from labshift.intake.checks.quality import FEW, small_sites
-from labshift.intake.outline import Check
+from labshift.intake.checks.quality import FEW, Check, small_sites
 from labshift.outcomes.survival import follow_up_page
 from labshift.outcomes.survival.metrics.site_follow_up import SiteFollowUp, median_follow_up
 from labshift.outcomes.survival.outcome import times_of

@@ -1,31 +1,51 @@
-"""A time to an event, from a column of times and one of statuses."""
+"""A time to an event, from a column of times and one of statuses, and what can be wrong there."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
+import numpy as np
+
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
-from labshift.core.errors import InputError, listed
+from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
-from labshift.core.names import quoted, split_typed
+from labshift.core.names import quoted, site_label, split_typed
 from labshift.core.reading import Reading
+from labshift.intake.cells.kinds import ID_NAME, PATIENT_NAME
 from labshift.intake.cells.labels import natural_order
+from labshift.intake.cells.numbers import NumberReader
 from labshift.intake.checks.follow_up import FollowUpScreen
 from labshift.intake.checks.screening import is_usual_code, sentinel_finding
 from labshift.intake.checks.tracking import giving_status
-from labshift.intake.layout.visits import require_outcome
+from labshift.intake.layout.visits import (
+    FEWEST_ALIKE,
+    NEARLY_ALL,
+    describing,
+    plain_numbers,
+    require_outcome,
+    telling_column,
+    where_option,
+)
 from labshift.intake.outcome import OutcomeReader
 from labshift.intake.roles import columns
+from labshift.intake.roles.patients import Patients
 from labshift.intake.roles.rows import Recorded, Rows
-from labshift.outcomes.survival import times
+from labshift.intake.table import Table
 from labshift.outcomes.survival.outcome import TimeToEvent, times_of
-from labshift.stats.follow_up import CENSORED, COMPETING, EVENT
+from labshift.predictors.time_unit import OTHER_UNIT
+from labshift.stats.follow_up import CENSORED, COMPETING, EVENT, FollowUp, before
 
 _FOR_CENSORING = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free$", re.I)
 _PAST_FOLLOW_UP = 1.5  # times the longest of the other times
+FEW_FOLLOWED = 0.2
+"""Once the chance of being uncensored is under this, a few rows carry large weights."""
+
+_ROUNDING = 1e-9
+_FEWEST_TO_JUDGE = 20
 
 
 class OwnTimesScreen(FollowUpScreen):
@@ -58,13 +78,37 @@ class SurvivalReader(OutcomeReader):
         require_outcome(rows, status.codes >= 0)
         event, competing = (status.codes == EVENT) * 1, status.codes == COMPETING
         # The lack of a horizon is refused once the rows are known, from which to suggest one.
-        outcome = TimeToEvent(event, times.read_times(rows), competing, rows.reading.horizon or 0)
+        outcome = TimeToEvent(event, read_times(rows), competing, rows.reading.horizon or 0)
         return Recorded(outcome, status.labels, status.findings)
 
     def refuse_unusable(self, cohort: Cohort, rows: Rows) -> None:
-        times.refuse_horizon(cohort, rows.reading.horizon)
+        outcome, horizon = times_of(cohort), rows.reading.horizon
+        sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
+        if horizon is None:
+            raise InputError(
+                "Give the time by which to predict the event with --horizon, in the unit of "
+                f"--time. The follow-up would suit --horizon {suggested_horizon(sites):g}."
+            )
+        reached = any(site.reaches(horizon) for site in sites)
+        if not reached or not outcome.cases().any():
+            lack = "Nobody has the event by" if reached else "Nobody is followed to"
+            raise InputError(
+                f"{lack} {horizon:g}. Check the unit of --time; "
+                f"--horizon {suggested_horizon(sites):g} would suit it."
+            )
 
-    refuse_repeats = staticmethod(times.refuse_several_times)
+    def refuse_repeats(self, patients: Patients, rows: Rows, table: Table) -> None:
+        """Each row is taken to be followed from the start, for the one event."""
+        cohort, outcome = patients.cohort, times_of(patients.cohort)
+        # A patient's visits need not be alike, so an ID counts even if nothing else bears it out.
+        for column in describing(rows) if patients.column is None else ():
+            if not (ID_NAME.fullmatch(name := table.names[column]) and PATIENT_NAME.search(name)):
+                continue
+            if (ids := table.labels(column).codes).max() >= FEWEST_ALIKE:
+                own = np.where(ids < 0, -1 - np.arange(len(ids)), ids * len(table) + cohort.site)
+                _refuse_differing(rows, table, outcome, own, name)
+        if cohort.patient is not None:
+            _refuse_differing(rows, table, outcome, cohort.patient, patients.column)
 
     def account(self, cohort: Cohort, column: str) -> str:
         outcome = times_of(cohort)
@@ -85,8 +129,36 @@ class SurvivalReader(OutcomeReader):
             codes.pop()
         return [sentinel_finding(cohort, name, outcome.time, code) for code in codes]
 
-    def findings(self, cohort: Cohort, reading: Reading) -> Iterable[Finding]:
-        return times.follow_up_findings(cohort, reading.same_time_unit)
+    def findings(self, cohort: Cohort, reading: Reading) -> Iterator[Finding]:
+        outcome = times_of(cohort)
+        horizon = outcome.horizon
+        sites = [outcome.take(cohort.site == code).follow_up for code in cohort.sites]
+        if short := [k for k, site in enumerate(sites) if not site.reaches(horizon)]:
+            end = min(sites[k].times[-1] for k in short)
+            yield Finding(
+                "short_follow_up",
+                f"Nobody is followed to {horizon:g}{_at(cohort, short)}. Only the C and the "
+                "hazard slope can be measured there.",
+                f"A horizon under {end:g} would suit every site.",
+            )
+        large = np.flatnonzero([len(site.time) >= _FEWEST_TO_JUDGE for site in sites])
+        followed = np.array(
+            [sites[k].at(sites[k].uncensored, np.nextafter(horizon, 0), 1) for k in large]
+        )
+        if len(thin := large[(followed > 0) & (followed < FEW_FOLLOWED)]):
+            yield Finding(
+                "few_followed",
+                f"Most rows are censored before {horizon:g}{_at(cohort, thin)}, so the few that "
+                "are not carry large weights.",
+                "An earlier --horizon gives steadier figures.",
+            )
+        if not reading.same_time_unit:
+            yield from mixed_units(cohort)
+        uncensored = [int(k) for k in large if sites[k].event.all()]
+        if uncensored and (outcome.codes == CENSORED).any():
+            explanation = f"Every row has an event{_at(cohort, uncensored)}."
+            remedy = "Check that the censored rows are not missing, or left without a time."
+            yield Finding("no_censoring", explanation, remedy, urgent=True)
 
     def differences(self, first: Cohort, second: Cohort, reading: Reading) -> Iterable[Finding]:
         """One --positive serves both, yet 1 is the event in 0/1 and the censoring in 1/2."""
@@ -96,7 +168,7 @@ class SurvivalReader(OutcomeReader):
                 f"The censored rows have the status '{first.labels[0]}' in the first table, and "
                 f"would have '{second.labels[0]}' in the second. Code the status alike in both."
             )
-        return () if reading.same_time_unit else times.mixed_units(first, second)
+        return () if reading.same_time_unit else mixed_units(first, second)
 
 
 def read_status(rows: Rows) -> columns.Coded:
@@ -142,3 +214,115 @@ def read_status(rows: Rows) -> columns.Coded:
         )
         findings.append(Finding("outcome_merged", explanation, remedy, urgent=True))
     return columns.Coded(labels.recoded(sides), (named[0] or "censored", named[1]), tuple(findings))
+
+
+def read_times(rows: Rows) -> Floats:
+    """Every row's time. Those that differ only by rounding error are made equal."""
+    table, column = rows.table, rows.role["time"]
+    # Detection limits, and a code of 0 for all columns, are meant for measurements.
+    reading = replace(rows.reading, detection_limits=None)
+    numbers = NumberReader(table, reading, rows.missing.but_for_all("0")).read(column)
+    time = numbers.values
+    if len(words := np.flatnonzero(numbers.words)):
+        raise InputError(
+            f"{table.cite(column, words[0])}, but --time takes plain numbers: how long each row "
+            "was followed, to its event or its last contact. Subtract the start from any dates, "
+            "and give a code for missing with --missing."
+        )
+    if len(negative := np.flatnonzero(rows.kept & (time < 0))):
+        raise InputError(
+            f"{table.cite(column, negative[0])}, but a time cannot be negative. Correct it, or "
+            "give a code for missing with --missing."
+        )
+    rows.require(~np.isnan(time), "no time")
+    horizon = rows.reading.horizon or 0.0
+    distinct, place = np.unique(np.nan_to_num(time), return_inverse=True)
+    starts = np.diff(distinct, prepend=-np.inf) > _ROUNDING * distinct
+    time = distinct[starts][starts.cumsum() - 1][place]
+    return np.where(np.isclose(time, horizon, rtol=_ROUNDING, atol=0), horizon, time)
+
+
+def suggested_horizon(sites: list[FollowUp]) -> float:
+    """A round time that most rows' sites reach well, and by which most events have happened."""
+    ends = np.repeat([_well_followed(site) for site in sites], [len(site.time) for site in sites])
+    events = np.concatenate([site.time[site.event == EVENT] for site in sites])
+    longest = min(np.quantile(ends, 0.2), np.quantile(events, 0.8) if len(events) else np.inf)
+    size = 10 ** np.floor(np.log10(max(longest, 1e-9)))
+    rounds = [*(size * np.arange(1, 10)), *(365 * np.arange(1, 11) if longest >= 365 else ())]
+    return float(max((time for time in rounds if time <= longest), default=size))
+
+
+def _well_followed(site: FollowUp) -> float:
+    return float(site.times[before(site.uncensored) >= FEW_FOLLOWED].max(initial=0))
+
+
+def _at(cohort: Cohort, places: list[int] | Ints) -> str:
+    names = (site_label(cohort.site_names[code]) for code in cohort.sites[places])
+    return f" at {listed(names, most=5)}" if len(cohort.sites) > 1 else ""
+
+
+def mixed_units(*cohorts: Cohort) -> Iterator[Finding]:
+    """Between the sites of one cohort, or between two cohorts."""
+    medians = []
+    for place, cohort in enumerate(cohorts):
+        for k, code in enumerate(cohort.sites):
+            if len(time := times_of(cohort).time[cohort.site == code]) >= _FEWEST_TO_JUDGE:
+                table = f" in the {('first', 'second')[place]} table" if cohorts[1:] else ""
+                medians.append((float(np.median(time)), place, _at(cohort, [k]) + table))
+    if not medians:
+        return
+    ends = short, long = min(medians), max(medians)
+    if long[0] > OTHER_UNIT * short[0] and (len(cohorts) == 1 or short[1] != long[1]):
+        said = [f"{float(f'{median:.3g}'):g}{where}" for median, _, where in ends]
+        explanation = f"The median time is {said[0]} but {said[1]}."
+        remedy = "Check that all sites give time in the same unit, and if so give --same-time-unit."
+        yield Finding("mixed_time_units", explanation, remedy, urgent=True)
+
+
+def _refuse_differing(
+    rows: Rows, table: Table, outcome: TimeToEvent, patient: Ints, id_column: str | None
+) -> None:
+    order = np.lexsort((outcome.time, patient))
+    same = patient[order][1:] == patient[order][:-1]
+    earlier, later = order[:-1][same], order[1:][same]
+    apart = outcome.time[earlier] < outcome.time[later]
+    differ = apart | (outcome.codes[earlier] != outcome.codes[later])
+    if not differ.any():
+        return
+    count = len(np.unique(patient[later[differ]]))
+    whose = counted(count, "patient") + (f" in '{id_column}'" if id_column else "")
+    fault = f"The rows of {whose} differ in their time or status"
+    one_row = (
+        "Keep one row for each patient, with the markers of the first visit and the time and "
+        "status of the last."
+    )
+    for column in describing(rows) if apart.sum() >= FEWEST_ALIKE else ():
+        starts = plain_numbers(table, column)[later[apart]]
+        if np.isclose(starts, outcome.time[earlier[apart]]).mean() >= NEARLY_ALL:
+            raise InputError(
+                f"{fault}: they are intervals, each of which starts at '{table.names[column]}'. "
+                f"Read as patients, they would make the risk far too low. {one_row}"
+            )
+    if rows.reading.clustered:
+        return
+    telling = telling_column(rows, table, earlier[differ], later[differ])
+    if id_column is None and (telling is None or count < len(np.unique(patient)) / 2):
+        return  # rows that are merely alike may be different people's
+    if telling is not None:
+        fault += f", and '{table.names[telling]}' tells them apart"
+    # After an event there are no more visits, whereas other endpoints go on.
+    ended = outcome.codes[earlier[apart]].any() or outcome.codes[later[apart]].sum() < FEWEST_ALIKE
+    remedy = one_row
+    if ended and telling is not None:
+        first = np.arange(len(table)) == later[differ][0]
+        option = where_option(table, telling, first)
+        remedy = f"If they are different endpoints, choose one, as in {option}."
+    elif ended:
+        remedy = "Keep one row for each patient."
+    if not {"site", "patient"} & rows.role.keys():
+        remedy += " If the IDs start anew at each site, give --site."
+    ids = shlex.quote(id_column) if id_column else "COLUMN"
+    raise InputError(
+        f"{fault}. {remedy} If each row was followed by itself from the start, as two eyes or two "
+        f"kidneys are, give --patient {ids} --clustered."
+    )

@@ -18,7 +18,7 @@ from labshift.evaluation.treatment.design import Treatment, sites_in_words
 from labshift.evaluation.treatment.trial import LARGE_ARM, Censoring, Trial
 from labshift.outcomes.survival.follow_up_page import BY_PERIOD
 from labshift.outcomes.survival.outcome import TimeToEvent, times_of
-from labshift.outcomes.survival.times import FEW_FOLLOWED
+from labshift.outcomes.survival.reading import FEW_FOLLOWED
 from labshift.stats import ipcw
 from labshift.stats.censoring_predictors import censoring_by_markers
 

@@ -14,7 +14,6 @@ from labshift.intake.roles.small_sites import patients_by_site
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.reporting.document import ShownTable
 from labshift.reporting.paper.description import Description
-from labshift.reporting.paper.flow import INDENT
 from labshift.reporting.words import UNDEFINED, number, percent, shortened, site_name
 
 FEWEST_DESCRIBED = 10
@@ -22,6 +21,7 @@ FEWEST_DESCRIBED = 10
 MOST_MARKERS = 20
 MOST_SITES = 60
 SITES_IN_A_TABLE = 5
+INDENT = "\N{EM SPACE}"
 
 _MOST_CATEGORIES = 8
 _DEMOGRAPHIC = re.compile(r"(age|sex|gender|male|female|bmi|race|ethnicity)([\W_].*)?", re.I)

@@ -7,7 +7,7 @@ from typing import ClassVar
 from labshift.core.arrays import Bools, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.reading import Reading
-from labshift.intake.outline import Check, SiteOutcomes
+from labshift.intake.checks.quality import Check, SiteOutcomes
 from labshift.reporting.document import Figure, ShownTable
 
 

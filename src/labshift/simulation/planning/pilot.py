@@ -17,8 +17,7 @@ from labshift.estimators.lasso import Lasso
 from labshift.evaluation.planning import Sizing, check_r2
 from labshift.evaluation.risks import Procedure, Risks, cross_validated, leave_one_site_out
 from labshift.evaluation.splits import check_sites, check_trainable
-from labshift.intake.checks.cautions import data_findings
-from labshift.intake.outline import check_cohort
+from labshift.intake.checks.quality import check_cohort, data_findings
 from labshift.metrics.sample import Sample
 from labshift.pooling.lab_variance import lab_variance
 from labshift.pooling.labs import Labs

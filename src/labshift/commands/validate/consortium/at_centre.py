@@ -17,13 +17,12 @@ from labshift.evaluation.results.subgroups import subgroup_tables
 from labshift.evaluation.sharing.at_centre import grouped_results, pooled_tables
 from labshift.evaluation.sharing.summary import SharedModel, Sharing, SiteFile
 from labshift.intake.cells.labels import in_natural_order
-from labshift.intake.checks.cautions import few_events
+from labshift.intake.checks.quality import few_events
 from labshift.metrics.sharing.ledger import FEWEST
 from labshift.predictors.about import KINDS, About
 from labshift.reporting.metrics import matching
-from labshift.reporting.paper.data import Data
+from labshift.reporting.paper.data import Data, Flow
 from labshift.reporting.paper.description import Description
-from labshift.reporting.paper.flow import Flow
 
 
 def data_of(sites: Sequence[SiteFile]) -> Data:
