@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.cohort import Cohort
+from labshift.core.target import Target
 from labshift.engine.seeds import stream
 from labshift.evaluation.risks import Procedure, cross_validated, fitted
 from labshift.evaluation.schemes import Evaluated
 from labshift.evaluation.splits import Split
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import value_of
-from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.training.recipe import Recipe

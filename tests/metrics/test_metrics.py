@@ -10,12 +10,12 @@ from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 from labshift.core.errors import InputError
+from labshift.core.target import Target
 from labshift.metrics import curves
-from labshift.metrics.catalogue import BINARY_METRICS, METRICS, metric_values
+from labshift.metrics.catalogue import METRICS, RISK_METRICS, metric_values
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample, safe_logit
 from labshift.metrics.scoring import estimate_of, value_of
-from labshift.metrics.target import Target
 from labshift.metrics.thresholds import benefit_estimates, predictive_value, threshold_for
 
 rows = st.lists(
@@ -31,7 +31,7 @@ def net_benefit(sample):
 
 def metric_estimates(*arrays, **keywords):
     sample = Sample(*arrays, **keywords)
-    return {name: estimate_of(name, sample) for name in BINARY_METRICS}
+    return {name: estimate_of(name, sample) for name in RISK_METRICS}
 
 
 def calibrated(size, seed=0):
@@ -87,7 +87,7 @@ def test_a_perfect_site_has_a_sensible_interval_and_a_finite_slope():
 
 def test_one_class_leaves_only_some_metrics_undefined():
     values = metric_values(Sample(np.zeros(3, int), np.array([0.2, 0.4, 0.7])))
-    undefined = {metric for metric in BINARY_METRICS if np.isnan(values[metric])}
+    undefined = {metric for metric in RISK_METRICS if np.isnan(values[metric])}
     assert undefined == {
         "sensitivity",
         "balanced_accuracy",
@@ -106,7 +106,7 @@ def test_copies_of_a_patient_add_no_precision():
     outcome, risk = calibrated(400)
     once = metric_estimates(outcome, risk)
     thrice = metric_estimates(outcome.repeat(3), risk.repeat(3), patient=np.arange(400).repeat(3))
-    for metric in BINARY_METRICS:
+    for metric in RISK_METRICS:
         assert thrice[metric].se == pytest.approx(once[metric].se, rel=0.1), metric
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit, ndtri
 
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import value_of
 from labshift.pooling.classical import reml
@@ -71,7 +71,7 @@ def test_a_tiny_separated_site_barely_moves_the_pooled_slope():
     assert after.estimate == pytest.approx(before.estimate, abs=0.01)
 
 
-@pytest.mark.parametrize("metric", BINARY_METRICS)
+@pytest.mark.parametrize("metric", RISK_METRICS)
 def test_identical_sites_pool_to_their_own_value(metric):
     one = site(np.random.default_rng(0), 200)
     pooled = pool_sites(metric, [one] * 4)
@@ -121,7 +121,7 @@ def test_any_small_sites_give_ordered_limits_within_the_range(seed, sizes, resta
         for n in sizes
     ]
     labs = Labs.of(sites, prevalence=0.05 if restated else None)
-    for name, metric in BINARY_METRICS.items():
+    for name, metric in RISK_METRICS.items():
         pooled = labs.pooled(name)
         if pooled.method not in ("", "one site"):
             limits = [pooled.pi_lower, pooled.lower, pooled.estimate, pooled.upper, pooled.pi_upper]

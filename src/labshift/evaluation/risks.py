@@ -11,6 +11,7 @@ import numpy as np
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
+from labshift.core.target import Target
 from labshift.engine.failures import Failure, attempt
 from labshift.engine.seeds import derive
 from labshift.engine.workers import Stage, Workers
@@ -21,7 +22,6 @@ from labshift.metrics.metric import Metric
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import Scoring, censoring_by, sample_of
 from labshift.metrics.summary import summarise
-from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.pooling.labs import Labs
 from labshift.pooling.overlap import Overlap

@@ -9,6 +9,7 @@ import pandas as pd
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
+from labshift.core.target import Target
 from labshift.engine.seeds import stream
 from labshift.engine.workers import Workers
 from labshift.estimators.folds import assign_folds
@@ -25,7 +26,6 @@ from labshift.evaluation.risks import (
 )
 from labshift.evaluation.splits import Split, check_sites, check_trainable
 from labshift.metrics.scoring import censoring_by, sample_of
-from labshift.metrics.target import Target
 from labshift.metrics.thresholds import rate_reached, threshold_for
 from labshift.predictors.compared import Compared, Model
 from labshift.predictors.predictor import Scored

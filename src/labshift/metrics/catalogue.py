@@ -13,7 +13,7 @@ from labshift.metrics.sample import Sample
 from labshift.metrics.score_model import Rates, ScoreModel
 from labshift.metrics.scoring import Scoring, value_of
 
-BINARY_METRICS = by_name(
+RISK_METRICS = by_name(
     proportion(
         name="accuracy",
         meaning="the share of a new lab's patients who are classified rightly",
@@ -98,7 +98,7 @@ BINARY_METRICS = by_name(
 )
 """What any risk is judged by, whichever family's cases and controls it parts."""
 
-PROPORTIONS = tuple(name for name, metric in BINARY_METRICS.items() if metric.from_rates)
+PROPORTIONS = tuple(name for name, metric in RISK_METRICS.items() if metric.from_rates)
 
 
 class _EveryMetric(Mapping[str, Metric]):
@@ -129,7 +129,7 @@ def metric_values(sample: Sample, metrics: Iterable[str] | None = None) -> dict[
     return {name: value_of(name, sample) for name in names}
 
 
-def exact_values(model: ScoreModel, metrics: Iterable[str] = BINARY_METRICS) -> dict[str, Floats]:
+def exact_values(model: ScoreModel, metrics: Iterable[str] = RISK_METRICS) -> dict[str, Floats]:
     """What an endless sample would give."""
 
     def exact(metric: Metric) -> Floats:
@@ -138,11 +138,11 @@ def exact_values(model: ScoreModel, metrics: Iterable[str] = BINARY_METRICS) -> 
         return getattr(model, metric.name)()
 
     with np.errstate(invalid="ignore"):
-        return {name: exact(BINARY_METRICS[name]) for name in metrics}
+        return {name: exact(RISK_METRICS[name]) for name in metrics}
 
 
 def proportions(sensitivity: Floats, specificity: Floats, prevalence: Floats) -> dict[str, Floats]:
     """Every metric of a 2×2 table. A predictive value with nobody called is NaN."""
     rates = Rates(sensitivity, specificity, prevalence)
     with np.errstate(invalid="ignore"):
-        return {m.name: m.from_rates(rates) for m in BINARY_METRICS.values() if m.from_rates}
+        return {m.name: m.from_rates(rates) for m in RISK_METRICS.values() if m.from_rates}

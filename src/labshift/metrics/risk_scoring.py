@@ -7,7 +7,7 @@ import numpy as np
 
 from labshift.core.arrays import Floats
 from labshift.metrics.calibration import log_losses, varies
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 from labshift.metrics.discrimination import Ranking, auc, auc_ranking, rank_estimate
 from labshift.metrics.metric import Metric
 from labshift.metrics.sample import RowScores, Sample
@@ -30,11 +30,11 @@ def _right_calls(name: str, among: Callable[[Sample], Any]) -> Estimator:
         share, size = min(counted.mean, 1.0), counted.size
         return wilson(share * size, size)._replace(estimate=share)
 
-    return Estimator(BINARY_METRICS[name], estimate, rows=rows)
+    return Estimator(RISK_METRICS[name], estimate, rows=rows)
 
 
 def _mean_loss(name: str, of_rows: Callable[[Sample], Floats]) -> Estimator:
-    metric = BINARY_METRICS[name]
+    metric = RISK_METRICS[name]
 
     def rows(sample: Sample) -> RowScores:
         return RowScores(of_rows(sample), sample.weights, sample.patient, sample.strata)
@@ -64,14 +64,14 @@ OF_CALLS = (
     _right_calls("npv", lambda sample: ~sample.called),
     _right_calls("balanced_accuracy", lambda s: s.has_both_classes and s.balancing(0.5)),
 )
-AUC = ranked(BINARY_METRICS["auc"], auc_ranking, quick=auc)
+AUC = ranked(RISK_METRICS["auc"], auc_ranking, quick=auc)
 BRIER = _mean_loss("brier", lambda sample: (sample.risk - sample.outcome) ** 2)
 LOG_LOSS = _mean_loss("log_loss", lambda sample: log_losses(sample.outcome, sample.logits))
 
 
 class RiskScoring(Scoring):
     leading = "auc"
-    paired = ("auc", *(name for name, metric in BINARY_METRICS.items() if metric.additive))
+    paired = ("auc", *(name for name, metric in RISK_METRICS.items() if metric.additive))
 
     def size(self, metric: Metric, sample: Any) -> float:
         """A comparison of cases with controls is as precise as the rarer class allows."""

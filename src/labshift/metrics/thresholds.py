@@ -11,9 +11,9 @@ from scipy.special import betaincinv
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.capability import Capability
+from labshift.core.target import Target
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import estimator_of
-from labshift.metrics.target import Target
 from labshift.stats.estimate import Estimate, Z
 
 Interval = tuple[float, float, float]
@@ -132,7 +132,9 @@ def odds(risk: Floats) -> Floats:
     return risk / (1 - risk)
 
 
-def timed_limits(values: Floats, errors: Floats, threshold: Floats | float, size: float) -> Floats:
+def wald_benefit_limits(
+    values: Floats, errors: Floats, threshold: Floats | float, size: float
+) -> Floats:
     """The lower and upper limits of both measures, which are the first axis of the `values`.
 
     They are Wald's, widened so that they are Wilson's where no row is called, or every row.

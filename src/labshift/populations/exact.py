@@ -12,9 +12,9 @@ from scipy.special import expit, logit, ndtr
 
 from labshift.core.arrays import Floats
 from labshift.metrics.catalogue import (
-    BINARY_METRICS,
     METRICS,
     PROPORTIONS,
+    RISK_METRICS,
     exact_values,
     proportions,
 )
@@ -45,7 +45,7 @@ def at_lab(
     scenario: Scenario,
     lab: Lab,
     rule: tuple[Floats, ArrayLike],
-    metrics: Iterable[str] = BINARY_METRICS,
+    metrics: Iterable[str] = RISK_METRICS,
     threshold: float = 0.5,
 ) -> dict[str, Floats]:
     """The true metrics at a given lab, of the rule (weights, intercept) for the log odds."""

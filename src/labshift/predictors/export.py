@@ -85,7 +85,7 @@ def export(
     weighted = np.isin(np.arange(len(cohort.names)), preparation.sources[first.any(axis=1)])
     weighted[[cohort.names.index(name) for term in terms for name in term.markers]] = True
     imputer = preparation.imputer
-    informing = weighted | imputer.helpers_of(weighted)
+    informing = weighted | imputer.auxiliaries_of(weighted)
     # A model without markers still needs columns by which to find a new table's rows.
     needed = preparation.needs(informing) if weighted.any() else ~weighted
     numeric = _numeric_markers(preparation, first, values, needed, recipe.coded(cohort))

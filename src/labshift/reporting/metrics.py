@@ -7,8 +7,8 @@ import pandas as pd
 
 from labshift.core.arrays import Floats
 from labshift.core.errors import listed
+from labshift.core.target import Target
 from labshift.metrics.catalogue import METRICS, PROPORTIONS
-from labshift.metrics.target import Target
 from labshift.reporting.words import (
     UNDEFINED,
     capitalised,

@@ -5,8 +5,8 @@ from typing import Any
 
 from labshift.core.claim import Claim
 from labshift.core.nouns import Nouns
+from labshift.core.target import Target
 from labshift.evaluation.risks import THRESHOLD_FOLDS
-from labshift.metrics.target import Target
 from labshift.reporting.words import given_percent
 
 REACHED_METHOD = (

@@ -125,16 +125,18 @@ def fit_conditional(
 ) -> StratifiedFit:
     """As R's `clogit` with its exact method. The design has no intercept.
 
-    Weights are scaled to sum to each stratum's effective size, and need the `pulls` for errors.
+    Weights are scaled to sum to each stratum's effective size, and need the `influences` for errors.
     """
-    width, pulls = design.shape[1], np.zeros(design.shape)
+    width, influences = design.shape[1], np.zeros(design.shape)
     if not len(rows := np.flatnonzero(informative(case, strata, weights))):
-        return StratifiedFit(np.zeros(width), np.zeros((width, width)), pulls, 0.0, True, False)
+        return StratifiedFit(
+            np.zeros(width), np.zeros((width, width)), influences, 0.0, True, False
+        )
     rows, sets = _in_order(rows, case, strata, weights)
     likelihood = sets.conditional if weights is None else sets.modified_profile
     fit = maximise(likelihood, within(design[rows], sets.code), ridge)
-    pulls[rows] = fit.pulls
-    return replace(fit, pulls=pulls)
+    influences[rows] = fit.influences
+    return replace(fit, influences=influences)
 
 
 def random_intercepts(

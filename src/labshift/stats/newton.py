@@ -19,11 +19,11 @@ Likelihood = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 
 @dataclass(frozen=True, eq=False)
 class StratifiedFit:
-    """As `LogisticFit`. `pulls` has each row's influence on each coefficient."""
+    """As `LogisticFit`. `influences` has each row's influence on each coefficient."""
 
     coef: Floats
     covariance: Floats
-    pulls: Floats
+    influences: Floats
     log_likelihood: float
     converged: bool
     separated: bool
@@ -74,6 +74,6 @@ def maximise(likelihood: Likelihood, centred: Floats, ridge: ArrayLike = 0.0) ->
         converged = trial[0] - value < 1e-10 * (0.1 - value)
         coef, (value, slopes, information) = coef + step, trial
     value += float(precision @ coef**2 / 2)
-    covariance, pulls = inverse / np.outer(size, size), slopes @ inverse / size
+    covariance, influences = inverse / np.outer(size, size), slopes @ inverse / size
     separated = converged and longest > 0.1
-    return StratifiedFit(coef / size, covariance, pulls, value, converged, separated)
+    return StratifiedFit(coef / size, covariance, influences, value, converged, separated)

@@ -170,7 +170,7 @@ def _fit(likelihood: Likelihood, design: Floats, strata: Ints, patient: Ints | N
     fit = likelihood.maximise(standard @ axes.T / sizes)
     covariance = fit.covariance
     if patient is not None:
-        summed = by_patient(fit.pulls, patient, likelihood.balanced)
+        summed = by_patient(fit.influences, patient, likelihood.balanced)
         covariance = summed.T @ summed
     found = fit.coef, covariance, fit.covariance, fit.separated, fit.log_likelihood
     return _Fit(standardise, axes, sizes, *found)

@@ -11,11 +11,11 @@ import labshift
 from labshift import InputError, Study
 from labshift.commands.plan.command import design_grid
 from labshift.commands.plan.options import PlanOptions
+from labshift.core.target import Target
 from labshift.engine import workers
 from labshift.evaluation.planning import riley
 from labshift.evaluation.risks import Procedure, leave_one_site_out
 from labshift.metrics.catalogue import exact_values
-from labshift.metrics.target import Target
 from labshift.models import Lasso
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.outcomes.binary.planning import Prevalence, r2_from_auc

@@ -15,9 +15,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
+from labshift.core.target import Target
 from labshift.evaluation.risks import Procedure, fitted
 from labshift.evaluation.splits import fold_splits, site_splits
-from labshift.metrics.target import Target
 from labshift.outcomes.binary.outcome import binary_cohort
 from labshift.outcomes.survival.outcome import TimeToEvent
 from labshift.preprocessing.terms.asked import model_terms

@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
 
 from labshift import InputError
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 
 COLUMNS = {
     "summary": "model scheme metric estimate lower upper pi_lower pi_upper tau2 sites",
@@ -47,8 +47,8 @@ def test_tables_have_their_public_columns_schemes_and_metrics(shifted):
         assert list(shifted.tables[name].columns[: len(columns.split())]) == columns.split()
     schemes = ["apparent", "internal", "internal_within", "bootstrap", "external"]
     assert list(shifted.summary.scheme.unique()) == schemes
-    assert len(shifted.summary) == 2 * len(schemes) * len(BINARY_METRICS)
-    assert len(shifted.sites) == 2 * 3 * 5 * len(BINARY_METRICS)
+    assert len(shifted.summary) == 2 * len(schemes) * len(RISK_METRICS)
+    assert len(shifted.sites) == 2 * 3 * 5 * len(RISK_METRICS)
 
 
 def test_the_summary_follows_from_the_predictions(shifted):

@@ -10,7 +10,7 @@ from intake.people import visits
 
 import labshift
 from labshift import InputError
-from labshift.commands.lineup import read_entrants
+from labshift.commands.predictors import read_for_models
 from labshift.commands.validate.options import ValidateOptions
 from labshift.intake.roles.copies import copied_rows
 
@@ -58,7 +58,7 @@ def test_the_gene_efs_is_no_follow_up():
 
 def external(first, second, **options):
     given = ValidateOptions(**{"outcome": "disease", "site": "lab", "models": "lasso"} | options)
-    return read_entrants(first, replace(given, external=second)).intakes[-1]
+    return read_for_models(first, replace(given, external=second)).intakes[-1]
 
 
 @pytest.mark.parametrize("count", [1, 25])

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 import labshift
 from labshift import InputError
-from labshift.commands.lineup import read_entrants
+from labshift.commands.predictors import read_for_models
 from labshift.commands.validate.options import ValidateOptions
 from labshift.estimators import folds
 from labshift.intake.roles import copies as search
@@ -146,7 +146,7 @@ def test_every_command_keeps_groups_whole_and_counts_no_patients(command, monkey
 
 def external(first, second):
     options = ValidateOptions(outcome="disease", site="lab", models="lasso", external=second)
-    return read_entrants(first, options).intakes[-1]
+    return read_for_models(first, options).intakes[-1]
 
 
 RESCALED = {

@@ -11,7 +11,7 @@ from labshift.commands.forecast.options import ForecastOptions
 from labshift.commands.forecast.page import document
 from labshift.commands.forecast.result import Forecast, assumed_shift
 from labshift.commands.keywords import ForecastKeywords
-from labshift.commands.lineup import read_entrants
+from labshift.commands.predictors import read_for_models
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.arrays import Floats
@@ -58,14 +58,14 @@ def forecast(data: Source, **keywords: Unpack[ForecastKeywords]) -> Result:
     """
     options = ForecastOptions.of(keywords)
     with Run("forecast", options, data) as run:
-        entrants = read_entrants(data, options)
-        options, intake = entrants.options, run.understood(entrants.intakes[0])
-        models = entrants.models()
+        loaded = read_for_models(data, options)
+        options, intake = loaded.options, run.understood(loaded.intakes[0])
+        models = loaded.models()
         compared = Compared.of(models, options.threshold)
         intake = run.preparing(intake, compared.recipes)
         run.begin(options.recorded() | compared.recorded())
         result = _analysed(models, intake.cohort, options, run.workers)
-        return run.finish(document(result, intake, entrants.table, options))
+        return run.finish(document(result, intake, loaded.table, options))
 
 
 def _analysed(

@@ -8,11 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from labshift.commands.keywords import PlanKeywords
-from labshift.commands.lineup import read_entrants
 from labshift.commands.plan.basis import from_pilot, from_study
 from labshift.commands.plan.fixed_page import fixed_document
 from labshift.commands.plan.options import PlanOptions
 from labshift.commands.plan.page import document, minimum_document
+from labshift.commands.predictors import read_for_models
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.core.comparing import Comparing
@@ -106,8 +106,8 @@ def design_grid(options: PlanOptions) -> DesignGrid:
 
 def _piloted(source: Source, options: PlanOptions, run: Run) -> tuple[Premises, Intake]:
     shared = {name: getattr(options, name) for name in [*names_of(Reading), "risk", "threshold"]}
-    entrants = read_entrants(source, Comparing(models=options.model, **shared))
-    intake = run.understood(entrants.intakes[0])
+    loaded = read_for_models(source, Comparing(models=options.model, **shared))
+    intake = run.understood(loaded.intakes[0])
     scored, *others = intake.scored
     if others:
         raise InputError("A plan is for one model. Name just one.")

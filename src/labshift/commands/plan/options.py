@@ -23,7 +23,7 @@ from labshift.simulation.planning import statements
 from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS
 
 if TYPE_CHECKING:
-    from labshift.metrics.target import Target
+    from labshift.core.target import Target
 
 _MOST_LEVELS = 12
 _FOR_DESIGNS = ("labs", "patients", "target", "cost_per_lab", "cost_per_patient", "replications")
@@ -52,7 +52,7 @@ def _censored(typed: Any) -> float | None:
 
 
 def _targets(typed: Any) -> tuple["Target", ...]:
-    from labshift.metrics.target import parse_targets
+    from labshift.core.target import parse_targets
     from labshift.simulation.planning.designs import PLAN_METRICS
 
     targets = parse_targets(typed, PLAN_METRICS)

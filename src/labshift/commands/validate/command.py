@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from labshift.commands.keywords import ValidateKeywords
-from labshift.commands.lineup import read_entrants
+from labshift.commands.predictors import read_for_models
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.validate.analysis import validate_models
@@ -25,9 +25,9 @@ def validate(data: Source, **keywords: Unpack[ValidateKeywords]) -> Result:
     """
     options = ValidateOptions.of(keywords)
     with Run("validate", options, data) as run:
-        entrants = read_entrants(data, options)
-        options, intakes = entrants.options, [*map(run.understood, entrants.intakes)]
-        models = entrants.models(resampled=options.bootstrap > 0)
+        loaded = read_for_models(data, options)
+        options, intakes = loaded.options, [*map(run.understood, loaded.intakes)]
+        models = loaded.models(resampled=options.bootstrap > 0)
         compared = Compared.of(models, options.threshold)
         intakes[0] = run.preparing(intakes[0], compared.recipes)
         run.begin(options.recorded() | compared.recorded())
@@ -35,4 +35,4 @@ def validate(data: Source, **keywords: Unpack[ValidateKeywords]) -> Result:
         validation = validate_models(
             models, cohort, options, run.workers, external, intakes[-1].subgroups
         )
-        return run.finish(document(validation, intakes, entrants.table))
+        return run.finish(document(validation, intakes, loaded.table))

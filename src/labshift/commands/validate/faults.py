@@ -9,10 +9,10 @@ from scipy.special import ndtri
 from labshift.commands.validate.calibration import Calibration
 from labshift.commands.validate.view import ValidationView
 from labshift.core.claim import Claim
+from labshift.core.target import Target
 from labshift.intake.checks.quality import controls_of
 from labshift.metrics.discrimination import expected_variance
 from labshift.metrics.grading import Grade
-from labshift.metrics.target import Target
 from labshift.pooling.classical import estimates_differ
 from labshift.stats.estimate import Z
 

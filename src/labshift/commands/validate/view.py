@@ -8,7 +8,7 @@ import pandas as pd
 from labshift.commands.validate.analysis import Validation
 from labshift.core.errors import counted, listed
 from labshift.core.nouns import Nouns
-from labshift.metrics.target import Target
+from labshift.core.target import Target
 from labshift.reporting.claims import say
 from labshift.reporting.figures.style import model_colours
 from labshift.reporting.metrics import matching

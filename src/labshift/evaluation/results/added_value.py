@@ -177,7 +177,7 @@ def _robust_score(recipe: Recipe, cohort: Cohort, design: Floats, added: int) ->
     ridge = _HELD * len(design) * design.var(axis=0)
     ridge[:-added] = 0
     fit = Learning.of(cohort).ridge_fit(design, cohort, strata, ridge)
-    scores = fit.pulls[:, -added:] * design[:, -added:].std(axis=0)
+    scores = fit.influences[:, -added:] * design[:, -added:].std(axis=0)
     summed = by_patient(scores, cohort.patients, strata)
     weights, _, df, _ = np.linalg.lstsq(summed.T, scores.sum(axis=0), rcond=_SPENT)
     statistic = float(weights @ weights)

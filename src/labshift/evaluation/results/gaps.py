@@ -82,12 +82,14 @@ def _scores(risks: Risks, splits: Bools) -> Floats:
     columns = np.column_stack([sample.outcome - sample.risk, splits])
     residual, lacking = np.hsplit(beyond(beyond(columns, level), trend), [1])
     lacking = weights[:, None] * lacking
-    pulls = lacking * residual
+    influences = lacking * residual
     if sample.patient is not None:
-        pulls = _summing(sample.patient) @ pulls
+        influences = _summing(sample.patient) @ influences
     # A few rows without an event show no spread, so the risks' own variance is a floor.
-    variance = np.maximum((pulls**2).sum(axis=0), (sample.risk * (1 - sample.risk)) @ lacking**2)
-    return np.abs(pulls.sum(axis=0)) / np.sqrt(risks.inflation * variance + 1e-12)
+    variance = np.maximum(
+        (influences**2).sum(axis=0), (sample.risk * (1 - sample.risk)) @ lacking**2
+    )
+    return np.abs(influences.sum(axis=0)) / np.sqrt(risks.inflation * variance + 1e-12)
 
 
 def _summing(group: Ints) -> sparse.csr_array:

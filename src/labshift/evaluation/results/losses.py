@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from labshift.core.target import Target
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
 from labshift.evaluation.risks import Risks, paired_sites
@@ -16,7 +17,6 @@ from labshift.evaluation.schemes import Evaluated
 from labshift.metrics.catalogue import METRICS
 from labshift.metrics.recalibration import cross_fitted_offsets
 from labshift.metrics.scoring import Scoring
-from labshift.metrics.target import Target
 from labshift.pooling.paired import paired_difference
 
 OFFSET_FOLDS = 10

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Floats
+from labshift.core.target import Target
 from labshift.evaluation.risks import Risks
 from labshift.metrics.sample import Sample
-from labshift.metrics.target import Target
-from labshift.metrics.thresholds import Thresholds, benefit_estimates, timed_limits
+from labshift.metrics.thresholds import Thresholds, benefit_estimates, wald_benefit_limits
 from labshift.pooling.paired import Pair, PairedDifference, pool_gaps
 from labshift.pooling.pooled import Pooled
 from labshift.stats.estimate import kish_size
@@ -53,14 +53,14 @@ def site_benefits(site: Sample, threshold: float) -> list[PairedDifference]:
     return _gaps(site, benefit_estimates(site, np.array([threshold]))[..., 0])
 
 
-def timed_benefits(
+def benefits_from_differences(
     sites: Mapping[str, Sequence[PairedDifference]], threshold: float
 ) -> pd.DataFrame:
     """From each site's `site_benefits`, which need no rows."""
     limits = {}
     for name, gaps in sites.items():
         values, units, sizes, _ = np.array(gaps).T
-        limits[name] = timed_limits(values, np.sqrt(units / sizes), threshold, sizes[0]).T
+        limits[name] = wald_benefit_limits(values, np.sqrt(units / sizes), threshold, sizes[0]).T
     return _table(sites, limits, threshold)
 
 

@@ -219,7 +219,9 @@ class ShiftedRows:
         # A marker also moves the score through the values that it imputes for others.
         imputer, effects = fold.trained.preparation.imputer, fold.trained.effects()
         lacking = (np.isnan(fold.cohort.markers).sum(axis=0) > 0) & (effects != 0)
-        auxiliary = np.flatnonzero(imputer.helpers_of(lacking)[self._columns] & (self._spread > 0))
+        auxiliary = np.flatnonzero(
+            imputer.auxiliaries_of(lacking)[self._columns] & (self._spread > 0)
+        )
         if not len(auxiliary):
             return moves
         steps = np.zeros((len(auxiliary), len(slopes)))

@@ -9,7 +9,7 @@ from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
 from labshift.core.outcome import Events
 from labshift.metrics.calibration import separates
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring
 from labshift.metrics.sample import Sample, Threshold, called_positive
 from labshift.metrics.scoring import Estimator, in_order
@@ -28,9 +28,9 @@ from labshift.stats.estimate import Estimate, centred, design_effect, wilson
 class BinaryScoring(RiskScoring):
     estimators = in_order(
         *(*OF_CALLS, AUC, BRIER, LOG_LOSS),
-        Estimator(BINARY_METRICS["calibration_intercept"], calibration_intercept, of_intercept),
-        Estimator(BINARY_METRICS["calibration_slope"], calibration_slope, of_slope),
-        Estimator(BINARY_METRICS["oe_ratio"], oe_ratio, of_ratio),
+        Estimator(RISK_METRICS["calibration_intercept"], calibration_intercept, of_intercept),
+        Estimator(RISK_METRICS["calibration_slope"], calibration_slope, of_slope),
+        Estimator(RISK_METRICS["oe_ratio"], oe_ratio, of_ratio),
     )
     taught_by = (0, 1)
 
@@ -112,10 +112,10 @@ def _benefit_of(sample: Sample, treated: Bools, threshold: float) -> tuple[float
 def _design_effects(sample: Sample, thresholds: Floats, spared: bool) -> Floats:
     if sample.patient is None:
         return np.ones(len(thresholds))
-    pulls = (
+    influences = (
         _benefit_of(sample, called_positive(sample.risk, at) != spared, at)[1] for at in thresholds
     )
-    return np.array([design_effect(influence, sample.patient) for influence in pulls])
+    return np.array([design_effect(influence, sample.patient) for influence in influences])
 
 
 def _recovered(shares: Floats, sizes: Floats, worth: Floats, same_rows: bool) -> Floats:

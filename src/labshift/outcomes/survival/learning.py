@@ -15,9 +15,9 @@ from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, R
 from labshift.estimators.robust import LabRobust
 from labshift.estimators.sklearn_adapter.routing import without_weights
 from labshift.outcomes.survival.cause_specific_cox import CoxLearner, penalty_name
+from labshift.outcomes.survival.metrics.censoring_predictors import censoring_by_markers
 from labshift.outcomes.survival.outcome import times_of
 from labshift.preprocessing.facts import Facts
-from labshift.stats.censoring_predictors import censoring_by_markers
 from labshift.stats.cox import RiskSets, fit_cox
 from labshift.stats.follow_up import COMPETING, EVENT
 from labshift.stats.ipcw import Censoring, rows_by

@@ -51,7 +51,7 @@ class SurvivalSizing(Sizing):
         fit = fit_cox(score, follow_up, cohort.site, 0.0)
         null = fit_cox(0 * score, follow_up, cohort.site, 1.0)
         root = np.sign(fit.coef[0]) * math.sqrt(2 * abs(fit.log_likelihood - null.log_likelihood))
-        return root, design_effect(fit.pulls[:, 0], cohort.patient)
+        return root, design_effect(fit.influences[:, 0], cohort.patient)
 
 
 class SurvivalValidation(ValidationPlanning):

@@ -8,13 +8,13 @@ import numpy as np
 
 from labshift.core.arrays import Bools, Floats
 from labshift.core.cohort import Cohort
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 from labshift.metrics.curves import equal_groups
 from labshift.metrics.metric import Metric, calibration, ranking
 from labshift.metrics.risk_scoring import AUC, BRIER, LOG_LOSS, OF_CALLS, RiskScoring, ranked
 from labshift.metrics.sample import called_positive
 from labshift.metrics.scoring import Estimator, in_order
-from labshift.metrics.thresholds import Thresholds, timed_limits
+from labshift.metrics.thresholds import Thresholds, wald_benefit_limits
 from labshift.outcomes.survival.metrics import estimates, likelihoods
 from labshift.outcomes.survival.metrics.incidence import Incidence
 from labshift.outcomes.survival.metrics.proportional import drift_rows, slope_drift
@@ -53,7 +53,7 @@ HAZARD_SLOPE = calibration(
     drawn=(-1, 3),
 )
 _OWN = (UNO_C, HARRELL_C, SCALED_BRIER, HAZARD_SLOPE)
-_INTERCEPT, _SLOPE = BINARY_METRICS["calibration_intercept"], BINARY_METRICS["calibration_slope"]
+_INTERCEPT, _SLOPE = RISK_METRICS["calibration_intercept"], RISK_METRICS["calibration_slope"]
 
 
 class SurvivalScoring(RiskScoring):
@@ -68,7 +68,7 @@ class SurvivalScoring(RiskScoring):
         Estimator(_INTERCEPT, estimates.calibration_intercept, likelihoods.of_intercept),
         Estimator(_SLOPE, estimates.calibration_slope, likelihoods.of_slope),
         Estimator(HAZARD_SLOPE, estimates.hazard_slope, likelihoods.of_hazard_slope),
-        Estimator(BINARY_METRICS["oe_ratio"], estimates.oe_ratio, likelihoods.of_ratio),
+        Estimator(RISK_METRICS["oe_ratio"], estimates.oe_ratio, likelihoods.of_ratio),
     )
     paired = (*RiskScoring.paired, UNO_C.name)
     taught_by = (1,)
@@ -142,7 +142,7 @@ class SurvivalThresholds(Thresholds):
             found.append([(value, value - of_all), spreads])
         values, variances = np.array(found).transpose(1, 2, 0)
         errors = np.sqrt(variances * inflation)
-        limits = timed_limits(values, errors, thresholds, kish_size(sample.weights))
+        limits = wald_benefit_limits(values, errors, thresholds, kish_size(sample.weights))
         return np.stack([values, errors, *limits], axis=1)
 
     def observed(self, site: TimedSample, groups: Iterable[Bools]) -> list[Estimate]:

@@ -17,7 +17,11 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import listed
 from labshift.core.finding import Finding
 from labshift.core.nouns import Nouns
-from labshift.evaluation.results.net_benefit import MEASURES, site_benefits, timed_benefits
+from labshift.evaluation.results.net_benefit import (
+    MEASURES,
+    benefits_from_differences,
+    site_benefits,
+)
 from labshift.evaluation.sharing.at_site import rounded_gap
 from labshift.evaluation.sharing.results import Followed, Measured, Point, Results, known, require
 from labshift.evaluation.sharing.summary import SCHEME, Seen, SharedModel, Sharing, SiteFile
@@ -114,7 +118,7 @@ class SurvivalSharing(Sharing):
                 ]
                 for site, one in zip(sites, seen, strict=True)
             }
-            found = timed_benefits(gaps, seen[0].threshold or 0)
+            found = benefits_from_differences(gaps, seen[0].threshold or 0)
             benefits += (named | row for row in found.to_dict("records"))
             drifts += drift_rows(named, drift_of(np.array(one.trend) for one in seen))
         made = {"net_benefit": pd.DataFrame(benefits), "proportional_hazards": pd.DataFrame(drifts)}

@@ -17,10 +17,10 @@ from labshift.estimators.cox import HazardModel
 from labshift.evaluation.treatment.design import Treatment, sites_in_words
 from labshift.evaluation.treatment.trial import LARGE_ARM, Censoring, Trial
 from labshift.outcomes.survival.follow_up_page import BY_PERIOD
+from labshift.outcomes.survival.metrics.censoring_predictors import censoring_by_markers
 from labshift.outcomes.survival.outcome import TimeToEvent, times_of
 from labshift.outcomes.survival.reading import FEW_FOLLOWED
 from labshift.stats import ipcw
-from labshift.stats.censoring_predictors import censoring_by_markers
 
 OWN_CURVE = 30
 """A site with this many rows in each arm has its own curves. Smaller sites share theirs."""

@@ -52,7 +52,7 @@ class Scales:
     def of_trained(cls, trained: Trained) -> Self:
         preparation, effects = trained.preparation, trained.effects()
         used = preparation.imputer.varies if effects is None else effects != 0
-        informing = used | preparation.imputer.helpers_of(used)
+        informing = used | preparation.imputer.auxiliaries_of(used)
         return cls._of(preparation, preparation.continuous, informing, used)
 
     @classmethod

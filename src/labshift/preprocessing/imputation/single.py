@@ -110,7 +110,7 @@ class SingleImputation:
                     shares[column][missing[:, column]] = self.categories[column].shares
                 continue
             rows = np.flatnonzero(missing[:, column])
-            imputed = model.of(helper_values(model, cohort, rows, missing))
+            imputed = model.of(auxiliary_values(model, cohort, rows, missing))
             if column in shares:
                 shares[column][rows] = imputed
             else:
@@ -121,14 +121,14 @@ class SingleImputation:
         """A marker that training could not learn from may have had only one patient's value."""
         return {"fill": self.fill[column] if self.varies[column] else 0.0}
 
-    def helpers_of(self, used: Bools) -> Bools:
+    def auxiliaries_of(self, used: Bools) -> Bools:
         """The markers from which these are filled."""
         models = (self.models.get(self.names[column]) for column in np.flatnonzero(used))
         names = {part.name for model in models if model for part in model.helpers}
         return np.array([name in names for name in self.names])
 
 
-def helper_values(model: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
+def auxiliary_values(model: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
     position = cohort.position
     block = np.ix_(rows, np.array([position[part.name] for part in model.helpers], np.int64))
     values = cohort.markers[block]

@@ -10,7 +10,7 @@ from scipy.special import expit
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
 from labshift.evaluation.controls import adapted_log_odds
-from labshift.metrics.catalogue import BINARY_METRICS
+from labshift.metrics.catalogue import RISK_METRICS
 from labshift.metrics.metric import Measure, by_name
 from labshift.metrics.sample import called_positive
 from labshift.populations.exact import (
@@ -46,9 +46,7 @@ from labshift.training.recipe import Recipe
 _share = partial(Measure, per_cent=True)
 _SPREAD = "the SD of one fitted model's true accuracy from lab to lab"
 
-VALIDATION_METRICS = BINARY_METRICS | by_name(
-    _share(name="accuracy_sd", meaning=_SPREAD, best="low")
-)
+VALIDATION_METRICS = RISK_METRICS | by_name(_share(name="accuracy_sd", meaning=_SPREAD, best="low"))
 RECOVERY_METRICS = by_name(
     _share(name="recovery", meaning="the share of the informative markers that the model selects"),
     _share(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from labshift.core.errors import counted
-from labshift.metrics.catalogue import BINARY_METRICS, METRICS
+from labshift.core.target import Target
+from labshift.metrics.catalogue import METRICS, RISK_METRICS
 from labshift.metrics.metric import Measure
-from labshift.metrics.target import Target
 from labshift.simulation.planning.statements import JUDGED
 
 USUAL_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
@@ -26,7 +26,7 @@ PLAN_METRICS: dict[str, Measure] = {
         for name in FIXED_WIDTHS
         if name not in WIDTHS
     },
-    **BINARY_METRICS,
+    **RISK_METRICS,
 }
 MEETS, CLOSE, MISSES = "meets", "too close to call", "misses"
 

@@ -11,11 +11,11 @@ from scipy.special import stdtrit
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.finding import Finding
+from labshift.core.target import Target
 from labshift.engine.pace import cost_of_fit
 from labshift.engine.workers import Workers
 from labshift.evaluation.planning import Frequency, RileySize, check_r2, riley
 from labshift.evaluation.risks import Procedure, leave_one_site_out
-from labshift.metrics.target import Target
 from labshift.outcomes.binary.planning import Prevalence, r2_from_auc
 from labshift.populations.scenario import MOST_VALUES
 from labshift.simulation.kind import Evaluation

@@ -10,10 +10,10 @@ import pandas as pd
 
 from labshift.core.errors import InputError, listed
 from labshift.core.finding import Finding
+from labshift.core.target import Target
 from labshift.evaluation.planning import ValidationPlanning
 from labshift.evaluation.risks import Risks
 from labshift.metrics.summary import SiteSummary
-from labshift.metrics.target import Target
 from labshift.simulation.planning.designs import MEETS, MISSES, DesignGrid, JudgedDesigns
 from labshift.simulation.planning.precision import NEEDED, Expected, expectations, stated_site
 from labshift.simulation.planning.statements import MOST_LABS, MOST_PATIENTS, RILEYS_WIDTHS, Stated

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from labshift.commands.keywords import PoolKeywords, SummariseKeywords
-from labshift.commands.lineup import chosen_models, read_entrants
+from labshift.commands.predictors import chosen_models, read_for_models
 from labshift.commands.result import Result
 from labshift.commands.run import Run
 from labshift.commands.validate.consortium import at_site, gathering
@@ -33,8 +33,8 @@ def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryRes
             "model. Make it once with labshift fit, and give its model.json to --models."
         )
     with Run("summarise", options, data) as run:
-        entrants = read_entrants(data, options)
-        options, intake, compared = entrants.options, *entrants.intakes, entrants.compared()
+        loaded = read_for_models(data, options)
+        options, intake, compared = loaded.options, *loaded.intakes, loaded.compared()
         run.understood(intake)
         run.begin(options.recorded() | compared.recorded())
         scored = [model.among(intake.cohort) for model in compared.scored]

@@ -134,7 +134,7 @@ def calibration_slope(sample: TimedSample) -> Estimate:
     spread, separated = scores[known].std(), separates(sample.outcome[known], scores[known])
     standard, ridge = (scores - scores[known].mean()) / spread, separated / SEPARATED_SD**2
     fit = fit_cloglog(standard, sample.case, sample.weights, ridge)
-    influence = fit.pulls[:, 1]
+    influence = fit.influences[:, 1]
     # A few rows can lie near the line by luck, so it is never less than without censoring.
     variance = max(influence @ influence, fit.covariance[1, 1]) * design_effect(
         influence, sample.patient
@@ -150,7 +150,7 @@ def hazard_slope(sample: TimedSample) -> Estimate:
     fit = fit_cox(scores[:, None], sample.cut, None, 0.0, **kind)
     if fit.separated:
         fit = fit_cox(scores[:, None], sample.cut, None, scores.var() / SEPARATED_SD**2, **kind)
-    variance = fit.covariance[0, 0] * design_effect(fit.pulls[:, 0], sample.patient)
+    variance = fit.covariance[0, 0] * design_effect(fit.influences[:, 0], sample.patient)
     return wald(fit.coef[0], variance) if variance > 0 else Estimate()
 
 
@@ -159,7 +159,7 @@ class CloglogFit(NamedTuple):
 
     coef: Floats
     covariance: Floats
-    pulls: Floats
+    influences: Floats
 
 
 def fit_cloglog(score: Floats, case: Bools, weights: Floats, ridge: float = 0.0) -> CloglogFit:

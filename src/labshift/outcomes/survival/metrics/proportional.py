@@ -54,5 +54,5 @@ def site_trend(site: TimedSample) -> np.ndarray:
         return np.zeros(3)
     time = time - time @ spread / spread.sum()
     information = time**2 @ spread
-    inflation = design_effect(fit.pulls[:, 0], site.patient)
+    inflation = design_effect(fit.influences[:, 0], site.patient)
     return np.array([time @ (x[sets.events] - mean), information, information * inflation])

@@ -77,7 +77,7 @@ def _told_apart(model: Saved, item: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrants(ChosenModels[Options]):
+class ModelsAndData(ChosenModels[Options]):
     """What is to be tested, and on which rows.
 
     Attributes:
@@ -103,7 +103,7 @@ class Entrants(ChosenModels[Options]):
         return Compared.of(self.models(resampled), self.options.threshold)
 
 
-def read_entrants(data: Source, options: Options) -> Entrants[Options]:
+def read_for_models(data: Source, options: Options) -> ModelsAndData[Options]:
     """Options that a command lacks, such as `by` or `external`, count as not given."""
     named = chosen_models(options)
     options, given = named.options, [Given(*pair) for pair in named.saved.items()]
@@ -126,7 +126,7 @@ def read_entrants(data: Source, options: Options) -> Entrants[Options]:
     doubts = (doubt for model, one in saved for doubt in doubts_about(model, tested, options, one))
     intakes[-1] = replace(tested, findings=(*doubts, *tested.findings, *of_models))
     table = SameTable.of(data, options, intakes[0])
-    return Entrants(**vars(named), table=table, intakes=tuple(intakes))
+    return ModelsAndData(**vars(named), table=table, intakes=tuple(intakes))
 
 
 def _read_external(options: Any, development: Intake, wanted: Wanted) -> Intake:
