@@ -12,6 +12,7 @@ CHECKS = Path(__file__).parents[1] / "checks"
 
 def passes(script: Path, words: list[str]) -> bool:
     sys.argv = [str(script), *words]
+    sys.path.insert(0, str(script.parent))  # As when a script is run by itself.
     try:
         runpy.run_path(str(script), run_name="__main__")
     except SystemExit as stop:
@@ -28,8 +29,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only see that each one runs")
     words, failed = ["--tiny"] * parser.parse_args().tiny, []
-    sys.path.insert(0, str(CHECKS))  # As when a script is run by itself.
-    for script in sorted(CHECKS.glob("*.py")):
+    for script in sorted(CHECKS.glob("*/*.py")):
         print(f"\n== {script.name}", flush=True)
         began = process_time()
         if not passes(script, words):

@@ -1,4 +1,4 @@
-"""Bands and limits against R and closed forms. `checks/curve_intervals.py` has their coverage."""
+"""Bands and limits against R and closed forms. A long check has their coverage."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""How much sites differ, as learned from 14 public studies by checks/pooling_real.py."""
+"""How much sites differ, as learned from 14 public studies by checks/labs/pooling_real.py."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

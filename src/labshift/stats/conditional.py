@@ -125,7 +125,7 @@ def fit_conditional(
 ) -> StratifiedFit:
     """As R's `clogit` with its exact method. The design has no intercept.
 
-    Weights are scaled to sum to each stratum's effective size, and need the `influences` for errors.
+    Weights are scaled to sum to each stratum's effective size, and errors need the `influences`.
     """
     width, influences = design.shape[1], np.zeros(design.shape)
     if not len(rows := np.flatnonzero(informative(case, strata, weights))):

@@ -60,7 +60,7 @@ def test_stated_rates_give_marshs_size_for_net_benefit():
 
 @pytest.mark.parametrize(("metric", "timed"), [("auc", True), ("oe_ratio", False)])
 def test_planned_widths_are_those_of_simulated_validations(metric, timed):
-    check = runpy.run_path(str(TESTS.parent / "checks" / "plan_validation.py"))
+    check = runpy.run_path(str(TESTS.parent / "checks" / "labs" / "plan_validation.py"))
     planned = labshift.plan(
         **STATED,
         censored=check["CENSORED"] if timed else None,

@@ -1,6 +1,6 @@
 """Does the Cox lasso discriminate at a new site as well as R's cv.glmnet?
 
-Run: python checks/cox_lasso.py [FOLDER], where FOLDER holds the public time-to-event sets.
+Run: python checks/labs/cox_lasso.py [FOLDER], where FOLDER holds the public time-to-event sets.
 Each site is left out in turn. glmnet gets the columns as labshift filled and encoded them.
 """
 
@@ -23,7 +23,7 @@ from labshift.stats.concordance import concordance
 from labshift.training.choosing import recipes
 from labshift.training.trained import train
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "survival"
+DATA = Path(__file__).parents[3] / "shared" / "data" / "survival"
 # Each set's horizon, which Harrell's C does not depend on.
 SETS = {
     "lung_ncctg.csv": 365,

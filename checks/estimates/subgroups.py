@@ -1,6 +1,6 @@
 """Do the intervals for differences between subgroups cover the truth?
 
-Run: python checks/subgroups.py [REPLICATIONS] [--tiny]
+Run: python checks/estimates/subgroups.py [REPLICATIONS] [--tiny]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Do the widths that a plan gives a fixed model's validation hold, when its rows are simulated?
 
-Run: python checks/plan_validation.py [REPLICATIONS] [--tiny]
+Run: python checks/labs/plan_validation.py [REPLICATIONS] [--tiny]
 """
 
 import argparse

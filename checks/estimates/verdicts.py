@@ -1,6 +1,6 @@
 """Does the verdict raise false alarms on true risks, and does it see the misses that are there?
 
-Run: python checks/verdicts.py [REPLICATIONS] [--tiny]
+Run: python checks/estimates/verdicts.py [REPLICATIONS] [--tiny]
 """
 
 import argparse

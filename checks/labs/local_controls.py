@@ -1,6 +1,6 @@
 """Do 20 local controls bring a real site's specificity to its target?
 
-Run: python checks/local_controls.py FOLDER, with the public data sets as for new_lab_guard.py.
+Run: python checks/labs/local_controls.py FOLDER, with the public data sets as for new_lab_guard.py.
 
 Each site with 40 controls and 5 cases is in turn the new lab of a lasso fitted to at most 3,000
 rows of the other sites, with its threshold set for a specificity of 80%. 20 of its controls adapt

@@ -1,6 +1,6 @@
 """Whether the markers' estimated τ² is right on average, with 10 labs of 60 patients.
 
-Usage: python checks/lab_variance.py [--replications 200]
+Usage: python checks/labs/lab_variance.py [--replications 200]
 """
 
 import argparse

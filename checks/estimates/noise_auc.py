@@ -1,6 +1,6 @@
 """Does the lasso's AUC average 0.5 on markers that are pure noise?
 
-Run: python checks/noise_auc.py [REPLICATIONS] [--tiny]
+Run: python checks/estimates/noise_auc.py [REPLICATIONS] [--tiny]
 """
 
 import argparse

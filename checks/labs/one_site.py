@@ -1,6 +1,6 @@
 """Whether the forecast from one site covers new labs, simulated and real.
 
-Usage: python checks/one_site.py [--replications 300] [--data FOLDER] [--tiny]
+Usage: python checks/labs/one_site.py [--replications 300] [--data FOLDER] [--tiny]
 
 The simulated labs and their true values come from lab_kinds.py, and the forecast is told their τ².
 FOLDER holds crc.csv, each of whose studies forecasts the AUC of its own model at the other four.

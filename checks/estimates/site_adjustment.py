@@ -1,8 +1,8 @@
 """Regressions at sites whose prevalences differ, with a marker that has lab offsets.
 
-Run from the repository's root: python checks/site_adjustment.py. The studies are simulated. It
-judges how often a marker with no effect is significant, whether intervals hold a true effect, and
-whether the risks for new sites are right on average.
+Run from the repository's root: python checks/estimates/site_adjustment.py. The studies are
+simulated. It judges how often a marker with no effect is significant, whether intervals hold a true
+effect, and whether the risks for new sites are right on average.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The robust lasso against the lasso: exact accuracy at a new lab, and AUC in small studies.
 
-Usage: python checks/robust_lasso.py [--replications 100] [--jobs 1]
+Usage: python checks/labs/robust_lasso.py [--replications 100] [--jobs 1]
 
 Both models get the same training sets and folds.
 """

@@ -11,7 +11,7 @@ import labshift
 from labshift.storage.study_file import read_study
 
 CELL = ["mu", "tau2", "model"]
-R_VALUES = Path(__file__).parents[1] / "tests" / "reference" / "thesis_r.csv"
+R_VALUES = Path(__file__).parents[2] / "tests" / "reference" / "thesis_r.csv"
 
 
 def accuracy(result: labshift.Result) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """How often repeated patients are found without --patient, and how often they are imagined.
 
-Run from the repository's root: python checks/repeated_patients.py. The tables are simulated.
+Run from the repository's root: python checks/estimates/repeated_patients.py. The tables are
+simulated.
 """
 
 import argparse
@@ -10,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from intake.forms import read
 from intake.people import lookalikes, visits

@@ -1,6 +1,6 @@
 """Does `predict` leave alone the labs and rows that a model serves well?
 
-Run: python checks/new_lab_guard.py FOLDER, where FOLDER holds heart.csv, crc.csv, ist.csv and
+Run: python checks/labs/new_lab_guard.py FOLDER, where FOLDER holds heart.csv, crc.csv, ist.csv and
 sites/manifest.csv.
 
 Each site of each set is in turn the new lab of a lasso fitted to the other sites. A site is
@@ -39,7 +39,7 @@ from labshift.predictors.fingerprint import Sketch
 from labshift.predictors.saved_model import Origin, OutcomeLabels, SavedModel
 from labshift.training.choosing import recipes
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 HEART = {"outcome": "disease", "site": "site", "missing": "chol=0"}
 IST = {"outcome": "dead_or_dependent_6m", "site": "COUNTRY", "exclude": "HOSPNUM,RXASP"}
 

@@ -2,7 +2,7 @@
 
 The truth is the AUC, on new patients, of the model that was trained on all the rows. On noise,
 cross-validation's interval may lie above 0.5 in at most 3.5% of runs.
-Run: python checks/validation_intervals.py [REPLICATIONS] [--tiny]
+Run: python checks/estimates/validation_intervals.py [REPLICATIONS] [--tiny]
 """
 
 import argparse

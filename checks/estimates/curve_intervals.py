@@ -4,7 +4,7 @@ The risks are given and miscalibrated, and the true values come from quadrature.
 sampled in four ways: plainly, with three rows a patient, as equal numbers of cases and controls,
 and with censoring. Then several sites, whose risks differ, are pooled.
 
-    python checks/curve_intervals.py
+    python checks/estimates/curve_intervals.py
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """How many replicates without an ID share a fold, and how many real rows are linked in error.
 
-Run from the repository's root: python checks/near_copies.py [FOLDER], where FOLDER holds the public
-data. Without it, only the simulated tables are tried.
+Run from the repository's root: python checks/estimates/near_copies.py [FOLDER], where FOLDER holds
+the public data. Without it, only the simulated tables are tried.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from intake.forms import read
 from intake.people import pairs_kept, replicates
@@ -21,7 +21,7 @@ from labshift.core.cohort import Cohort
 from labshift.intake.roles.copies import rescaled_rows
 from labshift.outcomes.binary.outcome import binary_cohort
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 # Changes to 60 patients in triplicate, with 200 markers and noise of SD 0.3, and the least share of
 # their pairs that must be kept together. The designs with no such share show where the test fades.
 DESIGNS: list[tuple[dict[str, Any], float]] = [

@@ -1,6 +1,6 @@
 """How often `labshift.benefit` claims or rules out a gain, and how often its intervals cover.
 
-Usage: python checks/benefit_errors.py [--trials 300] [--jobs 1] [--tiny] [CASE ...]
+Usage: python checks/estimates/benefit_errors.py [--trials 300] [--jobs 1] [--tiny] [CASE ...]
 
 Reading a table and wording a report take most of a small trial's time, so the analysis is called
 directly. The first trials of each case also go through the public function, and must agree.

@@ -1,7 +1,7 @@
 """Does bootstrap optimism agree with rms::validate, within resampling error?
 
 Both validate a plain logistic model on one simulated table. Needs Rscript with rms on the PATH.
-Run: python checks/bootstrap_optimism.py [--resamples 1000]
+Run: python checks/estimates/bootstrap_optimism.py [--resamples 1000]
 """
 
 import argparse

@@ -4,7 +4,7 @@ The risks are given, so that each simulated lab's true values come from quadratu
 turns through every mix of site size, spread between labs, and a competing event or none. Follow-up
 ends between 0.8 and 4 horizons, so about one site in seven never reaches the horizon.
 
-    python checks/timed_coverage.py
+    python checks/estimates/timed_coverage.py
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Whether the design that `labshift.plan` names meets its target in an independent simulation.
 
-Usage: python checks/plan_design.py [--replications 200] [--pilots 12] [--each-kind 300]
+Usage: python checks/labs/plan_design.py [--replications 200] [--pilots 12] [--each-kind 300]
     [--tables study pilots kinds] [--jobs 1] [--tiny]
 
 The simulation here has its own generator and its own exact scoring, and takes the precision

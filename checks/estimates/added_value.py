@@ -1,7 +1,7 @@
 """How often the test of added value finds markers that add information, and those that do not.
 
-Run from the repository's root: python checks/added_value.py. The studies are simulated. Each has
-two clinical covariates, and markers with lab offsets at sites whose prevalences differ.
+Run from the repository's root: python checks/estimates/added_value.py. The studies are simulated.
+Each has two clinical covariates, and markers with lab offsets at sites whose prevalences differ.
 """
 
 import argparse

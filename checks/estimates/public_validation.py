@@ -1,6 +1,7 @@
 """Does `validate` find what is known about the public data sets?
 
-Run: python checks/public_validation.py [FOLDER], where FOLDER holds heart.csv and crc.csv.
+Run: python checks/estimates/public_validation.py [FOLDER], where FOLDER holds heart.csv and
+crc.csv.
 """
 
 import argparse
@@ -10,7 +11,7 @@ from typing import Any
 
 import labshift
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 # The options, and the range that the lasso's mean external AUC over sites must lie in.
 EXPECTED: dict[str, tuple[dict[str, Any], float, float]] = {
     "heart.csv": ({"outcome": "disease", "site": "site"}, 0.74, 0.81),

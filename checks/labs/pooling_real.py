@@ -33,7 +33,7 @@ from labshift.pooling.priors import SPREADS, Spreads
 from labshift.training.recipe import Recipe
 from labshift.training.trained import train
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 FACTORS = np.geomspace(0.25, 4, 13)
 LEAST_COVERAGE, FEWEST_OF_A_CLASS = 0.92, 3
 WORST_SCORE = 0.476  # The interval score of the first release's forecast, on the same risks.

@@ -1,6 +1,6 @@
 """Which model and options do best at a site that they never saw?
 
-Run: python checks/benchmark.py [FOLDER] [--recipes lasso "blend --harmonise combat" ...],
+Run: python checks/labs/benchmark.py [FOLDER] [--recipes lasso "blend --harmonise combat" ...],
 where FOLDER holds heart.csv, crc.csv, ist.csv, sites/ and, for --timed, survival/.
 
 Each site is left out in turn, with the fits and seeds of `labshift validate`. A set's figure is the
@@ -29,7 +29,7 @@ from labshift.intake.read import read_cohort
 from labshift.metrics.catalogue import metric_values
 from labshift.training.choosing import recipes
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(__file__).parents[3] / "shared" / "data"
 BASELINE = "lasso --transform none"
 RECIPES = (
     *("blend", "lasso", "ridge", "elastic_net", "robust_lasso", "network", "forest"),

@@ -1,6 +1,6 @@
 """How much of the accuracy lost at a new lab do bridging samples and controls recover?
 
-Run: python checks/bridging.py
+Run: python checks/labs/bridging.py
 
 A saved model is fitted to 200 simulated patients, with 10 markers of which four have μ = 0.5. Each
 new lab has offsets of variance 1 and log scales of SD 0.3, and both labs measure with an error of

@@ -3,7 +3,7 @@
 Each part has two or more generators that break a simpler estimate in different ways. The truth is
 that of the same patients with nobody censored, or is known because the risks are the true ones.
 
-    python checks/timed_estimates.py [--parts slope,censoring,benefit,signs,ties,small_sites]
+    python checks/estimates/timed_estimates.py [--parts slope,censoring,...]
 """
 
 import argparse
