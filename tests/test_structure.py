@@ -76,7 +76,7 @@ def test_a_type_checker_knows_the_functions_and_their_keywords(tmp_path):
     lines = [
         "import labshift",
         "from labshift.models import Lasso",
-        "labshift.validate('d.csv', outcome='y', models=['ridge', Lasso()], prevalence='5%').verdict",
+        "labshift.validate('d.csv', models=['ridge', Lasso()], prevalence='5%').verdict",
         "labshift.validate('d.csv', outcom='y')",
         "labshift.valdiate('d.csv')",
         "labshift.fit('d.csv', outcome='y', seed='one')",

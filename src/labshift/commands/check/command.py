@@ -20,6 +20,13 @@ def check(data: Source, **keywords: Unpack[CheckKeywords]) -> Result:
     Returns:
         The tables `sites`, `markers` and `marker_sites`, and a finding for each check that fails.
         With `time`, also `follow_up` and `site_curves`.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> result = labshift.check(labs, outcome="disease", site="lab", quiet=True)
+        >>> result.sites["n"].tolist()
+        [130, 110, 125, 115, 120]
     """
     options = CheckOptions.of(keywords)
     with Run("check", options, data) as run:

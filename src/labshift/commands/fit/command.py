@@ -23,7 +23,15 @@ from labshift.training.regression.tables import usual_imputations
 
 @FitOptions.of_function
 def fit(data: Source, **keywords: Unpack[FitKeywords]) -> ModelResult:
-    """Fit one model to every row, with its preprocessing, ready to be saved as JSON."""
+    """Fit one model to every row, with its preprocessing, ready to be saved as JSON.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> model = labshift.fit(labs, outcome="disease", site="lab", quiet=True)
+        >>> "marker_02" in model.coefficients["marker"].tolist()
+        True
+    """
     options = FitOptions.of(keywords)
     with Run("fit", options, data) as run:
         intake = run.understood(read_cohort(data, options, keep=named_markers(options)))

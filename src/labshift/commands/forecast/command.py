@@ -55,6 +55,14 @@ def forecast(data: Source, **keywords: Unpack[ForecastKeywords]) -> Result:
         `markers` each continuous marker's τ², and `stress` the curve. `targets`, `remedies`,
         `sites`, `contrasts`, `thresholds`, `prevalence` and `net_benefit` are there where they
         apply.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> result = labshift.forecast(labs, outcome="disease", site="lab", quiet=True)
+        >>> found = result.forecast.set_index(["model", "metric"])["estimate"]
+        >>> print(round(found["lasso", "auc"], 2))
+        0.85
     """
     options = ForecastOptions.of(keywords)
     with Run("forecast", options, data) as run:

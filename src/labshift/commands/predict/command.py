@@ -21,6 +21,14 @@ def predict(model: Model, data: Source, **keywords: Unpack[PredictKeywords]) -> 
 
     `model` is a `model.json`, the folder that holds it, a formula file, or the result of `fit` or
     `recalibrate`. Its own codes for missing values apply, beside any in `missing`.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> home, away = labs[labs["lab"] != "north"], labs[labs["lab"] == "north"]
+        >>> model = labshift.fit(home, outcome="disease", site="lab", quiet=True)
+        >>> len(labshift.predict(model, away, quiet=True).predictions)
+        130
     """
     options = PredictOptions.of(keywords)
     with Run("predict", options, model, data) as run:

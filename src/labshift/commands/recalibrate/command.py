@@ -39,6 +39,15 @@ def recalibrate(model: Model, data: Source, **keywords: Unpack[RecalibrateKeywor
 
     With `bridge` or `controls_only`, map the lab's markers instead, which needs no outcomes.
     `model` is as for `predict`, and `outcome` is the model's own by default.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> home, away = labs[labs["lab"] != "north"], labs[labs["lab"] == "north"]
+        >>> model = labshift.fit(home, outcome="disease", site="lab", quiet=True)
+        >>> local = labshift.recalibrate(model, away, quiet=True)
+        >>> print(round(labshift.predict(local, away, quiet=True).predictions["risk"].mean(), 2))
+        0.25
     """
     options = RecalibrateOptions.of(keywords)
     with Run("recalibrate", options, model, data) as run:

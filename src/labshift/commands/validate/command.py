@@ -22,6 +22,14 @@ def validate(data: Source, **keywords: Unpack[ValidateKeywords]) -> Result:
 
     Returns:
         The verdict and figures, and tables that include `summary`, `sites` and `predictions`.
+
+    Examples:
+        >>> import labshift
+        >>> labs = labshift.example("labs")
+        >>> result = labshift.validate(labs, outcome="disease", site="lab", quiet=True)
+        >>> found = result.summary.set_index(["model", "scheme", "metric"])["estimate"]
+        >>> print(round(found["lasso", "external", "auc"], 2))
+        0.85
     """
     options = ValidateOptions.of(keywords)
     with Run("validate", options, data) as run:

@@ -1,7 +1,9 @@
 """`summarise` at each site, and `pool` at the centre."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Unpack
 
 from labshift.commands.keywords import PoolKeywords, SummariseKeywords
 from labshift.commands.predictors import chosen_models, read_for_models
@@ -17,6 +19,8 @@ from labshift.core.errors import InputError, listed
 from labshift.evaluation.sharing.summary import Sharing
 from labshift.intake.sources import Source
 from labshift.storage.envelope import checksum
+
+Summary = str | Path | Result
 
 
 @SummariseOptions.of_function
@@ -46,7 +50,7 @@ def summarise(data: Source, **keywords: Unpack[SummariseKeywords]) -> SummaryRes
 
 
 @PoolOptions.of_function
-def pool(*summaries: Any, **keywords: Unpack[PoolKeywords]) -> Result:
+def pool(*summaries: Summary | Sequence[Summary], **keywords: Unpack[PoolKeywords]) -> Result:
     """Give the report of `validate` from the sites' summaries.
 
     Each is a file, a folder, or the result of `summarise`. They may come as one list.
