@@ -1,5 +1,6 @@
 """The command line, made from the commands' options: parse, call, print."""
 
+import gc
 import inspect
 import re
 import shlex
@@ -47,7 +48,8 @@ _GROUPS = {
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Trouble is one message, with no traceback."""
     spell_what_cannot_be_encoded()
-    if words is None:
+    if words is None:  # The process is ours, and libraries load many lasting objects.
+        gc.set_threshold(100_000)
         words = sys.argv[1:]
     try:
         named = [name for name in words[:1] if name in COMMANDS]
