@@ -59,6 +59,11 @@ class Trained:
         return self.recipe.family
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The markers that it reads, as any `Predictor` tells."""
+        return self.preparation.names
+
+    @property
     def estimator(self) -> Any:
         return self.fit.estimator
 
