@@ -38,6 +38,12 @@ def test_a_small_site_that_the_verdict_names_is_labelled(result, name):
     assert any(text.startswith("odd") for text in texts(drawn(result, name)))
 
 
+def test_two_sites_get_the_row_for_the_next_site_that_the_caption_names():
+    result = labshift.validate(labs(sites=2), outcome="y", site="lab", score="x1", quiet=True)
+    assert "Next site" in result.document.figures["forest"].caption
+    assert "Next site" in texts(drawn(result, "forest"))
+
+
 def test_a_forest_has_its_numbers(result):
     row = result.sites.query("site == 'odd' and metric == 'auc'").iloc[0]
     assert f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" in texts(

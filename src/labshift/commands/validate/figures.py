@@ -48,7 +48,7 @@ class _SiteRows:
         self.view, everywhere = view, view.sites("auc")
         names = dict.fromkeys([*largest(everywhere, MOST_FOREST_SITES).index, *view.named_sites])
         self.sites = everywhere.loc[list(names)]
-        self.summaries = ["Pooled", "Next site"][: min(len(everywhere) - 1, 2)]
+        self.summaries = ["Pooled", "Next site"] if view.several else []
 
     def series(self, model: str, by_site: pd.DataFrame, overall: pd.Series) -> Series:
         rows = forest_rows(by_site.reindex(self.sites.index), overall)
