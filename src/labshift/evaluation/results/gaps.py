@@ -45,15 +45,14 @@ def _splits(risks: Risks, prevalence: float | None) -> Iterator[tuple]:
     names, splits = [risks.cohort.names[column] for column in gappy], gaps[:, gappy]
     if len(gappy) > 1:
         names, splits = [ANY_MARKER, *names], np.column_stack([splits.any(axis=1), splits])
-    site = risks.cohort.site[risks.scored]
-    of_site, member = _summing(site), np.unique(site, return_inverse=True)[1]
+    of_site, member = _summing(risks.cohort.site[risks.scored])
     mixed = ((of_site @ splits > 0) & (of_site @ ~splits > 0))[member]
     sides = {"missing": mixed & splits, "other": mixed & ~splits}
     counts = np.minimum(*(side.sum(axis=0) for side in sides.values()))
     tried = np.flatnonzero(counts >= FEWEST_IN_GROUP)
     if not len(tried):
         return
-    scores = _scores(risks, splits[:, tried])
+    scores = _scores(risks, splits[:, tried], of_site, member)
     overall = [0] if names[tried[0]] == ANY_MARKER else []
     for place in dict.fromkeys([*overall, int(scores.argmax())]):
         split, p = tried[place], min(1.0, 2 * ndtr(-scores[place]) * len(tried))
@@ -62,29 +61,27 @@ def _splits(risks: Risks, prevalence: float | None) -> Iterator[tuple]:
             yield names[split], kind, int(side[:, split].sum()), *found, p
 
 
-def _scores(risks: Risks, splits: Bools) -> Floats:
+def _scores(risks: Risks, splits: Bools, of_site: sparse.csr_array, member: Ints) -> Floats:
     """For each split, the size of the score test that it predicts the residuals.
 
     Each site has its own level and trend in the risk, since recalibration would mend those.
     """
-    sample, site = risks.sample(), risks.cohort.site[risks.scored]
+    sample = risks.sample()
     weights = sample.weights
-    of_site = _summing(site)
-    member = np.unique(site, return_inverse=True)[1]
 
     def beyond(columns: Floats, known: Floats) -> Floats:
         weighted = weights[:, None] * known
         size = np.maximum(of_site @ (weighted * known), 1e-12)
         return columns - known * ((of_site @ (weighted * columns)) / size)[member]
 
-    level = np.ones((len(site), 1))
+    level = np.ones((len(sample), 1))
     trend = beyond(sample.risk[:, None], level)
     columns = np.column_stack([sample.outcome - sample.risk, splits])
     residual, lacking = np.hsplit(beyond(beyond(columns, level), trend), [1])
     lacking = weights[:, None] * lacking
     influences = lacking * residual
     if sample.patient is not None:
-        influences = _summing(sample.patient) @ influences
+        influences = _summing(sample.patient)[0] @ influences
     # A few rows without an event show no spread, so the risks' own variance is a floor.
     variance = np.maximum(
         (influences**2).sum(axis=0), (sample.risk * (1 - sample.risk)) @ lacking**2
@@ -92,10 +89,10 @@ def _scores(risks: Risks, splits: Bools) -> Floats:
     return np.abs(influences.sum(axis=0)) / np.sqrt(risks.inflation * variance + 1e-12)
 
 
-def _summing(group: Ints) -> sparse.csr_array:
-    """The matrix that sums the rows of each group."""
+def _summing(group: Ints) -> tuple[sparse.csr_array, Ints]:
+    """The matrix that sums the rows of each group, and each row's place among those sums."""
     member = np.unique(group, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(group)), (member, np.arange(len(group)))))
+    return sparse.csr_array((np.ones(len(group)), (member, np.arange(len(group))))), member
 
 
 def _ratio(risks: Risks, members: Bools, prevalence: float | None) -> tuple[float, float, float]:
