@@ -17,7 +17,7 @@ from labshift.predictors.baseline_hazard import BaselineHazard
 from labshift.predictors.bridging.parts import Adaptation, KnownControls
 from labshift.predictors.fingerprint import Fingerprint
 from labshift.predictors.saving import ModelSaving
-from labshift.preprocessing.imputation.regression import ImputationModel
+from labshift.preprocessing.imputation.regression import StoredImputationModel
 from labshift.preprocessing.indicators import Indicators
 from labshift.preprocessing.preparation import Preparation, StepKeys
 from labshift.preprocessing.rescaling import Rescaling, ShareRescaling
@@ -45,7 +45,7 @@ class _Number(Part):
 class NumericMarker(StepKeys, _Number):
     """All its numbers are on the transformed scale, but for `zero_as`, `line` and `tails`."""
 
-    guess: ImputationModel | None = None
+    guess: StoredImputationModel | None = None
 
     @property
     def weights(self) -> list[Weights]:
@@ -61,7 +61,7 @@ class Category(Part):
 class CategoricalMarker(Part):
     name: str
     categories: list[Category]
-    guess: ImputationModel | None = None
+    guess: StoredImputationModel | None = None
 
     @property
     def coding(self) -> Indicators:

@@ -15,7 +15,7 @@ from labshift.predictors.applicability.inputs import Column, ModelInputs, figure
 from labshift.predictors.applicability.profile import SHARES, Contribution, MarkerProfile, Profile
 from labshift.predictors.saved_model import CategoricalMarker, NumericMarker
 from labshift.preprocessing.imputation.regression import ImputationModel
-from labshift.preprocessing.imputation.single import auxiliary_values
+from labshift.preprocessing.imputation.single import from_auxiliaries
 from labshift.preprocessing.terms.expansion import undefined_rows
 from labshift.preprocessing.transform import unlogged
 
@@ -155,9 +155,7 @@ def _restored(inputs: ModelInputs, marker: NumericMarker | CategoricalMarker) ->
     place, filled = inputs.cohort.position[marker.name], inputs.filled
     rows = np.flatnonzero(~filled.gaps[:, place])
     true = filled.shares.get(place, inputs.values[:, [place]])[rows]
-    errors = true - marker.guess.of(
-        auxiliary_values(marker.guess, inputs.adjusted, rows, filled.gaps)
-    )
+    errors = true - from_auxiliaries([marker.guess], 0 * rows, inputs.adjusted, rows, filled.gaps)
     return round(max(1 - float(errors.var(axis=0).sum() / true.var(axis=0).sum()), 0.0), 2)
 
 

@@ -7,7 +7,8 @@ variables' evidence twice, and make risks too extreme. An outcome without cases 
 and gets that plain mean, which is what a linear regression needs.
 """
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -23,6 +24,7 @@ from labshift.preprocessing.imputation.regression import (
     AuxiliaryVariable,
     ImputationModel,
 )
+from labshift.preprocessing.imputation.within import CLASSES, Within
 from labshift.preprocessing.indicators import Indicators
 
 MOST_MARKERS = 300
@@ -31,75 +33,7 @@ MOST_MARKERS = 300
 _MOST_CATEGORIES = 30
 _FEWEST_ROWS = 20
 _ROWS_EACH = 10  # For an auxiliary variable, so far fewer numbers are saved than summarised.
-CLASSES = 3
-"""Controls, cases, and rows that are neither, such as those censored too early to tell."""
-
-_FEWEST_OF_A_CLASS = 5
-
-
-class Within:
-    """Means, variances and correlations of columns with gaps, within each site's classes.
-
-    `columns` has a row for each column. Its entries are sorted by `cell`, which is
-    `CLASSES` × site + class, so that every sum runs over neighbours in memory."""
-
-    def __init__(self, columns: Floats, cell: Ints) -> None:
-        starts = np.flatnonzero(np.diff(cell, prepend=-1))
-        self._sizes = np.diff(starts, append=len(cell))
-        self._classes = np.eye(CLASSES)[cell[starts] % CLASSES]
-        self._gaps = np.isnan(columns)
-        self._centred = centred = columns.copy()
-        centred[self._gaps] = 0
-        self._count = np.tile(self._sizes.astype(np.float64), (len(columns), 1))
-        self._gappy = gappy = self._gaps.any(axis=1)
-        self._count[gappy] -= np.add.reduceat(self._gaps[gappy], starts, axis=1, dtype=np.int64)
-        self._mean = np.add.reduceat(centred, starts, axis=1) / np.maximum(self._count, 1)
-        centred -= self._mean.repeat(self._sizes, axis=1)
-        centred[self._gaps] = 0
-        self._squares = np.einsum("ij,ij->i", centred, centred)
-        # What rounding leaves of a column that is constant in each cell.
-        constant = self._squares <= 1e-24 * (self._count * self._mean**2).sum(axis=1)
-        centred[constant], self._squares[constant] = 0, 0
-
-    def summaries(self) -> Floats:
-        """Each column's centre, and its variance within classes, and within their sites too.
-
-        The centre is between the classes' means; or the plain mean, if a class is a few patients.
-        """
-        count, total = self._count @ self._classes, self._count * self._mean @ self._classes
-        means = total / np.maximum(count, 1)
-        plain = total.sum(axis=1) / np.maximum(count.sum(axis=1), 1)
-        enough = count[:, :2].min(axis=1) >= _FEWEST_OF_A_CLASS
-        apart = self._mean - means @ self._classes.T
-        apart[np.abs(apart) < 1e-12 * np.abs(self._mean)] = 0
-        between = (self._count * apart**2).sum(axis=1)
-        return np.array(
-            [
-                np.where(enough, means[:, :2].mean(axis=1), plain),
-                (self._squares + between) / _freedom(count),
-                self._squares / _freedom(self._count),
-            ]
-        )
-
-    def correlations(self) -> tuple[Floats, Floats]:
-        """Of each pair of columns in the rows that have both, with their degrees of freedom."""
-        centred, gappy = self._centred, self._gappy
-        # The root of the degree of freedom that each value brings.
-        root = np.sqrt(1 - 1 / np.maximum(self._count, 1))
-        freedom = root * self._count @ root.T
-        squares = np.tile(self._squares[:, None], len(centred))
-        if gappy.any():
-            root = root.repeat(self._sizes, axis=1)
-            root[self._gaps] = 0
-            freedom[gappy] = root[gappy] @ root.T
-            freedom[:, gappy] = freedom[gappy].T
-            squares[:, gappy] = centred**2 @ (root[gappy] > 0).T.astype(np.float64)
-        sizes = np.sqrt(squares) * np.sqrt(squares.T)
-        return centred @ centred.T / np.where(sizes > 0, sizes, np.inf), freedom
-
-
-def _freedom(count: Floats) -> Floats:
-    return np.maximum((count - 1).clip(min=0).sum(axis=1), 1)
+_VALUES_IN_CACHE = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,11 +91,21 @@ class ImputationModels:
         return replace(self, training=self.cohort, usable=np.ones(len(self.cohort.names), bool))
 
     def get(self, name: str) -> ImputationModel | None:
-        if name not in self.cohort.position:
-            return None
-        if name not in self._made:
-            self._made[name] = self._learn(name)
-        return self._made[name]
+        return self.of_each([name])[0]
+
+    def of_each(self, names: Sequence[str]) -> list[ImputationModel | None]:
+        """Models of one shape are learned together, since a wide table has hundreds."""
+        by_shape = defaultdict(list)
+        for name in names:
+            if name in self.cohort.position and name not in self._made:
+                self._made[name], own = None, self._columns[name]
+                if self._seen[own[0]] >= _FEWEST_ROWS:
+                    by_shape[len(own), len(self._candidates[name])].append(name)
+        for shape, alike in by_shape.items():
+            step = max(_VALUES_IN_CACHE // (sum(shape) * len(self.cohort)), 1)
+            for first in range(0, len(alike), step):
+                self._made.update(self._learn(alike[first : first + step], shape[0]))
+        return [self._made.get(name) for name in names]
 
     @cached_property
     def _labels(self) -> list[tuple[str, str | None]]:
@@ -196,10 +140,14 @@ class ImputationModels:
             coding = self.codings.get(name)
             blocks.append(coding.matches(marker[order]).T if coding else marker[None, order])
         values = np.concatenate(blocks, out=np.empty((len(self._labels), len(order))))
-        ordered, seen = np.sort(values).T, (~np.isnan(values)).sum(axis=1)
+        ordered, seen = np.sort(values).T, np.count_nonzero(values == values, axis=1)
         tail = np.clip(2.5 / np.maximum(seen - 1, 1), 0.005, 0.5)
         low, high = (sorted_quantile(ordered, share)[:, None] for share in (tail, 1 - tail))
         return np.minimum(np.maximum(values, low, out=values), high, out=values)
+
+    @cached_property
+    def _seen(self) -> Ints:
+        return np.count_nonzero(~np.isnan(self._values), axis=1)
 
     @cached_property
     def _within(self) -> Within:
@@ -211,44 +159,62 @@ class ImputationModels:
         correlations, freedom = self._within.correlations()
         return (np.abs(correlations) * np.sqrt(freedom)).round(9) * (freedom >= _FEWEST_ROWS / 2)
 
-    def _learn(self, name: str) -> ImputationModel | None:
-        own = self._columns[name]
-        rows = np.flatnonzero(~np.isnan(self._values[own[0]]))
-        if len(rows) < _FEWEST_ROWS:
-            return None
-        columns = np.append(own, self._candidates(own, len(rows)))
-        values, width = self._values[columns].take(rows, axis=1), len(own)
-        within = Within(values, self._cells[1][rows])
-        centre, total, spread = self._moments(within.summaries(), rows, columns)
+    @cached_property
+    def _candidates(self) -> dict[str, Ints]:
+        """For each marker, the columns that go with it more than the best unrelated one would."""
+        owns = list(self._columns.values())
+        firsts = np.array([own[0] for own in owns])
+        evidence = np.maximum.reduceat(self._evidence, firsts)
+        evidence[np.arange(len(owns)).repeat([*map(len, owns)]), np.concatenate(owns)] = 0
+        # Of two categories, the first says no more than the second.
+        evidence[:, [own[0] for own in owns if len(own) == 2]] = 0
+        evidence *= evidence > max(np.sqrt(2 * np.log(len(self._labels))), 2.5)
+        room = np.minimum(self._seen[firsts] // _ROWS_EACH, MOST_AUXILIARIES)
+        counts = np.minimum(np.count_nonzero(evidence, axis=1), room)
+        ranked = zip(self._columns, np.argsort(-evidence, kind="stable"), counts, strict=True)
+        return {name: best[:count] for name, best, count in ranked}
+
+    def _learn(self, names: list[str], width: int) -> Iterator[tuple[str, ImputationModel]]:
+        """Each has `width` columns and as many candidates. First axes run over these markers."""
+        columns = np.array([[*self._columns[name], *self._candidates[name]] for name in names])
+        values, rows = self._values[columns], self._seen[columns[:, :1], None]
+        limits = np.c_[np.fmin.reduce(values[:, 0], axis=1), np.fmax.reduce(values[:, 0], axis=1)]
+        values += 0 * values[:, :1]  # Only the rows that have the marker count.
+        within = Within(values, self._cells[1])
+        centre, total, spread = self._moments(within.summaries(), rows[:, 0], columns)
         correlations, freedom = within.correlations()
-        correlations = np.tanh(_coarse(np.arctanh(correlations * (1 - 1e-12)), len(rows)))
-        limits = (values[0].min(), values[0].max()) if width == 1 else (1e-4, 1.0)
-        value = centre[:width] if width == 1 else centre[:width].clip(1e-4)
-        value = value if width == 1 else value / value.sum()
-        usable = (spread > 1e-12 * total) & (freedom.diagonal() >= _FEWEST_ROWS / 2)
-        kept = width + np.flatnonzero(usable[width:])
-        if not len(kept):
-            return ImputationModel(value=value.tolist(), limits=limits)
-        correlations = _consistent(correlations)
-        explained = (correlations[kept, :width] ** 2).max()
-        ridge = max((1 - explained) * len(kept) / freedom.diagonal()[kept].min(), 0.002)
+        correlations = _consistent(np.tanh(_coarse(np.arctanh(correlations * (1 - 1e-12)), rows)))
+        freedom, value = freedom.diagonal(axis1=1, axis2=2), centre[:, :width]
+        if width > 1:
+            value, limits[:] = value.clip(1e-4), (1e-4, 1.0)
+            value /= value.sum(axis=1, keepdims=True)
+        usable = (spread > 1e-12 * total) & (freedom >= _FEWEST_ROWS / 2)
+        usable[:, :width] = False
+        explained = (correlations[:, :, :width] ** 2 * usable[..., None]).max(axis=(1, 2))
+        least = freedom.min(axis=1, where=usable, initial=np.inf)
+        ridge = np.maximum((1 - explained) * usable.sum(axis=1) / least, 0.002)[:, None]
         # What differs between sites is noise in a predictor, as is what few rows cannot tell.
-        sd = np.sqrt(np.maximum(total, spread)[kept] * (1 + ridge))
-        signal = np.sqrt(spread[kept]) / sd
-        among = correlations[np.ix_(kept, kept)] * np.outer(signal, signal)
-        np.fill_diagonal(among, 1)
-        across = correlations[kept, :width] * np.outer(signal, np.sqrt(spread[:width]))
-        labels = (self._labels[column] for column in columns[kept])
-        return ImputationModel(
-            value=value.tolist(),
-            limits=limits,
-            helpers=[
-                AuxiliaryVariable(name=marker, category=category, centre=middle, sd=size)
-                for (marker, category), middle, size in zip(labels, centre[kept], sd, strict=True)
-            ],
-            correlations=among.round(4).tolist(),
-            covariances=across.tolist(),
-        )
+        sd = np.sqrt(np.where(usable, np.maximum(total, spread), 1) * (1 + ridge))
+        signal = (np.sqrt(spread) / sd)[..., None]
+        among = (correlations * (signal * signal.mT)).round(4)
+        among[:, np.eye(columns.shape[1], dtype=bool)] = 1
+        across = correlations[:, :, :width] * (signal * np.sqrt(spread[:, None, :width]))
+        for k, (name, kept) in enumerate(zip(names, usable, strict=True)):
+            parts = zip(
+                columns[k, kept], centre[k, kept].tolist(), sd[k, kept].tolist(), strict=True
+            )
+            model = ImputationModel(
+                value=value[k].tolist(),
+                limits=tuple(limits[k].tolist()),
+                helpers=[self._auxiliary(*part) for part in parts],
+                correlations=among[k, kept][:, kept].tolist(),
+                covariances=across[k, kept].tolist(),
+            )
+            yield name, model
+
+    def _auxiliary(self, column: int, centre: float, sd: float) -> AuxiliaryVariable:
+        name, category = self._labels[column]
+        return AuxiliaryVariable(name=name, category=category, centre=centre, sd=sd)
 
     @cached_property
     def _overall(self) -> Floats:
@@ -263,31 +229,17 @@ class ImputationModels:
         overall = self._overall[:, columns]
         known = (here[1:] > 0) & (overall[1:] > 0)
         ratios = np.divide(here[1:], overall[1:], out=np.ones(known.shape), where=known)
-        variances = known * overall[1:] * np.exp(_coarse(np.log(ratios), len(rows)))
+        variances = known * overall[1:] * np.exp(_coarse(np.log(ratios), rows))
         sd = np.sqrt(overall[1])
-        moves = _coarse((here[0] - overall[0]) / np.where(sd > 0, sd, np.inf), len(rows))
-        return np.vstack([overall[0] + sd * moves, variances])
-
-    def _candidates(self, own: Ints, rows: int) -> Ints:
-        """The columns that go with the marker more than the best of unrelated ones would."""
-        evidence = self._evidence[own].max(axis=0)
-        evidence[own] = 0
-        evidence[self._mirrors] = 0
-        best = np.argsort(-evidence, kind="stable")[: min(MOST_AUXILIARIES, rows // _ROWS_EACH)]
-        return best[evidence[best] > max(np.sqrt(2 * np.log(len(evidence))), 2.5)]
-
-    @cached_property
-    def _mirrors(self) -> Ints:
-        """Of two categories, the first says no more than the second."""
-        pairs = [name for name, own in self._columns.items() if len(own) == 2]
-        return np.array([self._columns[name][0] for name in pairs], np.int64)
+        moves = _coarse((here[0] - overall[0]) / np.where(sd > 0, sd, np.inf), rows)
+        return np.array([overall[0] + sd * moves, *variances])
 
 
-def _coarse(values: Floats, rows: int) -> Floats:
+def _coarse(values: Floats, rows: Ints) -> Floats:
     return np.round(values * np.sqrt(rows)) / np.sqrt(rows)
 
 
 def _consistent(correlations: Floats) -> Floats:
     """Correlations from different rows may contradict each other. Add noise until they do not."""
-    excess = max(-np.linalg.eigvalsh(correlations)[0], 0.0)
+    excess = np.maximum(-np.linalg.eigvalsh(correlations)[:, :1, None], 0)
     return correlations / (1 + 2 * excess)

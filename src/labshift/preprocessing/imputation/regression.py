@@ -1,11 +1,12 @@
 """A regression of one marker on a few others, which works with any of them missing."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field
 
-from labshift.core.arrays import Bools, Floats
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.stored import Part
 
 MOST_AUXILIARIES = 12
@@ -40,31 +41,48 @@ class ImputationModel(Part):
     correlations: list[list[float]] = Field(default=[])
     covariances: list[list[float]] = Field(default=[])
 
-    @model_validator(mode="after")
-    def _can_be_solved(self) -> Self:
-        size = len(self.helpers)
-        shapes = np.shape(self.correlations), np.shape(self.covariances)
-        if size and shapes != ((size, size), (size, len(self.value))):
-            raise ValueError("its helpers do not fit together")
-        if size:
-            np.linalg.cholesky(self.correlations)
-        return self
-
     def weights(self, patterns: Bools) -> Floats:
         """For each set of auxiliary variables that are present, the change per SD of each."""
-        both = patterns[:, :, None] & patterns[:, None, :]
-        system = np.where(both, self.correlations, np.eye(len(self.helpers)))
-        return np.linalg.solve(system, patterns[:, :, None] * np.array(self.covariances))
+        return _weights(np.array(self.correlations), np.array(self.covariances), patterns)
 
-    def of(self, values: Floats) -> Floats:
-        """A row for each row of the auxiliary variables, from that row alone."""
-        if not self.helpers:
-            return np.tile(self.value, (len(values), 1))
-        centre, sd = np.transpose([(part.centre, part.sd) for part in self.helpers])
-        present = ~np.isnan(values)
-        away = np.where(present, (values - centre) / sd, 0).clip(-_FURTHEST, _FURTHEST)
-        keys = present @ (1 << np.arange(len(centre)))
-        _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-        moves = (away[:, :, None] * self.weights(present[first])[pattern]).sum(axis=1)
-        imputed = (self.value + moves).clip(*self.limits)
-        return imputed if len(self.value) == 1 else imputed / imputed.sum(axis=1, keepdims=True)
+
+def _solvable(model: ImputationModel) -> ImputationModel:
+    size = len(model.helpers)
+    shapes = np.shape(model.correlations), np.shape(model.covariances)
+    if size and shapes != ((size, size), (size, len(model.value))):
+        raise ValueError("its helpers do not fit together")
+    if size:
+        np.linalg.cholesky(model.correlations)
+    return model
+
+
+StoredImputationModel = Annotated[ImputationModel, AfterValidator(_solvable)]
+"""One that comes from a file, and so must be checked."""
+
+
+def imputed(models: Sequence[ImputationModel], which: Ints, values: Floats) -> Floats:
+    """A row for each row of the auxiliary variables, from that row alone and the model `which`.
+
+    The models have one shape, so that hundreds are worked at once.
+    """
+    found = np.array([model.value for model in models])[which]
+    if not (size := len(models[0].helpers)):
+        return found
+    scales = [[(part.centre, part.sd) for part in model.helpers] for model in models]
+    centre, sd = np.array(scales).transpose(2, 0, 1).take(which, axis=1)
+    present = ~np.isnan(values)
+    away = np.where(present, (values - centre) / sd, 0).clip(-_FURTHEST, _FURTHEST)
+    keys = (which << size) + present @ (1 << np.arange(size))
+    _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
+    correlations = np.array([model.correlations for model in models])[which[first]]
+    covariances = np.array([model.covariances for model in models])[which[first]]
+    weights = _weights(correlations, covariances, present[first])
+    low, high = np.array([model.limits for model in models]).T[:, which, None]
+    found = (found + (away[:, :, None] * weights[pattern]).sum(axis=1)).clip(low, high)
+    return found if found.shape[1] == 1 else found / found.sum(axis=1, keepdims=True)
+
+
+def _weights(correlations: Floats, covariances: Floats, patterns: Bools) -> Floats:
+    both = patterns[:, :, None] & patterns[:, None, :]
+    system = np.where(both, correlations, np.eye(patterns.shape[1]))
+    return np.asarray(np.linalg.solve(system, patterns[:, :, None] * covariances), np.float64)

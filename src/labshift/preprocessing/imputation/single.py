@@ -1,6 +1,7 @@
 """Single imputation: what stands in for a missing value."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -12,13 +13,15 @@ from labshift.core.arrays import Bools, Floats, Ints, by_columns, read_only
 from labshift.core.cohort import Cohort
 from labshift.preprocessing.facts import enough_values
 from labshift.preprocessing.imputation.auxiliary import ImputationModels
-from labshift.preprocessing.imputation.regression import ImputationModel
+from labshift.preprocessing.imputation.regression import AuxiliaryVariable, ImputationModel, imputed
 from labshift.preprocessing.indicators import Indicators
 from labshift.preprocessing.step import Preprocessing, Saved, each
 from labshift.stats.estimate import column_quantiles
 
 if TYPE_CHECKING:
     from labshift.estimators.kernels.moments import Extent
+
+_GAPS_AT_ONCE = 20_000  # Each may need a matrix of its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,32 +110,41 @@ class SingleImputation:
         gaps = np.flatnonzero(missing.any(axis=0) & self.varies).tolist()
         if not gaps and not len(held):
             return Filled(replace(cohort, markers=read_only(cohort.markers)), shares, missing)
-        markers = cohort.markers.copy()
+        models = self._models(gaps) if cohort.matched is None else {}
+        plain = np.array([j for j in gaps if j not in models and j not in shares], np.int64)
+        fill = np.full(len(self.names), np.nan)
+        fill[plain] = self.fill[plain]
+        markers = np.where(missing, fill, cohort.markers)
+        markers[:, list(shares)] = cohort.markers[:, list(shares)]
         markers[:, held] = self.fill[held]
         if cohort.matched is not None:
             for column in gaps:
-                values, gap = shares.get(column, markers[:, column, None]), missing[:, column]
-                usual = self.categories[column].shares if column in shares else self.fill[column]
+                values, gap = (
+                    shares.get(column, cohort.markers[:, column, None]),
+                    missing[:, column],
+                )
+                usual = self.categories[column].shares if column in shares else fill[column]
                 means = pd.DataFrame(values).groupby(cohort.matched).transform("mean").to_numpy()
-                values[gap] = np.where(np.isnan(means), usual, means)[gap]
+                means = np.where(np.isnan(means), usual, means)
+                shares.get(column, markers[:, column, None])[gap] = means[gap]
             return Filled(replace(cohort, markers=markers), shares, missing)
-        models = {column: self.models.get(self.names[column]) for column in gaps}
-        plain = np.array([j for j in gaps if models[j] is None and j not in shares], np.int64)
-        fill = np.full(len(self.names), np.nan)
-        fill[plain] = self.fill[plain]
-        np.copyto(markers, fill, where=missing & ~np.isnan(fill))
-        for column, model in models.items():
-            if model is None:
-                if column in shares:
-                    shares[column][missing[:, column]] = self.categories[column].shares
-                continue
-            rows = np.flatnonzero(missing[:, column])
-            imputed = model.of(auxiliary_values(model, cohort, rows, missing))
-            if column in shares:
-                shares[column][rows] = imputed
+        for column in shares.keys() & gaps - models.keys():
+            shares[column][missing[:, column]] = self.categories[column].shares
+        for columns in self._batches(models, missing):
+            which, rows = np.nonzero(missing[:, columns].T)
+            found = from_auxiliaries([models[j] for j in columns], which, cohort, rows, missing)
+            if columns[0] in shares:
+                shares[columns[0]][rows] = found
             else:
-                markers[rows, column] = imputed[:, 0]
+                markers[rows, np.array(columns)[which]] = found[:, 0]
         return Filled(replace(cohort, markers=markers), shares, missing)
+
+    def _models(self, columns: list[int]) -> dict[int, ImputationModel]:
+        names, known = [self.names[column] for column in columns], self.models
+        found = (
+            known.of_each(names) if isinstance(known, ImputationModels) else map(known.get, names)
+        )
+        return {j: model for j, model in zip(columns, found, strict=True) if model is not None}
 
     def saved(self, column: int) -> dict[str, Any]:
         """A marker that training could not learn from may have had only one patient's value."""
@@ -140,19 +152,36 @@ class SingleImputation:
 
     def auxiliaries_of(self, used: Bools) -> Bools:
         """The markers from which these are filled."""
-        models = (self.models.get(self.names[column]) for column in np.flatnonzero(used))
-        names = {part.name for model in models if model for part in model.helpers}
+        models = self._models(np.flatnonzero(used).tolist()).values()
+        names = {part.name for model in models for part in model.helpers}
         return np.array([name in names for name in self.names])
 
+    def _batches(
+        self, models: Mapping[int, ImputationModel], missing: Bools
+    ) -> Iterable[list[int]]:
+        """The markers that are filled together: numeric ones whose models have one shape."""
+        batches, gaps = defaultdict(list), missing[:, list(models)].sum(axis=0).cumsum()
+        for (column, model), part in zip(models.items(), gaps // _GAPS_AT_ONCE, strict=True):
+            alone = column if column in self.categories else None
+            batches[alone, len(model.helpers), part].append(column)
+        return batches.values()
 
-def auxiliary_values(model: ImputationModel, cohort: Cohort, rows: Ints, missing: Bools) -> Floats:
-    position = cohort.position
-    block = np.ix_(rows, np.array([position[part.name] for part in model.helpers], np.int64))
+
+def from_auxiliaries(
+    models: Sequence[ImputationModel], which: Ints, cohort: Cohort, rows: Ints, missing: Bools
+) -> Floats:
+    """What each of these rows is given by its model, of several that have one shape."""
+    parts, position = [model.helpers for model in models], cohort.position
+    columns = np.array([[position[part.name] for part in own] for own in parts], np.int64)
+    block = rows[:, None], columns[which]
     values = cohort.markers[block]
-    for place, part in enumerate(model.helpers):
-        if part.category is not None:
-            values[:, place] = values[:, place] == cohort.levels[part.name].index(part.category)
-    return np.where(missing[block], np.nan, values)
+    codes = np.array([[_code(part, cohort) for part in own] for own in parts])[which]
+    values = np.where(codes < 0, values, values == codes)
+    return imputed(models, which, np.where(missing[block], np.nan, values))
+
+
+def _code(part: AuxiliaryVariable, cohort: Cohort) -> int:
+    return -1 if part.category is None else cohort.levels[part.name].index(part.category)
 
 
 def _medians(markers: Floats, weight: Floats | None) -> Floats:
