@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import labshift
-from labshift.estimators.network_training import entry_order
+from labshift.estimators.network_training import entry_orders
 from labshift.estimators.shifts import estimate_shifts
 from labshift.models import Blend, CoxBlend, Lasso, Network, RobustCoxLasso, RobustLasso
 from labshift.training.registry import make_model
@@ -159,6 +159,6 @@ def test_rows_without_weight_play_no_part_in_screening():
     X, y, _ = draw(np.random.default_rng(0), 1, 100, width=200)
     weights = 1.0 * (np.arange(100) < 60)
     assert (
-        entry_order(X, y, weights, 8).tolist()
-        == entry_order(X[:60], y[:60], weights[:60], 8).tolist()
+        entry_orders(X, y, weights[None], 8)[0].tolist()
+        == entry_orders(X[:60], y[:60], weights[None, :60], 8)[0].tolist()
     )

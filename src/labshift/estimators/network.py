@@ -24,7 +24,7 @@ from labshift.estimators.network_training import (
     Inputs,
     Method,
     Shape,
-    entry_order,
+    entry_orders,
     forward,
     kernel_rows,
     layers_of,
@@ -161,8 +161,8 @@ class Network(BinaryClassifier):
     ) -> tuple[float, Ints, Shape]:
         """The least held-out error with few columns, and those columns and that shape."""
         method, tried = self.checked_method(), []
-        ranked = entry_order(X, y, counts, _KEPT[-1])
-        by_fold = [entry_order(X, y, counts * rows, _KEPT[-1]) for rows, _ in splits]
+        weights = np.array([counts, *(counts * rows for rows, _ in splits)])
+        ranked, *by_fold = entry_orders(X, y, weights, _KEPT[-1])
         for count in _KEPT:
             shapes = self.candidates(prepare(X[None][..., ranked[:count]], method).values, y)
             inputs = [prepare(X[None][..., order[:count]], method) for order in by_fold]

@@ -1,6 +1,7 @@
 """Train networks of a given shape, on inputs screened and prepared for the optimiser."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,17 +40,19 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """A batch's markers as the optimiser sees them: (X − centre) / scale @ axes."""
+    """A batch's markers as the optimiser sees them: (X − centre) / scale, on any `axes`.
+
+    Those are a product of matrices, which for a wide table is never worked out.
+    """
 
     values: Floats  # (sets, rows, inputs)
     centre: Floats
     scale: Floats
-    axes: Floats | None = None
+    axes: tuple[Floats, ...] = ()
 
     def original(self, layer: Floats) -> Floats:
         """First-layer weights, shaped (sets, units, 1 + inputs), for the markers as given."""
-        coefs = layer[..., 1:] if self.axes is None else layer[..., 1:] @ self.axes.T
-        coefs = coefs / self.scale[:, None]
+        coefs = reduce(np.matmul, self.axes, layer[..., 1:]) / self.scale[:, None]
         biases = layer[..., 0] - (coefs * self.centre[:, None]).sum(axis=-1)
         return np.concatenate([biases[..., None], coefs], axis=-1)
 
@@ -60,19 +63,19 @@ def prepare(X: Floats, method: Method) -> Inputs:
     centre, scale = np.zeros(X.shape[::2]), np.ones(X.shape[::2])
     if method.standardise or not method.rprop:
         centre = X.mean(axis=1)
-        if method.standardise:
-            scale = X.std(axis=1)
-            scale[scale <= 1e-12 * np.abs(centre)] = np.inf
         X = X - centre[:, None]
+        if method.standardise:
+            scale = np.sqrt(np.einsum("rij,rij->rj", X, X) / X.shape[1])
+            scale[scale <= 1e-12 * np.abs(centre)] = np.inf
         X /= scale[:, None]
     if method.rprop:
         return Inputs(X, centre, scale)
-    axes = _principal_axes(X[0])
-    return Inputs((X[0] @ axes)[None], centre, scale, axes)
+    scores, axes = _principal_axes(X[0])
+    return Inputs(scores[None], centre, scale, axes)
 
 
-def _principal_axes(Z: Floats) -> Floats:
-    """Orthonormal directions that span the rows and leave the inputs uncorrelated.
+def _principal_axes(Z: Floats) -> tuple[Floats, tuple[Floats, ...]]:
+    """The rows on orthonormal axes that span them and leave the inputs uncorrelated; and the axes.
 
     Weight decay ignores rotation, so the best network is the same on these. There are never more
     of them than rows, and each weight's curvature becomes easy to guess.
@@ -80,9 +83,11 @@ def _principal_axes(Z: Floats) -> Floats:
     wide = Z.shape[1] > Z.shape[0]
     squares, vectors = np.linalg.eigh(Z @ Z.T if wide else Z.T @ Z)
     kept = np.flatnonzero(squares > 1e-13 * squares[-1])[::-1]
-    axes = Z.T @ (vectors[:, kept] / np.sqrt(squares[kept])) if wide else vectors[:, kept]
+    vectors, sizes = vectors[:, kept], np.sqrt(squares[kept])
+    scores = vectors * sizes if wide else Z @ vectors
     # An eigenvector's sign is arbitrary. Settle it by the rows, which column order cannot change.
-    return axes * np.where(uniform_draws(0, len(Z), WEIGHT_STREAM)[0] @ Z @ axes < 0, -1, 1)
+    signs = np.where(uniform_draws(0, len(Z), WEIGHT_STREAM)[0] @ scores < 0, -1, 1)
+    return scores * signs, ((vectors * signs / sizes).T, Z) if wide else ((vectors * signs).T,)
 
 
 def kernel_rows(values: Floats, y: Floats, method: Method, counts: ArrayLike = 1.0) -> NDArray:
@@ -157,21 +162,33 @@ def forward(signal: Floats, coefs: list[Floats], intercepts: list[Floats]) -> Fl
     return signal @ coefs[-1][:, 0] + intercepts[-1][0]
 
 
-def entry_order(X: Floats, y: Floats, weights: Floats, count: int) -> Ints:
-    """The first columns that forward stagewise regression takes up, much as a lasso would.
+def entry_orders(X: Floats, y: Floats, weights: Floats, count: int) -> list[Ints]:
+    """For each row of weights, the first columns that forward stagewise regression takes up.
 
     Unlike a ranking by correlation, it skips a near copy, and finds a column that cancels noise.
     """
-    shares = weights / (weights.sum() or 1.0)
-    columns = (X - shares @ X) * np.sqrt(shares)[:, None]
-    sizes = np.linalg.norm(columns, axis=0)
-    columns /= np.where(sizes > 1e-12 * np.abs(X).max(axis=0), sizes, np.inf)
-    links = y * np.sqrt(shares) @ columns
-    overlaps: dict[int, Floats] = {}
+    centred = X - X.mean(axis=0)
+    ranges = np.ptp(centred, axis=0)
+    centred /= np.where(ranges > 1e-12 * np.abs(X[0]), ranges, np.inf)
+    shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    means, squares = shares @ centred, shares @ centred**2
+    variances = squares - means**2
+    scales = np.where(variances > 1e-12 * squares, variances, np.inf) ** -0.5
+    single = centred.astype(np.float32)  # Each column that enters costs a pass over the table.
+    return [_stagewise(single, y, *fit, count) for fit in zip(shares, scales, strict=True)]
+
+
+def _stagewise(X: NDArray, y: Floats, shares: Floats, scales: Floats, count: int) -> Ints:
+    def covariances(target: Floats) -> NDArray:
+        """With each column, in its SDs."""
+        return ((target - shares @ target) * shares).astype(X.dtype) @ X * scales.astype(X.dtype)
+
+    links = covariances(y)
+    overlaps: dict[int, NDArray] = {}
     for _ in range(count * _STEPS_A_COLUMN):
         best = int(np.abs(links).argmax())
         if best not in overlaps:
-            overlaps[best] = columns[:, best] @ columns
+            overlaps[best] = covariances(X[:, best] * scales[best])
             if len(overlaps) == count:
                 break
         links -= _STEP * links[best] * overlaps[best]
