@@ -128,8 +128,11 @@ class Loss(ABC):
 
     def fits(self, X: Floats, tuned: Tuned) -> Floats:
         """The tuned coefficients, and each fold's at the same lambda."""
-        steps = np.unique(np.linspace(0, tuned.chosen, _WARM_STEPS).round().astype(int))
-        folds = self._last(X, tuned.penalty, tuned.path.lambdas[steps], self.splits[0])
+        if tuned.path.folds:
+            folds = tuned.path.folds(tuned.chosen)
+        else:
+            steps = np.unique(np.linspace(0, tuned.chosen, _WARM_STEPS).round().astype(int))
+            folds = self._last(X, tuned.penalty, tuned.path.lambdas[steps], self.splits[0])
         return np.concatenate([tuned.coef[None], folds])
 
     def held_out(self, X: Floats, fits: Floats) -> Floats:

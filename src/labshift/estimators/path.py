@@ -1,6 +1,8 @@
 """The path of penalised logistic fits, as glmnet defines it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -30,12 +32,16 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Path:
-    """One fit for each lambda, from the largest down, on the columns' original scale."""
+    """One fit for each lambda, from the largest down, on the columns' original scale.
+
+    `folds` gives each fold's coefficients at a place, if the solver could keep them in little room.
+    """
 
     lambdas: Floats
     coefs: Floats
     intercepts: Floats
     converged: bool
+    folds: Callable[[int], Floats] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -45,14 +51,17 @@ class Solved:
     paths: Paths
     centre: Floats
     scale: Floats
+    kept: rotated.Fits
 
     def path(self, r: int) -> Path:
         """The whole path of one data set."""
         length = self.paths.length[r]
         coefs, intercepts = _unscale(self.paths.coefs[r, :length], self.centre[r], self.scale[r])
-        return Path(
-            self.paths.lambdas[r, :length], coefs, intercepts, bool(self.paths.converged[r])
-        )
+        found = self.paths.lambdas[r, :length], coefs, intercepts, bool(self.paths.converged[r])
+        return Path(*found, folds=partial(self._folds, r) if self.kept else None)
+
+    def _folds(self, r: int, place: int) -> Floats:
+        return np.array([fit.coefs(place)[1:] for fit in self.kept[r][1:]]) / self.scale[r]
 
     def at(self, places: Ints) -> tuple[Floats, Floats]:
         """Each data set's coefficients and intercept at one place on its path."""
@@ -90,9 +99,8 @@ def solve_paths(
     has a mean of about 1, and is that of each row in every data set.
     """
     design, centre, scale = design_of(X, y, splits, penalty, _precision(tol, y.shape[1]), weight)
-    return Solved(
-        _solved(design._replace(stop_early=bool(stop_early)), lambdas, tol), centre, scale
-    )
+    paths, kept = _solved(design._replace(stop_early=bool(stop_early)), lambdas, tol)
+    return Solved(paths, centre, scale, kept)
 
 
 def last_of_each(
@@ -105,13 +113,10 @@ def last_of_each(
     weight: Floats,
 ) -> Floats:
     """For each mask of training rows, the coefficients at the last lambda. They share a design."""
-    splits, fits = (train[None], np.zeros_like(train)[None]), []
+    splits = train[None], np.zeros_like(train)[None]
     design, _, scale = design_of(X[None], y[None], splits, penalty, _precision(tol, len(y)), weight)
-    for fit in range(1, 1 + len(train)):
-        own = {name: getattr(design, name)[:, [fit]] for name in ("sd", "train", "held_out")}
-        paths = _solved(design._replace(**own), lambdas, tol)
-        fits.append(paths.coefs[0, paths.length[0] - 1, 1:] / scale[0])
-    return np.array(fits)
+    folds = {name: getattr(design, name)[:, 1:] for name in ("sd", "train", "held_out")}
+    return _solved(design._replace(**folds), lambdas, tol)[0].last[0, :, 1:] / scale[0]
 
 
 def _precision(tol: float, rows: int) -> DTypeLike:
@@ -119,7 +124,7 @@ def _precision(tol: float, rows: int) -> DTypeLike:
     return np.float32 if tol >= 1e-8 and rows <= 200_000 else np.float64
 
 
-def _solved(design: Design, lambdas: ArrayLike | None, tol: float) -> Paths:
+def _solved(design: Design, lambdas: ArrayLike | None, tol: float) -> tuple[Paths, rotated.Fits]:
     design = design._replace(tol=max(float(tol), 1e-16), own_grid=lambdas is None)
     (sets, _, n), p, dtype = design.train.shape, len(design.factor) - 1, design.columns.dtype
     grid = grid_of(lambdas, n, p)
@@ -127,6 +132,7 @@ def _solved(design: Design, lambdas: ArrayLike | None, tol: float) -> Paths:
         lambdas=np.tile(grid, (sets, 1)),
         length=np.full(sets, len(grid), np.int64),
         coefs=np.zeros((sets, len(grid), p + 1), dtype),
+        last=np.zeros((sets, design.train.shape[1], p + 1), dtype),
         deviance=np.zeros((sets, design.train.shape[1], len(grid))),
         converged=np.ones(sets, np.bool_),
     )
@@ -134,10 +140,10 @@ def _solved(design: Design, lambdas: ArrayLike | None, tol: float) -> Paths:
     if p <= NARROW_COLUMNS and design.train.shape[1] > 2:
         narrow.solve(design, paths)
     elif rotated.suits(design):
-        rotated.solve(design, paths)
+        return paths, rotated.solve(design, paths)
     else:
         wide.solve(design, paths)
-    return paths
+    return paths, []
 
 
 def grid_of(lambdas: ArrayLike | None, n: int, p: int) -> Floats:

@@ -58,7 +58,10 @@ class LabVariance:
 
 @dataclass(frozen=True, eq=False)
 class _Sums:
-    """Per site and marker: rows, mean outcome and mean. Per marker: within-site products."""
+    """Per site and marker: rows, mean outcome and mean. Per marker: within-site products.
+
+    Without gaps, what the markers' values play no part in has one column for them all.
+    """
 
     rows: Floats
     share: Floats
@@ -67,6 +70,9 @@ class _Sums:
     xy: Floats
     yy: Floats
 
+    def for_each_marker(self) -> list[Floats]:
+        return [np.broadcast_to(v, (*v.shape[:-1], len(self.xx))) for v in vars(self).values()]
+
 
 def lab_variance(markers: Floats, outcome: Ints | Floats, site: Ints) -> LabVariance:
     """Estimate τ² for each column. NaN is missing, and `site` holds codes from 0."""
@@ -74,7 +80,7 @@ def lab_variance(markers: Floats, outcome: Ints | Floats, site: Ints) -> LabVari
         _sums(markers[:, start : start + _BLOCK], outcome, site)
         for start in range(0, max(markers.shape[1], 1), _BLOCK)
     ]
-    parts = zip(*(vars(block).values() for block in blocks), strict=True)
+    parts = zip(*(block.for_each_marker() for block in blocks), strict=True)
     sums = _Sums(*(np.concatenate(part, axis=-1) for part in parts))
     effect = _ratio(sums.xy, sums.yy)
     sites = (sums.rows > 0).sum(axis=0)
@@ -103,6 +109,7 @@ def _sums(markers: Floats, outcome: Ints | Floats, site: Ints) -> _Sums:
     size = len(site)
     member = sparse.csr_array((np.ones(size), (site, np.arange(size))))
     seen = ~np.isnan(markers)
+    seen = seen[:, :1] if seen.all() else seen
     # Measuring from a value that occurs keeps a constant marker exactly constant.
     origin = markers[seen.argmax(axis=0), np.arange(markers.shape[1])]
     values = np.where(seen, markers - origin, 0.0)
@@ -118,37 +125,42 @@ def _sums(markers: Floats, outcome: Ints | Floats, site: Ints) -> _Sums:
     return _Sums(rows, share, mean, xx, outcome @ centred, yy)
 
 
-def _fit(sums: _Sums, tau2: Floats) -> tuple[Floats, Floats, Floats]:
-    """Least squares at τ² shaped (..., 1, markers): site weights, residuals, log likelihood."""
+def _fit(sums: _Sums, tau2: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Least squares at τ² shaped (..., 1, markers): site weights, intercept, effect, deviance."""
     inflation = 1 + sums.rows * tau2
     weight = sums.rows / inflation
-    total = weight.sum(axis=-2, keepdims=True)
-    x = sums.mean - _ratio((weight * sums.mean).sum(axis=-2, keepdims=True), total)
-    y = sums.share - _ratio((weight * sums.share).sum(axis=-2, keepdims=True), total)
-    yy = sums.yy + (weight * y * y).sum(axis=-2)
-    xy = sums.xy + (weight * x * y).sum(axis=-2)
+    total = weight.sum(axis=-2)
+    x, y = (_ratio(_over_sites(weight, each), total) for each in (sums.mean, sums.share))
+    apart = sums.share - y[..., None, :]
+    yy = sums.yy + (weight * apart**2).sum(axis=-2)
+    xy = sums.xy + _over_sites(weight * apart, sums.mean)
     effect = _ratio(xy, yy)
-    squares = sums.xx + (weight * x * x).sum(axis=-2) - effect * xy
-    information = total[..., 0, :] * np.where(yy > 0, yy, 1)
+    squares = sums.xx + _over_sites(weight, sums.mean**2) - total * x**2 - effect * xy
     freedom = sums.rows.sum(axis=0) - 1 - (yy > 0)
     deviance = (
         np.log(inflation).sum(axis=-2)
-        + np.log(np.maximum(information, 1e-300))
+        + np.log(np.maximum(total * np.where(yy > 0, yy, 1), 1e-300))
         + freedom * np.log(np.maximum(squares, 1e-300))
     )
-    return weight, x - effect[..., None, :] * y, -deviance / 2
+    return weight, x - effect * y, effect, deviance
+
+
+def _over_sites(weight: Floats, values: Floats) -> Floats:
+    """Weighted sums, which are one product of matrices where the markers share their weights."""
+    return weight[..., 0] @ values if weight.shape[-1] == 1 else (weight * values).sum(axis=-2)
 
 
 def _log_likelihood(sums: _Sums) -> Floats:
     """Markers by grid points."""
-    pieces = min(len(_LOG_GRID), 1 + sums.rows.size * len(_LOG_GRID) // 50_000)
+    size = max(sums.rows.size, len(sums.xx))
+    pieces = min(len(_LOG_GRID), 1 + size * len(_LOG_GRID) // 50_000)
     grid = np.array_split(np.exp(_LOG_GRID)[:, None, None], pieces)
-    return np.vstack([_fit(sums, part)[2] for part in grid]).T
+    return np.vstack([_fit(sums, part)[-1] for part in grid]).T / -2
 
 
 def _offsets(sums: _Sums, tau2: Floats) -> Floats:
-    weight, residual, _ = _fit(sums, tau2)
-    return weight * tau2 * residual
+    weight, intercept, effect, _ = _fit(sums, tau2)
+    return weight * tau2 * (sums.mean - intercept - effect * sums.share)
 
 
 @cache

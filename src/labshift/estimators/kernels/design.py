@@ -48,6 +48,7 @@ class Paths(NamedTuple):
     lambdas: Floats  # (sets, lambdas)
     length: Ints  # (sets,): how many lambdas were fitted
     coefs: NDArray  # (sets, lambdas, columns): of the first fit, on the design's scale
+    last: NDArray  # (sets, fits, columns): the same of every fit, at the last lambda
     deviance: Floats  # (sets, fits, lambdas): summed over the held-out rows
     converged: Bools  # (sets,)
 

@@ -60,6 +60,8 @@ def _solve_batch(
             for k in range(min(len(trail), fits - first)):
                 held_out, deviance = design.held_out[r, first + k], paths.deviance[r, first + k]
                 _score(s, trail[k], held_out, design.weight, deviance[: paths.length[r]], picked)
+                for j in range(s.columns):
+                    paths.last[r, first + k, j] = trail[k, j, paths.length[r] - 1]
 
 
 @inlined

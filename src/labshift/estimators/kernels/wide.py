@@ -114,6 +114,10 @@ def _solve_batch(design: Design, paths: Paths, work: Work) -> None:
                 if own_grid and (turned or path_ends(k, explained, before, design.l1_ratio)):
                     paths.length[r] = k + 1
                     break
+            for at in range(count):
+                for slot in range(work.lanes[at].size):
+                    kept = work.slots[at, slot]
+                    paths.last[r, first + at, kept.column] = kept.beta
 
 
 @inlined
