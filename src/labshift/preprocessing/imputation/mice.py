@@ -1,7 +1,7 @@
 """Multiple imputation of training rows, by chained equations. New rows never come here.
 
 Each marker is regressed on the others, the sites and the outcome, and a gap then borrows from a
-row whose prediction is near its own. Every draw weights the patients by a Bayesian bootstrap, so
+row whose prediction is near its own. Every cycle weights the patients by a Bayesian bootstrap, so
 the imputations differ by all that the data leave in doubt.
 """
 
@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy
 from numpy.random import Generator
 
 from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS, ImputationModels
+from labshift.preprocessing.imputation.donors import donors
+from labshift.preprocessing.imputation.normal_equations import NormalEquations, Rows
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.step import HEAPED
 from labshift.preprocessing.terms.asked import factors
@@ -24,8 +24,6 @@ from labshift.preprocessing.terms.asked import factors
 BURN_IN, CYCLES_APART = 10, 3
 _DONORS_OF_VALUES, _DONORS_OF_RESIDUALS = 10, 40
 _ROWS_A_PREDICTOR, _MOST_PREDICTORS = 4, 150
-_RIDGE = 0.01  # in rows, so it only settles what the data cannot
-_SITE_RIDGE = 2.0  # A site with few values of the marker, or none, is taken to be like the rest.
 _MATCHED_CATEGORIES = 8
 
 
@@ -76,7 +74,7 @@ class _Target(NamedTuple):
     Attributes:
         design: The rows of the chain's `predictors` that it is regressed on, and then its own.
         width: How many of those are its own.
-        partners: Those of the markers with which it interacts.
+        gaps: The rows that lack it.
         pools: Pairs of the rows that may give a value, and the gaps that take one from them.
         donors: How many of the nearest givers a gap chooses among.
         as_seen: Whether it only takes values that were seen, as a category or a heaped marker does.
@@ -85,7 +83,7 @@ class _Target(NamedTuple):
 
     design: Ints
     width: int
-    partners: Ints
+    gaps: Rows
     pools: list[tuple[Ints, Ints]]
     donors: int
     as_seen: bool
@@ -95,7 +93,11 @@ class _Target(NamedTuple):
 class _Chain:
     """The cohort as last completed, with its rows in the order of their sites.
 
-    `predictors` has a row for each standardised column, and `owners` the markers behind it.
+    `predictors` has a row for each standardised column: the markers', the terms', the outcome's
+    and a constant. `owners` gives the markers behind the first two. Then come those that interact
+    with a marker, times the outcome, since what one says of the other differs with the outcome. In
+    matched sets, each row so far is repeated as the mean of the set's other members, as in Seaman
+    and Keogh (2015).
     """
 
     def __init__(
@@ -112,28 +114,63 @@ class _Chain:
         for column, gap in self.gaps.items():
             self.cohort.markers[gap, column] = rng.choice(cohort.markers[~gap, column], gap.sum())
         self.patient = np.unique(cohort.patients, return_inverse=True)[1]
-        _, self.starts, self.site = np.unique(cohort.site, return_index=True, return_inverse=True)
+        self.site = np.unique(cohort.site, return_inverse=True)[1]
         terms, blocks = preparation.expansion.terms, [*map(self._block, columns), *self._terms()]
         owners = [{j} for j in columns] + [{*map(cohort.names.index, t.markers)} for t in terms]
         self.owners = [own for own, block in zip(owners, blocks, strict=True) for _ in block.T]
         ends = np.cumsum([0, *(block.shape[1] for block in blocks)])
-        self.places = {j: np.arange(ends[k], ends[k + 1]) for k, j in enumerate(columns)}
+        self.places = {j: slice(ends[k], ends[k + 1]) for k, j in enumerate(columns)}
         self.term_places = slice(ends[len(columns)], ends[-1])
         blocks.append(outcome)
         self.centre, self.sd = _moments(whole := np.hstack(blocks))
         self.predictors = np.vstack([((whole - self.centre) / self.sd).T, np.ones(len(cohort))])
-        self.outcome = self.predictors[ends[-1] : -1]
+        self.outcome = self.predictors[ends[-1] : -1].copy()
+        self.constant = len(self.predictors) - 1
+        partners = {j for own in owners if len(own) > 1 for j in own}
+        self.interacting = np.flatnonzero([len(o) == 1 and o <= partners for o in self.owners])
+        self.predictors = np.vstack([self.predictors, self._interactions()])
+        self.plain = len(self.predictors)
+        if cohort.matched is not None:
+            means = _mean_of_others(self.predictors, cohort.matched)
+            self.predictors = np.vstack([self.predictors, means])
+        self.predictors = np.ascontiguousarray(self.predictors)
+        self.equations = NormalEquations(self.predictors, self.site)
         self.targets = {column: self._target(column) for column in self.gaps}
 
     def cycle(self) -> None:
+        self.equations.weigh(self.rng.standard_exponential(len(self.site))[self.patient])
+        # Equal predictions must not always bring the same donors.
+        jitter = 1e-6 * self.rng.random(len(self.site))
         for column, target in self.targets.items():
-            weights = self.rng.standard_exponential(len(self.site))[self.patient]
-            predicted = self._predicted(target, weights * ~self.gaps[column])
+            predicted = self.equations.predicted(target.design, target.width, target.gaps)
+            predicted += jitter
+            predicted *= self.sd[target.design[-target.width :], None]
             for givers, takers in target.pools:
-                self._draw(column, predicted, givers, takers, weights)
-            if self.cohort.names[column] in self.preparation.expansion.markers:
-                own, columns = self.term_places, np.hstack(self._terms())
-                self.predictors[own] = ((columns - self.centre[own]) / self.sd[own]).T
+                self._draw(column, predicted, givers, takers)
+            self._refresh(column)
+
+    def _refresh(self, column: int) -> None:
+        """Bring up to date the predictors that depend on this marker."""
+        own, gaps = self.places[column], self.targets[column].gaps
+        self._replace(own, gaps, self._standard(own, self._block(column, gaps.rows)))
+        if self.cohort.names[column] in self.preparation.expansion.markers:
+            terms = np.hstack(self._terms())[gaps.rows]
+            self._replace(self.term_places, gaps, self._standard(self.term_places, terms))
+            interactions = self._interactions()[:, gaps.rows]
+            self._replace(slice(self.constant + 1, self.plain), gaps, interactions)
+
+    def _standard(self, places: slice, columns: Floats) -> Floats:
+        return ((columns - self.centre[places]) / self.sd[places]).T
+
+    def _replace(self, places: slice, gaps: Rows, values: Floats) -> None:
+        self.equations.replace(places, gaps, values)
+        if (sets := self.cohort.matched) is not None:
+            means = _mean_of_others(self.predictors[places], sets)
+            places = slice(self.plain + places.start, self.plain + places.stop)
+            self.equations.replace(places, self.equations.everyone, means)
+
+    def _interactions(self) -> Floats:
+        return (self.predictors[self.interacting, None] * self.outcome).reshape(-1, len(self.site))
 
     def _block(self, column: int, rows: Ints | slice = slice(None)) -> Floats:
         coding, values = self.preparation.imputer.categories.get(column), self.cohort.markers
@@ -144,18 +181,19 @@ class _Chain:
         return [*expansion.blocks(imputer.apply(self.cohort), imputer)] if expansion.terms else []
 
     def _target(self, column: int) -> _Target:
-        cohort, gap, own = self.cohort, self.gaps[column], self.places[column]
+        cohort, gap, own = self.cohort, self.gaps[column], np.r_[self.places[column]]
         others = np.flatnonzero([column not in owner for owner in self.owners])
         room = min((~gap).sum() // _ROWS_A_PREDICTOR, _MOST_PREDICTORS)
         room = room if cohort.matched is None else room // 2  # Each brings its set's mean.
         if len(others) > room:
-            seen = self.predictors[:, ~gap]
+            seen = self.predictors[: len(self.owners), ~gap]
             seen -= seen.mean(axis=1, keepdims=True)
             seen /= np.maximum(np.linalg.norm(seen, axis=1, keepdims=True), 1e-9)
             strength = np.abs(seen[others] @ seen[own].T).max(axis=1)
             others = others[np.argsort(-strength.round(9), kind="stable")[:room]]
         partners = {j for owner in self.owners if column in owner for j in owner} - {column}
-        interacting = [k for k in others if len(its := self.owners[k]) == 1 and its <= partners]
+        interacts = [k in others and self.owners[k] <= partners for k in self.interacting]
+        interactions = self.constant + 1 + np.flatnonzero(np.repeat(interacts, len(self.outcome)))
         # Of two categories, one tells all.
         own = own[np.argsort(-self.centre[own])[: 1 if len(own) == 2 else _MATCHED_CATEGORIES]]
         # Under a curved effect, the classes differ in the shape of the marker's distribution.
@@ -172,10 +210,11 @@ class _Chain:
         values = cohort.markers[~gap, column]
         heaped = np.unique(values, return_counts=True)[1].max() >= HEAPED * len(values)
         as_seen = bool(heaped) or column in self.preparation.imputer.categories
+        design = np.r_[interactions, others, len(self.owners) : self.constant + 1, own]
         return _Target(
-            np.concatenate([others, np.arange(len(self.owners), len(self.predictors)), own]),
+            design if cohort.matched is None else np.r_[self.plain + design, design],
             len(own),
-            np.array(interacting, np.int64),
+            Rows(np.flatnonzero(gap), self.site),
             pools,
             _DONORS_OF_VALUES if as_seen else _DONORS_OF_RESIDUALS // (1 + curved),
             as_seen,
@@ -183,63 +222,18 @@ class _Chain:
             values.min() if values.min() >= 0 else -np.inf,
         )
 
-    def _predicted(self, target: _Target, weights: Floats) -> Floats:
-        """By weighted least squares, in the marker's own units. The sites' intercepts are random
-        effects, which are solved out of the equations so that they need no columns."""
-        design, width = self.predictors[target.design], target.width
-        if len(target.partners):  # What one says of the other differs with the outcome.
-            design = np.vstack([*(self.predictors[target.partners, None] * self.outcome), design])
-        if (sets := self.cohort.matched) is not None:  # As in Seaman and Keogh (2015).
-            design = np.vstack([_mean_of_others(design.T, sets).T, design])
-        weighted = design * weights
-        sums = np.add.reduceat(weighted, self.starts, axis=1)
-        means = sums / (sums[-width - 1] + _SITE_RIDGE)
-        products = weighted @ design.T - sums @ means.T
-        information = products[:-width, :-width] + _RIDGE * np.eye(len(design) - width)
-        coef = np.linalg.solve(information, products[:-width, -width:]).T
-        levels = means[-width:] - coef @ means[:-width]
-        predicted = coef @ design[:-width] + levels.take(self.site, axis=1)
-        return predicted * self.sd[target.design[-width:], None]
-
-    def _draw(
-        self, column: int, predicted: Floats, givers: Ints, takers: Ints, weights: Floats
-    ) -> None:
-        target, values, own = (
-            self.targets[column],
-            self.cohort.markers[:, column],
-            self.places[column],
-        )
-        # Equal predictions must not always bring the same donors.
-        jitter = 1e-6 * self.sd[target.design[-1]] * self.rng.random(predicted.shape)
+    def _draw(self, column: int, predicted: Floats, givers: Ints, takers: Ints) -> None:
+        target, values = self.targets[column], self.cohort.markers[:, column]
         count = min(target.donors, len(givers))
-        donor = _donors(predicted + jitter, givers, takers, weights, count, self.rng)
+        donor = donors(predicted, givers, takers, self.equations.weights, count, self.rng)
         # Borrowing the donor's residual, not its value, also serves rows that are like no donor.
-        moves = 0 if target.as_seen else predicted[0, takers] - predicted[0, donor]
-        values[takers] = np.maximum(values[donor] + moves, target.least)
-        standard = (self._block(column, takers) - self.centre[own]) / self.sd[own]
-        self.predictors[own[:, None], takers] = standard.T
+        moves = 0 if target.as_seen else predicted[0].take(takers) - predicted[0].take(donor)
+        values[takers] = np.maximum(values.take(donor) + moves, target.least)
 
 
-def _donors(
-    points: Floats, givers: Ints, takers: Ints, weights: Floats, count: int, rng: Generator
-) -> Ints:
-    """For each taker, one of the `count` nearest givers, by their weights."""
-    if len(points) > 1:
-        tree = scipy.spatial.KDTree(points.T[givers])
-        near = givers[tree.query(points.T[takers], np.arange(1, count + 1))[1]]
-        chosen = (rng.exponential(size=near.shape) / weights[near]).argmin(axis=1)
-        return near[np.arange(len(near)), chosen]
-    # On a line they are a run of neighbours, which moves on where its two ends are equally near.
-    givers = givers[points[0, givers].argsort()]
-    line, mass = points[0, givers], np.append(0, weights[givers].cumsum())
-    first = ((line[:-count] + line[count:]) / 2).searchsorted(points[0, takers])
-    drawn = rng.uniform(mass[first], mass[first + count])
-    return givers[(mass.searchsorted(drawn) - 1).clip(first, first + count - 1)]
-
-
-def _mean_of_others(columns: Floats, sets: Ints) -> Floats:
-    sums = pd.DataFrame(columns).groupby(sets).transform("sum").to_numpy()
-    return (sums - columns) / np.maximum(np.bincount(sets)[sets, None] - 1, 1)
+def _mean_of_others(rows: Floats, sets: Ints) -> Floats:
+    sums = np.reshape([np.bincount(sets, row)[sets] for row in rows], rows.shape)
+    return (sums - rows) / np.maximum(np.bincount(sets)[sets] - 1, 1)
 
 
 def _moments(columns: Floats) -> tuple[Floats, Floats]:
