@@ -35,13 +35,17 @@ class FollowUp:
         return np.ones(len(self.time)) if self.weight is None else self.weight
 
     @cached_property
-    def times(self) -> Floats:
-        return np.unique(self.time)
+    def _distinct(self) -> tuple[Floats, Ints]:
+        return np.unique(self.time, return_inverse=True)
 
-    @cached_property
+    @property
+    def times(self) -> Floats:
+        return self._distinct[0]
+
+    @property
     def place(self) -> Ints:
         """Each row's position in `times`."""
-        return self.times.searchsorted(self.time)
+        return self._distinct[1]
 
     @cached_property
     def entered(self) -> Ints:

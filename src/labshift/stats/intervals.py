@@ -25,12 +25,14 @@ class Intervals:
     def of(cls, start: Ints, stop: Ints, size: int) -> Self:
         """Each is from its `start` to just before its `stop`, among `size` positions."""
         low, high, leaves = start + size, stop + size, np.arange(size) + size
-        pieces, above = [], []
+        pieces, above = [(low[:0], low[:0])], [(low[:0], low[:0])]
         for level in range((2 * size).bit_length()):
-            left, right = (np.flatnonzero((low < high) & (end % 2 == 1)) for end in (low, high))
+            if not (left_over := low < high).any():
+                break
+            left, right = (np.flatnonzero(left_over & (end & 1 == 1)) for end in (low, high))
             pieces += [(low[left], left), (high[right] - 1, right)]
             above.append((leaves - size, leaves >> level))
-            low, high = (low + 1) // 2, high // 2
+            low, high = (low + 1) >> 1, high >> 1
         return cls(_ones(pieces, (2 * size, len(start))), _ones(above, (size, 2 * size)))
 
     def covering(self, values: Floats) -> Floats:
@@ -44,4 +46,4 @@ class Intervals:
 
 def _ones(cells: list[tuple[Ints, Ints]], shape: tuple[int, int]) -> Any:
     rows, columns = np.hstack(cells)
-    return scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+    return scipy.sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape)

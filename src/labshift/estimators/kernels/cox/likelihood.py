@@ -188,6 +188,7 @@ def differentiate(rows: Rows) -> None:
 
 @helper
 def score(rows: Rows) -> None:
-    """Fill in `losses`."""
-    simd(rows.losses)[0] = loss_of(rows, simd(rows.used), rows.efron_scored)
+    """Complete `losses`, whose first is the solver's own unless ties are scored another way."""
+    if rows.efron != rows.efron_scored:
+        simd(rows.losses)[0] = loss_of(rows, simd(rows.used), rows.efron_scored)
     simd(rows.losses)[1] = loss_of(rows, simd(rows.scored), rows.efron_scored)

@@ -42,6 +42,7 @@ from labshift.estimators.kernels.simd import (
 
 # Neighbouring risk sets have nearly one mean, so the Hessian takes them in about this many groups.
 _GROUPS = 64
+_STALE = 0.05  # The share of the loss's whole fall that must have come since the last Hessian.
 
 
 class Solver:
@@ -60,10 +61,18 @@ class Solver:
         self.runs["l2"][:] = strength * (1 - design.l1_ratio) * sd
         self.runs["ridge"][:] = sizes * design.ridge[0, :, None]
         self.runs["free"][:] = sizes * sd > 0
+        self.null = self.renewed_at = rows.losses[0].copy()
 
     def fit(self, lambdas: Floats, k: int) -> bool:
         """Solve at the lambda in place k, or with no penalised column if k is −1."""
-        return _fit(self.design, self.rows, self.vectors, self.tile, lambdas, k)
+        losses = self.rows.losses[0]
+        # Far along the path the fits hardly move, and nor does their Hessian.
+        stale = (self.renewed_at - losses > _STALE * (self.null - losses)).any()
+        renew = bool(k < 0 or (k % HESSIAN_LIFE == 2 and stale))
+        converged = _fit(self.design, self.rows, self.vectors, self.tile, lambdas, k, renew)
+        self.renewed_at = losses.copy() if renew else self.renewed_at
+        self.null = self.renewed_at if k < 0 else self.null
+        return converged
 
     def coefs(self, at: int) -> NDArray:
         return self.runs["beta"][1:, at].copy()
@@ -74,12 +83,18 @@ class Solver:
 
 @kernel
 def _fit(
-    design: Design, rows: Rows, vectors: NDArray, tile: NDArray, lambdas: Floats, k: int
+    design: Design,
+    rows: Rows,
+    vectors: NDArray,
+    tile: NDArray,
+    lambdas: Floats,
+    k: int,
+    renew: bool,
 ) -> bool:
     s = state_of(design, 0, vectors, tile)
     extrapolate(s, momentum(lambdas, k))
     lam = lambdas[k] if k >= 0 else NULL_LAMBDA
-    converged = _minimise(s, rows, lam, k < 0 or k % HESSIAN_LIFE == 2)
+    converged = _minimise(s, rows, lam, renew)
     _fill_margins(s, rows)
     score(rows)
     return converged
@@ -96,13 +111,14 @@ def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
     best, enough = filled(s.beta, np.inf), simd(rows.enough)[0]
     for step in range(MAX_NEWTON_STEPS):
         _fill_margins(s, rows)
-        objective = loss_of(rows, simd(rows.used), rows.efron) + penalty_of(s, lam)
+        loss = loss_of(rows, simd(rows.used), rows.efron)
+        objective = loss + penalty_of(s, lam)
         worse = objective > ceiling(best)
         if any_lane(worse):
             for j in range(s.columns):
                 s.beta[j] = where(worse, 0.5 * (s.beta[j] + s.accepted[j]), s.beta[j])
             continue
-        best = objective
+        best, simd(rows.losses)[0] = objective, loss
         differentiate(rows)
         for start in range(0, s.rows, TILE):
             count, data = min(TILE, s.rows - start), skip(s.data, start)
@@ -114,7 +130,9 @@ def _minimise(s: State, rows: Rows, lam: float, renew: bool) -> bool:
                 _centre_late(s, rows)
             else:
                 _centre_on_risk_sets(s, rows)
-        if not any_lane(newton_step(s, lam, enough)[0] > 10.0 * enough):
+        size, fall = newton_step(s, lam, enough)
+        if not any_lane(size > 10.0 * enough):
+            simd(rows.losses)[0] = loss - fall
             return True
     for j in range(s.columns):
         s.beta[j] = s.accepted[j]

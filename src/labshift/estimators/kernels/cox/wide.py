@@ -108,6 +108,7 @@ def _minimise(
                 for i in range(count):
                     rows.margin[i, at] = work.by_row[at, 1, i]
         loss, busy = loss_of(rows, simd(rows.used), rows.efron), False
+        simd(rows.losses)[0] = loss
         differentiate(rows)
         for at in range(len(progress)):
             if not work.lanes[at].unsolved:
