@@ -54,19 +54,19 @@ class Candidates:
 
     def forward(self, size: int) -> list[int]:
         """Up to so many markers, in the order in which they were taken."""
-        columns, left, rows = self.columns, self.residuals, len(self.residuals)
+        columns, rows = self.columns, len(self.residuals)
+        links = columns @ self.residuals / rows  # Of each column with what the fit has left
         markers, place = np.unique(self.marker, return_inverse=True)
         own = np.einsum("ij,ij->i", columns, columns) / rows
         charge = PANEL_RIDGE + self.shift
         # The rows of a Cholesky factor of the penalised covariance, and each column's remainder.
         factor, remainder = np.zeros((0, len(own))), own + charge
         # Akaike's charge keeps a marker of many columns from winning by their number alone.
-        cost = 2 * left.shape[1] * (np.bincount(place) - 1)
+        cost = 2 * links.shape[1] * (np.bincount(place) - 1)
         is_open, repeats = np.bincount(place, own) > _SPENT, np.zeros(len(markers), bool)
         order: list[int] = []
-        taken: list[int] = []
         while len(order) < size and is_open.any():
-            scores = np.square(columns @ left).sum(axis=1) / rows
+            scores = np.square(links).sum(axis=1) * rows
             gain = np.bincount(place, scores * (1 + PANEL_RIDGE) / remainder) - cost
             fresh = is_open & ~repeats
             best = np.where(fresh if fresh.any() else is_open, gain.round(9), -np.inf).argmax()
@@ -76,23 +76,28 @@ class Candidates:
                 covariance = columns @ columns[column] / rows
                 explained += covariance**2 / np.maximum(own * own[column], _SPENT)
                 step = (covariance - factor[:, column] @ factor) / np.sqrt(remainder[column])
+                links = links - np.outer(step, links[column] / np.sqrt(remainder[column]))
                 factor, remainder = np.vstack([factor, step]), remainder - step**2
                 remainder[column] = np.inf
-                taken.append(column)
             repeats |= np.bincount(place, explained) > REPEATS**2 * np.bincount(place)
-            left = self.residuals - columns[taken].T @ self._fit(taken, charge[taken])
         return order
 
-    def _fit(self, taken: list[int] | Ints, charge: Floats) -> Floats:
-        columns = self.columns[taken]
-        penalised = columns @ columns.T + np.diag(len(self.residuals) * charge)
-        return np.linalg.solve(penalised, columns @ self.residuals).astype(np.float64)
-
     def sums(self, markers: list[int], train: Bools, test: Bools) -> Floats:
-        """For a fit to `train`, three sums over `test`: of the scores times the outcome, of their
-        squares, and of the squares that new labs' offsets would add."""
-        own = self.of(np.array(markers))
-        weights = own.among(train)._fit(np.arange(len(own.marker)), PANEL_RIDGE + own.shift)
-        scores = own.columns[:, test].T @ weights
-        offsets = test.sum() * np.vdot(own.shift[:, None] * weights, weights)
-        return np.array([np.vdot(scores, self.residuals[test]), np.vdot(scores, scores), offsets])
+        """For a fit to `train` of each start of these markers, three sums over `test`: of the
+        scores times the outcome, of their squares, and of those that new labs' offsets add."""
+        places = [np.flatnonzero(self.marker == marker) for marker in markers]
+        columns, shift = self.columns[own := np.concatenate(places)], self.shift[own]
+
+        def products(rows: Bools) -> tuple[Floats, Floats]:
+            part = columns.compress(rows, axis=1)
+            return part @ part.T, part @ self.residuals[rows]
+
+        (squares, links), (test_squares, test_links) = products(train), products(test)
+        squares += np.diag(train.sum() * (PANEL_RIDGE + shift))
+        found = []
+        for end in np.cumsum([*map(len, places)]):
+            weights = np.zeros(links.shape)
+            weights[:end] = np.linalg.solve(squares[:end, :end], links[:end])
+            others = test_links, test_squares @ weights, test.sum() * shift[:, None] * weights
+            found.append([np.vdot(weights, other) for other in others])
+        return np.array(found)

@@ -74,10 +74,10 @@ def choose_panel(
     ]
     if not (order := orders[0]):
         raise ValueError("no marker varies in the training rows")
-    chosen = tried.of(np.concatenate(orders))
-    shrinkage = (_shrinkage(chosen, orders, trains, k + 1) for k in range(len(order)))
     names = tuple(cohort.names[column] for column in order)
-    return Panel(names, tuple(shrinkage), _stand_ins(every, order, cohort.names))
+    return Panel(
+        names, tuple(_shrinkage(tried, orders, trains)), _stand_ins(every, order, cohort.names)
+    )
 
 
 def without_offsets(design: Floats, continuous: Bools, cohort: Cohort) -> Floats:
@@ -191,18 +191,18 @@ def _labs(values: Floats, residuals: Floats, site: Ints) -> LabVariance:
     return lab_variance(values - residuals @ slopes, np.zeros_like(site), site)
 
 
-def _shrinkage(
-    chosen: Candidates, orders: list[list[int]], trains: list[Bools], size: int
-) -> float:
-    """The calibration slope over new labs, with each fold choosing its own markers, as a share of
-    the apparent one. The first of the `orders` is that of all the rows."""
+def _shrinkage(tried: Candidates, orders: list[list[int]], trains: list[Bools]) -> Iterator[float]:
+    """For each size, the calibration slope over new labs, with each fold choosing its own markers,
+    as a share of the apparent one. The first of the `orders` is that of all the rows."""
     (order, everyone), *folds = zip(orders, trains, strict=True)
-    apparent = chosen.sums(order[:size], everyone, everyone)
-    honest = sum((chosen.sums(own[:size], rows, ~rows) for own, rows in folds if own), np.zeros(3))
-    if min(apparent[0], honest[0]) <= 0:
-        return LEAST_SHRINKAGE
-    slope = honest[0] / (honest[1] + honest[2])
-    return float(np.clip(slope * apparent[1] / apparent[0], LEAST_SHRINKAGE, 1))
+    held_out = [tried.sums(own, rows, ~rows) for own, rows in folds if own]
+    for place, apparent in enumerate(tried.sums(order, everyone, everyone)):
+        honest = sum((sums[: place + 1][-1] for sums in held_out), np.zeros(3))
+        if min(apparent[0], honest[0]) <= 0:
+            yield LEAST_SHRINKAGE
+        else:
+            slope = honest[0] / (honest[1] + honest[2])
+            yield float(np.clip(slope * apparent[1] / apparent[0], LEAST_SHRINKAGE, 1))
 
 
 def _stand_ins(
