@@ -1,6 +1,6 @@
 """One penalised fit on a working set of columns, by coordinate descent with rows in the lanes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -143,16 +143,25 @@ def weigh_columns(fit: Fit, lam: float) -> float:
     for i in range(fit.length):
         fit.spare[i] = fit.variance[i] * signs[i]
     weight = dot(fit.spare, signs, fit.length)
-    for place in range(1, len(fit.slots)):
-        slot, column = fit.slots[place], _column(fit, place)
-        linear = square = filled(signs, 0)
+    for place in range(1, len(fit.slots), 2):  # Two at a time, so that no sum waits for its last.
+        other = min(place + 1, len(fit.slots) - 1)
+        a, b = _column(fit, place), _column(fit, other)
+        linear_a = square_a = linear_b = square_b = filled(signs, 0)
         for i in range(fit.length):
-            linear += fit.spare[i] * column[i]
-            square += fit.variance[i] * column[i] * column[i]
-        slot.mean = total(linear) / weight
-        slot.curvature = total(square) * (1 + 1e-6) - weight * slot.mean * slot.mean
-        slot.inverse = 1 / (slot.curvature + lam * slot.l2 + slot.ridge + 1e-300)
+            linear_a += fit.spare[i] * a[i]
+            linear_b += fit.spare[i] * b[i]
+            square_a += fit.variance[i] * a[i] * a[i]
+            square_b += fit.variance[i] * b[i] * b[i]
+        _weigh(fit.slots[place], total(linear_a), total(square_a), weight, lam)
+        _weigh(fit.slots[other], total(linear_b), total(square_b), weight, lam)
     return weight
+
+
+@inlined
+def _weigh(slot: Any, linear: float, square: float, weight: float, lam: float) -> None:
+    slot.mean = linear / weight
+    slot.curvature = square * (1 + 1e-6) - weight * slot.mean * slot.mean
+    slot.inverse = 1 / (slot.curvature + lam * slot.l2 + slot.ridge + 1e-300)
 
 
 @helper

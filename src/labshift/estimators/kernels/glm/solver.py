@@ -62,7 +62,7 @@ class Solver(ABC):
         lam, tols = (lambdas[k], self.tols) if k >= 0 else (NULL_LAMBDA, self.tols * 1e-2)
         share = _begin(self.design, self.work, len(tols), lambdas, k)
         converged = self._minimise(lam, tols, share)
-        while self._admits(lambdas, k, lam):
+        while self._lacks_columns() and self._admits(lambdas, k, lam):
             converged &= self._minimise(lam, tols, -1.0)
         return converged
 
@@ -89,6 +89,9 @@ class Solver(ABC):
 
     @abstractmethod
     def _row_deviance(self, fits: NDArray, rows: NDArray) -> NDArray: ...
+
+    def _lacks_columns(self) -> bool:
+        return bool(self.work.lanes["size"][: len(self.sizes)].min() < len(self.design.factor))
 
     def _admits(self, lambdas: Floats, k: int, lam: float) -> bool:
         """Whether a column outside a working set would improve its fit, and so has joined it."""
