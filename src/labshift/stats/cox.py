@@ -95,7 +95,7 @@ class RiskSets:
             followed, stays = self._fading
             left = self._by_time(values * stays[:, None])
             at_risk = at_risk + followed[:, None] * (self._running(left) - left)
-        tied = self._by_time(values * (self.follow_up.event == EVENT)[:, None])
+        tied = self._by_time(values[self.events], self.events)
         return at_risk[self._place] - self._gone[:, None] * tied[self._place]
 
     def exposure(self, jumps: Floats) -> Floats:
@@ -133,8 +133,7 @@ class RiskSets:
         expected = hazard * self.exposure(by / total)
         drawn = np.reshape([self.exposure(by * m / total) for m in means.T], design.shape[::-1]).T
         slopes = hazard[:, None] * drawn - expected[:, None] * design
-        tied = np.zeros((len(self.follow_up.times), design.shape[1]))
-        np.add.at(tied, self._place, means / self._ties[:, None])
+        tied = self._by_time(means / self._ties[:, None], self.events)
         slopes[self.events] += by[:, None] * (design[self.events] - tied[self._place])
         mass, counted = self.follow_up.mass, self._counted
         information = (design.T * (mass * expected)) @ design - (means.T * counted * by) @ means
@@ -160,10 +159,11 @@ class RiskSets:
             by.accumulate(values[start:end][::step], out=found[start:end][::step])
         return found
 
-    def _by_time(self, values: Floats) -> Floats:
-        sums = np.zeros((len(self.follow_up.times), values.shape[1]))
-        np.add.at(sums, self.follow_up.place, values)
-        return sums
+    def _by_time(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """The values of these rows, summed at each of the follow-up's times."""
+        place, size = self.follow_up.place[rows], len(self.follow_up.times)
+        sums = [np.bincount(place, column, size) for column in values.T]
+        return np.reshape(sums, (-1, size)).T.astype(np.float64, "C")
 
 
 def fit_cox(
