@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import docx
@@ -137,6 +138,19 @@ def test_later_patients_of_the_training_sites_are_not_taken_for_a_new_site():
     split = labshift.validate(table, **options, external_where="year >= 2015")
     assert "sites that also trained" in split.verdict
     assert not re.search("unseen|next site|at a new site,", split.verdict)
+    page = repr(split.document.sections)
+    assert "'Between sites' is the 95% prediction interval" in page
+    assert not re.search("(?i)unseen|next site|never saw it", page)
+
+
+def test_the_column_of_a_split_is_a_marker_only_if_it_is_named():
+    table = TABLE.assign(year=np.resize([2010, 2011, 2012, 2015, 2016], len(TABLE)))
+    table = table[[QUIET["outcome"], "site", "a", "b", "year"]]
+    options = QUIET | {"site": "site", "models": "logistic", "folds": 3}
+    split = partial(labshift.validate, table, **options, external_where="year >= 2015")
+    plain, without, kept = split(), split(exclude="year"), split(markers="a,b,year")
+    assert_allclose(plain.predictions.risk, without.predictions.risk)
+    assert not np.allclose(plain.predictions.risk, kept.predictions.risk)
 
 
 def test_the_added_value_in_a_linear_model_is_by_the_f_test():

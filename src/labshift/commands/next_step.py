@@ -1,6 +1,6 @@
 """The command that a report suggests next, with the options of this run that it shares."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any, Self
@@ -39,16 +39,18 @@ class SameTable:
     changes: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: object, reading: Reading, intake: Intake) -> Self:
-        """A column of risks was no marker, and a row that any predictor lacked was not used."""
+    def of(
+        cls, source: object, reading: Reading, intake: Intake, splitting: Sequence[str] = ()
+    ) -> Self:
+        """Columns of risks or of a split were no markers, and rows without a risk were not used."""
         changes: dict[str, Any] = {}
         left_out = NameIndex(intake.left_out)
         risks, excluded = (
             split_typed(typed, left_out.__contains__)
             for typed in (getattr(reading, "risk", None), reading.exclude)
         )
-        if risks := [name for name in risks if name in left_out]:
-            changes["exclude"] = list(dict.fromkeys([*excluded, *risks]))
+        if unfit := [name for name in (*risks, *splitting) if name in left_out]:
+            changes["exclude"] = list(dict.fromkeys([*excluded, *unfit]))
         if any(reason.startswith(("no risk", "no score")) for reason, _ in intake.losses):
             typed = [] if reading.where is None else [f"({reading.where})"]
             changes["where"] = " and ".join(dict.fromkeys([*typed, *_having_values(intake)]))

@@ -112,13 +112,13 @@ def read_for_models(data: Source, options: Options) -> ModelsAndData[Options]:
     if not named.to_train:
         options.refuse_training()
     by, external = (getattr(options, key, None) for key in ("by", "external"))
-    theirs = options
-    if condition := getattr(options, "external_where", None):
-        parse_condition(condition, "--external-where")
+    theirs, condition = options, getattr(options, "external_where", None)
+    splitting = parse_condition(condition, "--external-where").markers if condition else ()
+    if condition:
         external, theirs = data, _within(options, condition)
         options = _within(options, f"not ({condition})")
     kept = named_markers(options) if isinstance(options, Training) else None
-    wanted = Wanted(options, given, by, markers=bool(named.to_train))
+    wanted = Wanted(options, given, by, markers=bool(named.to_train), splitting=splitting)
     here = wanted if external is None else replace(wanted, elsewhere=True)
     intakes = [read_cohort(data, options, wanted=here, keep=kept)]
     if external is not None:
@@ -134,7 +134,7 @@ def read_for_models(data: Source, options: Options) -> ModelsAndData[Options]:
     intakes[-1] = replace(tested, findings=(*doubts, *tested.findings, *of_models))
     if condition:
         intakes = _one_table(intakes[0], intakes[1], named.options.where is not None)
-    table = SameTable.of(data, options, intakes[0])
+    table = SameTable.of(data, options, intakes[0], splitting)
     named = replace(named, options=options)
     return ModelsAndData(**vars(named), table=table, intakes=tuple(intakes))
 

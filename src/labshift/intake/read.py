@@ -36,6 +36,8 @@ from labshift.intake.table import ORIGIN
 from labshift.predictors.about import About
 from labshift.predictors.predictor import Given, Scored
 
+_SPLITS = "in the condition of the split; name it in --clinical or --markers to keep it"
+
 
 @dataclass(frozen=True, eq=False)
 class Wanted:
@@ -48,6 +50,8 @@ class Wanted:
         markers: Whether to read markers to train on. If not, the predictors' stand in.
         elsewhere: The predictors and the subgroups are for another table.
         inferred: The patient column was found in another table, and not named by the user.
+        splitting: The columns that part the test's rows from these. A model would have to
+            extrapolate in them, so they are markers only if they are named.
     """
 
     columns: Comparing | None = None
@@ -56,6 +60,7 @@ class Wanted:
     markers: bool = True
     elsewhere: bool = False
     inferred: bool = False
+    splitting: Sequence[str] = ()
 
     @property
     def names(self) -> set[str]:
@@ -214,10 +219,12 @@ def _add_markers(markers: Markers, rows: Rows, keep: object, wanted: Wanted) -> 
             )
     if table.origin is not None:
         taken[table.origin] = ORIGIN
-    for risk in split_typed(wanted.columns and wanted.columns.risk, table.index.__contains__):
-        if risk in table.index and (column := table.index.find(risk)) not in named:
-            markers.leave_out(column, "a column of risks")
-            taken[column] = "a risk"
+    risks = split_typed(wanted.columns and wanted.columns.risk, table.index.__contains__)
+    unfit = dict.fromkeys(wanted.splitting, _SPLITS) | dict.fromkeys(risks, "a column of risks")
+    for name in filter(table.index.__contains__, unfit):
+        if (column := table.index.find(name)) not in named and column not in taken:
+            markers.leave_out(column, unfit[name])
+            taken[column] = unfit[name]
     for column in sorted(excluded - taken.keys()):
         markers.leave_out(column, "excluded")
     asked = dict.fromkeys(chain(chosen, *families, kept))

@@ -49,7 +49,7 @@ def pooling_methods(
         "Sites were pooled by Bayesian random-effects meta-analysis, with half-t priors on the SDs "
         f"between sites whose scales were {how} 14 public multi-site studies."
     )
-    yield f"We report the mean over sites and a new site's 95% range: {'; '.join(parts)}."
+    yield f"We report the mean over sites and the 95% prediction interval: {'; '.join(parts)}."
     if small_sites and methods.keys() & {"calibration_intercept", "calibration_slope", "oe_ratio"}:
         which = "the calibration slope" if restated else "calibration"
         yield (

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.commands.predictors import ModelsAndData
+from labshift.commands.validate.external import KNOWN_SITES, NEW_SITES, ExternalTest
 from labshift.commands.validate.options import ValidateOptions
 from labshift.core.cohort import Cohort
 from labshift.core.finding import Finding
@@ -35,14 +36,6 @@ from labshift.predictors.about import About
 from labshift.predictors.compared import Model
 from labshift.training.recipe import Recipe
 
-_KNOWN_SITES = Finding(
-    "known_sites",
-    "The test rows come from sites that also trained the model, so they show how it does in other "
-    "patients there, and not at a new lab.",
-    "Run without --external-where to leave out each site in turn.",
-    urgent=True,
-)
-
 
 @dataclass(frozen=True, eq=False)
 class Validation:
@@ -55,7 +48,7 @@ class Validation:
         comparators: Each model's clinical-only comparator, if there are clinical covariates.
         labels: The outcome's labels, if it has any. Of two, the positive one is the last.
         separate: Whether `external` is a separate cohort, not each site left out in turn.
-        known_sites: Whether that cohort was split off at sites that also trained the models.
+        external: What that test shows, which is less if it was split off at the training sites.
         tables: The tidy tables by name. One with nothing to say is absent.
         by: The column or condition of the subgroups, if any.
         leading: The markers that carry each model, where it has any.
@@ -75,7 +68,7 @@ class Validation:
     recipes: tuple[Recipe, ...] = ()
     comparators: Mapping[str, str] = field(default_factory=dict)
     separate: bool = True
-    known_sites: bool = False
+    external: ExternalTest = NEW_SITES
     by: str = ""
     leading: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     cox_weighted: tuple[bool, ...] = (False,)
@@ -120,8 +113,8 @@ def validate_models(
     findings += notes.bootstrap_findings(tables["summary"], scoring.metrics[scoring.ranking])
     findings += data_findings(whole, check, trained="fits" in tables)
     shared = external is not None and set(cohort.site_names) & set(external.site_names)
-    known_sites = bool(options.external_where and tested.developed_sites > 1 and shared)
-    findings += [_KNOWN_SITES] if known_sites else []
+    test = KNOWN_SITES if options.external_where and options.site and shared else NEW_SITES
+    findings += test.findings
     scored = (tested[one.name].risks["external"].cohort for one in tested.scored)
     return Validation(
         options=options,
@@ -131,7 +124,7 @@ def validate_models(
         comparators={name: comparator.name for name, comparator in tested.comparators.items()},
         labels=cohort.labels,
         separate=tested.separate,
-        known_sites=known_sites,
+        external=test,
         tables=with_rows(tables if Thresholds.offered(whole) else _without_cases(tables)),
         findings=tuple(findings),
         by=subgroups.by if subgroups else "",

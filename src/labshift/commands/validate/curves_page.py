@@ -87,8 +87,8 @@ def decisions(view: ValidationView) -> Iterator[Block]:
         some = which(view.sites(), MOST_FOREST_SITES)
         caption = (
             f"Net benefit at each site{some} {_acting(view)}, with 95% "
-            "confidence intervals. The model helps where both measures are above 0. 'Next site' "
-            f"is the 95% prediction interval.{figures.named_rows(view)}"
+            "confidence intervals. The model helps where both measures are above 0. "
+            f"{view.external.range_key}{figures.named_rows(view)}"
         )
         yield Figure("net_benefit", caption, partial(figures.benefit_forest, view))
     for position, model in enumerate(view.models, start=1):
@@ -143,7 +143,7 @@ def _decisions_caption(view: ValidationView) -> str:
 def _by_site(view: ValidationView, model: str, name: str) -> ShownTable:
     table, sites = view.rows("net_benefit", model=model), view.sites(model=model)
     shown = largest(sites, MOST_SITES).index
-    summaries = ["Pooled", "Next site"] if table["site"].nunique() > 2 else []
+    summaries = ["Pooled", view.external.range] if table["site"].nunique() > 2 else []
     frame = pd.DataFrame({"Site": [*shown.map(site_name), *summaries]})
     for measure, title in BENEFITS.items():
         rows = table[table["measure"] == measure].set_index("site")

@@ -37,12 +37,13 @@ def _performance(view: ValidationView) -> ShownTable:
         found = [view.overall(name, model) for name in measures]
         frame[shortened(model, 32)] = [*map(worded_metric, measures, found)]
         ranges = [metric_span(row["metric"], row["pi_lower"], row["pi_upper"]) for row in found]
-        if model == view.lead and set(ranges) != {UNDEFINED} and not view.known_sites:
+        if model == view.lead and set(ranges) != {UNDEFINED} and view.external.new:
             frame["Range at a new site"] = ranges
     note = "Values are estimates with 95% confidence intervals."
     if "Range at a new site" in frame:
         note += f" The range is the 95% prediction interval of {view.lead}."
-    where = "in cross-validation" if view.scheme == "internal" else "in external validation"
+    where = "in external validation" if view.external.new else view.external.where
+    where = "in cross-validation" if view.scheme == "internal" else where
     where = "at held-out sites" if view.left_out(view.lead) else where
     return ShownTable("leading", f"Performance{view.nouns.at} {where}", frame, note)
 
@@ -58,5 +59,5 @@ def _forest(view: ValidationView) -> Figure:
         f"{view.sizes(view.nouns.by_short)}"
     )
     if view.several:
-        caption += " 'Next site' is the 95% prediction interval."
+        caption += f" {view.external.range_key}"
     return Figure("leading", caption, partial(figures.site_forest, view, measures))

@@ -20,13 +20,6 @@ from labshift.reporting.words import shortened, site_name
 MOST_FOREST_SITES = 40
 BENEFITS = dict(zip(MEASURES, ("Net benefit", "Gain over treating all"), strict=True))
 
-_LEVELS = {
-    "internal": "All\nrows",
-    "internal_within": "Within\na site",
-    "external": "Unseen\nsite",
-    "after_offset": "After\noffset",
-}
-
 
 def only(view: ValidationView, drawn: Sequence[str]) -> str:
     return f" The first {len(drawn)} models are drawn." if len(drawn) < len(view.models) else ""
@@ -47,7 +40,7 @@ class _SiteRows:
         self.view, everywhere = view, view.sites()
         names = dict.fromkeys([*largest(everywhere, MOST_FOREST_SITES).index, *view.named_sites])
         self.sites = everywhere.loc[list(names)]
-        self.summaries = ["Pooled", "Next site"] if view.several else []
+        self.summaries = ["Pooled", view.external.range] if view.several else []
 
     def series(self, model: str, by_site: pd.DataFrame, overall: pd.Series) -> Series:
         rows = forest_rows(by_site.reindex(self.sites.index), overall)
@@ -123,9 +116,15 @@ def _limits(metric: Metric, series: Sequence[Series]) -> tuple[float, float] | N
 
 def steps(view: ValidationView) -> Figure:
     figure, axes = panels(len(view.sections.steps), 3, height=2.7)
+    levels = {
+        "internal": "All\nrows",
+        "internal_within": "Within\na site",
+        "external": view.external.step.replace(" ", "\n"),
+        "after_offset": "After\noffset",
+    }
     for ax, metric in zip(axes, view.sections.steps, strict=True):
         for position, model in enumerate(view.having("losses")):
-            values = view.parts(metric, model)["estimate"].reindex(_LEVELS)
+            values = view.parts(metric, model)["estimate"].reindex(levels)
             values = values.drop([] if view.development_sites > 1 else "internal_within")
             ax.plot(
                 values.to_numpy(),
@@ -133,7 +132,7 @@ def steps(view: ValidationView) -> Figure:
                 color=view.colours[model],
                 label=shortened(model),
             )
-        ax.xaxis.set_ticks(range(len(values)), [_LEVELS[level] for level in values.index])
+        ax.xaxis.set_ticks(range(len(values)), [levels[level] for level in values.index])
         ax.xaxis.set_tick_params(labelsize=8)
         about = view.metrics[metric]
         ax.set_title(short_name(metric) + (" (lower is better)" if about.better < 0 else ""))

@@ -108,8 +108,7 @@ def _schemes(view: ValidationView) -> Iterator[str]:
         )
     if view.validation.separate:
         yield "Models fitted to all the development data were then applied to the external data."
-        if view.known_sites:
-            yield "These came from the same sites, so they did not test a new site."
+        yield from view.external.methods
     elif view.left_out(first):
         yield (
             "Transportability was assessed by internal-external cross-validation, leaving out each "
@@ -231,7 +230,7 @@ def _results_of(view: ValidationView, model: str) -> Iterator[str]:
     external = view.scheme_of(model) == "external"
     where = "In cross-validation"
     if external:
-        kind = "external site" if view.cross_validated(model) and not view.known_sites else "site"
+        kind = view.external.site or ("external site" if view.cross_validated(model) else "site")
         kind = "held-out site" if view.left_out(model) else kind
         where = f"Pooled over {counted(len(sites), kind)}" if len(sites) > 1 else f"At the {kind}"
     called = view.about[model].called
@@ -254,7 +253,7 @@ def _results_of(view: ValidationView, model: str) -> Iterator[str]:
         if len(large) < len(sites):
             counted_by = "of each outcome" if "events" in sites else "rows"
             text += f" among the sites with {FEW} or more {counted_by}"
-        if not (np.isnan(area["pi_lower"]) or view.known_sites):
+        if view.external.new and not np.isnan(area["pi_lower"]):
             text += ", and the 95% prediction interval for a new site was "
             text += metric_span(metric, area["pi_lower"], area["pi_upper"])
         yield f"{text}."

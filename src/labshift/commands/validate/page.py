@@ -89,11 +89,11 @@ def laid_out(
 def _performance(view: ValidationView) -> Iterator[Block]:
     tested = "cross-validated" if view.scheme == "internal" else "at each site"
     if view.cross_validated(view.lead) and view.scheme == "external":
-        tested += ", from a model that never saw it"
+        tested += f", from a model that never saw {view.external.unseen}"
     rest = tables.which(view.sites(), figures.MOST_FOREST_SITES) + "."
     rest += f" {view.sizes(view.nouns.by_short)}"
     if view.several:
-        rest += " 'Next site' is the 95% prediction interval."
+        rest += f" {view.external.range_key}"
     rest += figures.only(view, figures.forest_models(view)) + figures.named_rows(view)
     yield Figure(
         "forest",
@@ -128,7 +128,7 @@ def _losses_title(view: ValidationView) -> str:
         return "What a local offset would repair"
     steps = view.rows("losses", model=view.lead).reindex(columns=["part", "lower"])
     loses = (steps.loc[steps["part"].isin(STEPS), "lower"] > 0).any()
-    return "Why it loses" if loses else "From cross-validation to a new site"
+    return "Why it loses" if loses else f"From cross-validation to {view.external.goal}"
 
 
 def _losses(view: ValidationView) -> Iterator[Block]:
@@ -148,7 +148,8 @@ def _losses(view: ValidationView) -> Iterator[Block]:
             "Pooled performance from the easiest test to the hardest, and after a local offset. "
             f"The first two points are cross-validated. {view.say('offset_keeps')}"
             if view.development_sites > 1
-            else "Performance when cross-validated, at the unseen site, and after a local offset.",
+            else f"Performance when cross-validated, {view.external.at_one}, and after a local "
+            "offset.",
             partial(figures.steps, view),
         )
     else:
@@ -164,7 +165,7 @@ def _losses(view: ValidationView) -> Iterator[Block]:
 def _comparisons(view: ValidationView) -> Iterator[Block]:
     first, *others = view.about
     unseen = all(view.scheme_of(model) == "external" for model in view.models)
-    where = "at unseen sites" if unseen else "in cross-validation"
+    where = view.external.where if unseen else "in cross-validation"
     if others:
         pairs = [(model, first) for model in others]
         yield tables.contrasts(view, pairs, "contrasts", f"Paired differences {where}")

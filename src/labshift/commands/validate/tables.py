@@ -49,7 +49,6 @@ _PARTS = {
     "rest": "not repairable",
     "after_offset": "After an offset",
     "offset": "repairable",
-    "external": "Unseen site",
 }
 
 
@@ -259,10 +258,11 @@ def which(sites: pd.DataFrame, most: int) -> str:
 
 def losses(view: ValidationView, model: str) -> ShownTable:
     parts = {metric: view.parts(metric, model) for metric in view.sections.steps}
-    order = [part for part in _PARTS if part in parts[view.leading].index]
+    names = _PARTS | {"external": view.external.step}
+    order = [part for part in names if part in parts[view.leading].index]
     if view.development_sites < 2:
         order = [part for part in order if part not in ("mixing", "internal_within")]
-    labels = (f"↓ {_PARTS[part]}" if part in STEPS else _PARTS[part] for part in order)
+    labels = (f"↓ {names[part]}" if part in STEPS else names[part] for part in order)
     frame = pd.DataFrame({"Step": [label.replace(" ", "\N{NO-BREAK SPACE}") for label in labels]})
     for metric, table in parts.items():
         digits = digits_of(metric, *table["estimate"], usual=3)

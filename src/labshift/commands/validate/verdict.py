@@ -36,7 +36,7 @@ def verdict(view: ValidationView, outcome: str, left_out: int) -> list[Claim]:
     if tested:
         claims += [*faults.others(), *own.doubts(view)]
     if view.scheme == "external":
-        if not view.known_sites:
+        if view.external.new:
             claims += [*(_next_site(view) if tested else ()), _fall(view)]
         claims += faults.remedies() if _discriminates(view) else [Claim("validate.do_not_use")]
     else:
@@ -92,7 +92,7 @@ def _answer(view: ValidationView) -> Claim:
         return claim("validate.not_shown", clear_sites=clear)
     weakly = bool(view.overall(view.ranking)["upper"] < view.sections.weak)
     return claim(
-        "validate.separates", weakly=weakly, classes=view.nouns.classes, new=not view.known_sites
+        "validate.separates", weakly=weakly, classes=view.nouns.classes, new=view.external.new
     )
 
 

@@ -41,7 +41,7 @@ class ValidationView:
         self.metrics, self.leading = scoring.metrics, scoring.leading
         self.ranking, self.loss = scoring.ranking, scoring.loss
         self.chance = self.metrics[self.ranking].chance or 0.0
-        self.about, self.known_sites = validation.about, validation.known_sites
+        self.about, self.external = validation.about, validation.external
         self.existing = [about for about in self.about.values() if not about.trained_here]
         self.recipes = {recipe.name: recipe for recipe in validation.recipes}
         summary = self.tables["summary"]
@@ -87,11 +87,11 @@ class ValidationView:
 
     @property
     def counted_sites(self) -> str:
-        noun = "site" if self.known_sites else self.about[self.lead].site
+        noun = self.external.site or self.about[self.lead].site
         return counted(int(self.overall(self.leading)["sites"]), noun)
 
     def test_name(self, scheme: str) -> str:
-        return "Test rows" if self.known_sites and scheme == "external" else scheme_name(scheme)
+        return self.external.name if scheme == "external" else scheme_name(scheme)
 
     @property
     def averaged(self) -> str:
