@@ -20,8 +20,9 @@ WEIGHTED_CENSORING = (
 FROM_ENTRY = (
     "Risks were of the event within the horizon of each patient's own entry, and so observed risks "
     "were on the time since entry. Any Cox model trained here had the time of entry and exit as "
-    "its scale. Its baseline hazard was taken as constant within steps that each held about the "
-    "square root of the number of events, and the first and last steps were extended as needed."
+    "its scale. Its baseline hazard was taken as constant within steps that each held about five "
+    "events, or a hundredth of them if that was more. The first and last steps were extended as "
+    "needed."
 )
 
 
