@@ -178,3 +178,10 @@ def test_the_manuscript_is_short_and_speaks_of_no_program(command, tmp_path):
     assert not any(p.text.startswith("labshift ") for p in report.paragraphs)
     for file in paper, report:
         assert file.settings.element.xpath("//*[@w:name='compatibilityMode']/@w:val") == ["15"]
+
+
+def test_a_category_is_told_in_its_own_words_whatever_they_are():
+    table = TABLE.assign(care=np.resize(["clinic", "seen, at home", "ward"], len(TABLE)))
+    result = labshift.fit(table, **QUIET, model="logistic", markers="a,care", terms="a*care")
+    told = repr(result.document.manuscript().sections)
+    assert "care, seen, at home against clinic, at a " in told

@@ -268,9 +268,7 @@ def held_out(recipe: Recipe, cohort: Cohort, seed: int, workers: Workers | None)
     procedure = Procedure(seed, HELD_OUT_FITS, None)
     if len(cohort.sites) == 1:
         return cross_validated(recipe, cohort, procedure, workers).risk
-    work = partial(_held_out, recipe, cohort, procedure, None)
-    stage = Stage(work, site_splits(cohort, seed, HELD_OUT_FITS), partial(_gathered, cohort))
-    return stage.alone(workers, f"{recipe.name}: leaving out each site").risk
+    return leave_one_site_out(recipe, cohort, procedure, workers, HELD_OUT_FITS).risk
 
 
 def fit_split(
@@ -350,7 +348,7 @@ def _gathered(cohort: Cohort, answers: list[tuple[FitRecord, Floats]]) -> Risks:
 
 
 def _held_out(
-    recipe: Recipe, cohort: Cohort, procedure: Procedure, probe: Cohort | None, split: Split
+    recipe: Recipe, cohort: Cohort, procedure: Procedure, probe: Cohort, split: Split
 ) -> tuple[FitRecord, Floats]:
     # A harmoniser sees the whole of a new site, even when its patients are left out in parts.
     seen = split.test if split.site is None else np.flatnonzero(cohort.site == split.site)

@@ -119,7 +119,7 @@ def _results(fitting: FitReport, ratios: ShownTable | None, words: Explanation) 
     yield f"The model used {f'{len(used):,}' if used else 'none'} of {among}{names}."
     if ratios and fitting.regression:
         yield regression_page.adjustment(fitting.regression, words)
-        yield from regression_page.ratio_sentence(fitting.model, ratios, words)
+        yield from regression_page.ratio_sentence(fitting.model, fitting.regression, words)
     yield from map(sentence, words.doubts)
 
 

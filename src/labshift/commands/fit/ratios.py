@@ -27,16 +27,16 @@ from labshift.reporting.regression import Explaining
 from labshift.training.recipe import Recipe
 from labshift.training.regression.contrasts import INTERCEPT
 from labshift.training.regression.tables import effect_curves, regression_of
-from labshift.training.trained import Trained, train
+from labshift.training.trained import train
 
 _WITHIN_SETS = "repeats others", "repeats others, does not vary within a set"
 _NO_CALCULATOR = Claim("calculator.calculator.declined", why="it gives no risks")
 
 
-def _train(recipe: Recipe, split: Split, cohort: Cohort, seed: int) -> tuple[FitRecord, Trained]:
+def _train(recipe: Recipe, split: Split, cohort: Cohort, seed: int) -> tuple[FitRecord, None]:
     trained = train(recipe, cohort, seed)
     made = FitRecord(split, effects=trained.effects(), findings=trained.findings, trained=trained)
-    return made, trained
+    return made, None
 
 
 def document(
@@ -83,7 +83,7 @@ def document(
         headline = regression_page.ratio_table(score, regression, words)
         if cohort.matched is not None:
             headline = replace(headline, note=headline.note.replace(*_WITHIN_SETS))
-        results += [said[0], *regression_page.ratio_sentence(score, headline, words)]
+        results += [said[0], *regression_page.ratio_sentence(score, regression, words)]
     if (curves := effect_curves(trained, cohort, inference)) is not None:
         tables["effects"] = curves
         sections.append(Section("Effects of the terms", [page.term_curves(curves, words)]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import pandas as pd
 
@@ -30,7 +31,6 @@ from labshift.training.regression.tables import ALONE, CLASS, Regression
 _MOST_WRITTEN = 200
 _MOST_TOLD, _MOST_DRAWN = 12, 30
 _INTERVAL = ("ratio", "lower", "upper")
-_HELD = ", at "
 _NOT_ESTIMABLE = "not estimable"
 
 
@@ -91,8 +91,7 @@ def ratio_table(model: Fitted, regression: Regression, words: Explanation) -> Sh
     reference = _references(model, ratios)
 
     def column(prefix: str, lacking: str) -> pd.Series:
-        found = ratios[[prefix + part for part in _INTERVAL]].to_numpy()
-        cells = [lacking if math.isnan(row[1]) else _worded(words)(*row) for row in found]
+        cells = _cells(ratios, words, prefix, lacking)
         return pd.Series(cells).mask(reference, f"{int(words.multiplies)} (reference)")
 
     term = ratios.term.where(reference | ~ratios.term.isin(model.levels), "")
@@ -107,7 +106,7 @@ def ratio_table(model: Fitted, regression: Regression, words: Explanation) -> Sh
     if several:
         site = " but the site" if regression.within_sites else ""
         notes.append(f"Univariable: adjusted for nothing{site}. Each p is the multivariable one.")
-        if ratios.comparison.str.contains(_HELD).any():
+        if any(one.held for one in regression.compared):
             notes.append("A partner is held at a value only in the multivariable model.")
     if any(term.knots for term in model.terms):
         notes.append("A spline's row compares the upper quartile with the lower.")
@@ -122,13 +121,23 @@ def ratio_table(model: Fitted, regression: Regression, words: Explanation) -> Sh
     return ShownTable("ratios", f"{name}s, with 95% intervals", frame, " ".join(notes))
 
 
+def _cells(ratios: pd.DataFrame, words: Explanation, prefix: str, lacking: str) -> list[str]:
+    found = ratios[[prefix + part for part in _INTERVAL]].to_numpy()
+    return [lacking if math.isnan(row[1]) else _worded(words)(*row) for row in found]
+
+
 def _references(model: Fitted, ratios: pd.DataFrame) -> pd.Series:
     return ~ratios.filter([CLASS, "term"]).duplicated() & ratios.term.isin(model.levels)
 
 
-def _against(comparison: str, reference: str) -> str:
-    category, *held = comparison.partition(_HELD)
-    return f"{category} against {reference}{''.join(held)}"
+def _in_full(model: Fitted, regression: Regression, label: Callable[[str], str] = str) -> list[str]:
+    """Each row's comparison, with the reference named if it is of a category."""
+    first, found, reference = _references(model, regression.ratios), [], ""
+    for one, is_reference in zip(regression.compared, first, strict=True):
+        reference = one.words if is_reference else reference
+        against = f" against {label(reference)}" if one.term in model.levels else ""
+        found.append(label(one.words) + against + label(one.held))
+    return found
 
 
 def _worded(words: Explanation) -> Callable[..., str]:
@@ -138,11 +147,7 @@ def _worded(words: Explanation) -> Callable[..., str]:
 def ratio_forest(model: Fitted, regression: Regression, words: Explanation) -> Iterator[Figure]:
     """The multivariable column of `ratio_table`."""
     ratios, reference = regression.ratios, _references(model, regression.ratios)
-    base = ratios.comparison.where(reference).ffill().where(ratios.term.isin(model.levels))
-    pairs = zip(
-        ratios.comparison.map(shortened), base.map(shortened, na_action="ignore"), strict=True
-    )
-    compared = [one if pd.isna(other) else _against(one, other) for one, other in pairs]
+    compared = _in_full(model, regression, shortened)
     labels = ratios.term.map(shortened) + ": " + pd.Series(compared, ratios.index)
     if CLASS in ratios:
         labels += ", for " + ratios[CLASS].map(shortened)
@@ -157,17 +162,13 @@ def ratio_forest(model: Fitted, regression: Regression, words: Explanation) -> I
     yield Figure("effects", caption, partial(forest, [*drawn.label], [panel]))
 
 
-def ratio_sentence(model: Fitted, ratios: ShownTable, words: Explanation) -> Iterator[str]:
+def ratio_sentence(model: Fitted, regression: Regression, words: Explanation) -> Iterator[str]:
     """For a paper's results, if the terms are few enough to tell them all."""
-    parts, term, reference = [], "", ""
-    for name, comparison, *_, cell, _ in () if "Class" in ratios.frame else ratios.rows:
-        term = name or term
-        if cell.endswith("(reference)"):
-            reference = comparison
-        elif term in model.levels and not name:
-            parts.append(f"{term}, {_against(comparison, reference)}, {cell}")
-        else:
-            parts.append(f"{term}, {comparison}, {cell}")
+    if CLASS in (ratios := regression.ratios):
+        return
+    cells = _cells(ratios, words, "", _NOT_ESTIMABLE)
+    rows = zip(ratios.term, _in_full(model, regression), cells, strict=True)
+    parts = [", ".join(row) for row in compress(rows, ~_references(model, ratios))]
     if 0 < len(parts) <= _MOST_TOLD:
         yield f"The {words.effect}s, with 95% intervals, were: {'; '.join(parts)}."
 

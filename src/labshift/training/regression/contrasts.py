@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,15 @@ WHOLE, WITH_INTERACTIONS, NONLINEAR = "whole", "with interactions", "nonlinear"
 
 Key = tuple[str, str]
 """A row of the coefficient table: its marker and category."""
+
+
+class Comparison(NamedTuple):
+    """`held` is any clause that gives the values at which the term's partners are taken."""
+
+    term: str
+    words: str
+    held: str
+    weights: Floats
 
 
 def typical_patient(preparation: Preparation, adjusted: Cohort) -> Floats:
@@ -84,7 +94,7 @@ def comparisons(
     adjusted: Cohort,
     contrasts: dict[Key, Floats],
     scales: Mapping[str, str],
-) -> Iterator[tuple[str, str, Floats]]:
+) -> Iterator[Comparison]:
     """Those that a reader can follow. A term that interacts is taken at a typical partner."""
     terms = list(_whole_terms(preparation, contrasts))
     typical = typical_patient(preparation, adjusted)
@@ -119,7 +129,7 @@ def comparisons(
             merged = met.max() <= 1
         for name, words, row in _compared(term, keys, rows, values, scales.get(term.text)):
             words = f"against none of {term.markers[0]}'s terms" if merged else words
-            yield name, words + at if row.any() else words, row
+            yield Comparison(name, words, at if row.any() else "", row)
 
 
 def _is_quantity(term: Term, cohort: Cohort) -> bool:
@@ -128,13 +138,13 @@ def _is_quantity(term: Term, cohort: Cohort) -> bool:
 
 def _between_quartiles(
     preparation: Preparation, adjusted: Cohort, name: str, typical: Floats
-) -> tuple[str, str, Floats]:
+) -> Comparison:
     """Age cannot rise while age^2 stays as it is, so such terms have one ratio between them."""
     column, markers = adjusted.names.index(name), np.tile(typical, (2, 1))
     markers[:, column] = ends = _quartiles(adjusted.markers[:, column])
     low, high = design_of(preparation, adjusted, markers)
     at = _held(adjusted, preparation.expansion.partners(name), typical)
-    return name, f"{ends[1]:g} against {ends[0]:g}{at}", np.append(0, high - low)
+    return Comparison(name, f"{ends[1]:g} against {ends[0]:g}", at, np.append(0, high - low))
 
 
 def _quartiles(values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Intervals, ratios and tests for `logistic` and `cox`, and the curves of any model's terms."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, islice
@@ -22,6 +22,7 @@ from labshift.training.inference import Contrasts, Inference
 from labshift.training.recipe import Recipe
 from labshift.training.regression.contrasts import (
     INTERCEPT,
+    Comparison,
     columns_of_terms,
     comparisons,
     design_of,
@@ -63,6 +64,7 @@ class Regression:
         incomplete: The share of rows with a gap.
         within_sites: Whether the model adjusts for the site, or None if there is only one.
         absorbed: The markers that differ between sites only, and so get no weight.
+        compared: The parts of each row of `ratios`.
     """
 
     coefficients: pd.DataFrame
@@ -74,6 +76,7 @@ class Regression:
     within_sites: bool | None = None
     absorbed: tuple[str, ...] = ()
     design: Design | None = None
+    compared: Sequence[Comparison] = ()
 
     @property
     def findings(self) -> Iterator[Finding]:
@@ -127,9 +130,10 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
     table["reference"] = table.groupby("marker").category.transform("first")
     scales = dict(zip(table.marker, table["transform"], strict=True))
     compared = list(comparisons(preparation, adjusted, contrasts, scales))
-    rows = np.reshape([row for *_, row in compared], (-1, rows.shape[1]))
+    rows = np.reshape([one.weights for one in compared], (-1, rows.shape[1]))
     shown, terms = inference.contrasts(rows), columns_of_terms(preparation, contrasts)
-    labels = pd.DataFrame([label for *label, _ in compared], columns=["term", "comparison"])
+    worded = [(one.term, one.words + one.held) for one in compared]
+    labels = pd.DataFrame(worded, columns=["term", "comparison"])
     if CLASS in table:
         labels = table[[CLASS]].drop_duplicates().merge(labels, how="cross")
     references = np.tile(~rows.any(axis=1), inference.blocks)
@@ -151,7 +155,7 @@ def regression_of(trained: Trained, cohort: Cohort, table: pd.DataFrame) -> Regr
     absorbed = _absorbed(preparation, cohort) if within_sites else ()
     named = {term.text: columns for term, columns in terms.items()}
     design = Design(designs, named, trained.recipe.strata(cohort), trained.estimator)
-    parts = inference, ratios, tests, within_sites, absorbed, design
+    parts = inference, ratios, tests, within_sites, absorbed, design, compared * inference.blocks
     return Regression(table, incomplete, False, *parts)
 
 
@@ -200,7 +204,7 @@ def effect_curves(
     typical = typical_patient(preparation, adjusted)
     design = partial(design_of, preparation, adjusted)
 
-    several = np.ndim(trained.default_threshold) and len(np.atleast_2d(trained.estimator.coef_)) > 1
+    several = len(np.atleast_2d(getattr(trained.estimator, "coef_", ()))) > 1
 
     def score(columns: Floats) -> Floats:
         """A row for each class after the first, or else one."""
