@@ -76,6 +76,9 @@ def test_a_command_refuses_a_design_or_its_answer_changes(command, design, timed
         status, _, error = cli(command, *given, *words, f"--{design}", DECLARED[design])
         assert status == 2
         assert f"cannot allow for {DESIGNS[design].noun}" in error
+    elif (command, design) == ("recalibrate", "landmark"):
+        with pytest.raises(InputError, match="fit a model with --landmark 1"):
+            run(command, tmp_path / "model", timed, landmark=1)
     elif command != "predict":  # It takes the design of its model.
         ignoring = run(command, tmp_path / "model", timed)
         honouring = run(command, tmp_path / "model", timed, **{design: DECLARED[design]})

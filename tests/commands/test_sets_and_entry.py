@@ -86,6 +86,19 @@ def test_a_landmark_is_the_cohort_that_is_still_at_risk_with_its_values_then():
     assert_allclose(ours.predict(table).risk, theirs.predict(table).risk, atol=1e-9)
 
 
+def test_a_model_is_not_taken_in_silence_to_another_landmark():
+    table = table_of("narrow", "entry", "time", "event")
+    table = table.assign(time=table.time - table.entry).drop(columns="entry")
+    options = ENTRY | {"entry": None} | QUIET
+    model = labshift.fit(table, model="cox", landmark=1, **options)
+    del options["markers"]
+    for landmark, told in ((None, False), (1, False), (2, True)):
+        tested = labshift.validate(table, models=model, landmark=landmark, **options)
+        assert any(one.code == "other_landmark" for one in tested.findings) == told
+    with pytest.raises(InputError, match="counts its risks from the time 1"):
+        labshift.recalibrate(model, table, outcome=ENTRY["outcome"], landmark=2, quiet=True)
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -145,7 +145,9 @@ def doubts_about(
         updating: A test may show that a model ranks backwards, but no update is made from that.
     """
     name, cohort = (scored.name, scored.cohort) if scored else (model.name, intake.cohort)
-    findings = []
+    findings = model.saving.check_design(model, cohort)
+    if updating and findings:
+        raise InputError(f"{findings[0].explanation} {findings[0].remedy}")
     if fact := model.overlap(_digest(intake, reading), cohort):
         remedy = "Give it other patients."
         findings.append(Finding("training_rows", f"{name} {fact}", remedy, urgent=True))

@@ -84,6 +84,10 @@ class Saving(Capability):
     def check_units(self, model: Any, cohort: Cohort, risk: Floats) -> None:
         """Refuse outcomes that are in other units than the model's."""
 
+    def check_design(self, model: Any, cohort: Cohort) -> list[Finding]:
+        """How these rows answer another question than the model was fitted to."""
+        return []
+
     def check_update(self, sample: Any) -> list[Finding]:
         """Refuse samples from which no recalibration can be made, and give any doubts."""
         return []

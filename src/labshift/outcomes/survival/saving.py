@@ -181,6 +181,15 @@ class SurvivalModel(_LogHazards, ModelSaving):
         model, options = super().to_test(model, options)
         return model, _with_design(model, options)
 
+    def check_design(self, model: SavedModel, cohort: Cohort) -> list[Finding]:
+        own, here = _time(model).landmark or 0, times_of(cohort).landmark or 0
+        fact = (
+            f"The model '{model.name}' counts its risks from the time {own:g}, but these patients "
+            f"are those still at risk at {here:g}, and are followed from then."
+        )
+        remedy = f"For such patients, fit a model with --landmark {here:g}."
+        return [] if own == here else [Finding("other_landmark", fact, remedy, urgent=True)]
+
     def unlabelled_reading(self, model: SavedModel, options: Reading) -> Reading:
         time = _time(model)
         if time.entry is None and options.outcome is None:
