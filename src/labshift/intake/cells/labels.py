@@ -25,6 +25,7 @@ _SCALES = [
         "young,middle,old|elderly",
     )
 ]
+_WHOLE = re.compile(r"-?\d+[.,]0+")
 _ROMAN = ("0", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
 _STAGE = re.compile(r"((?:[a-z]+ )?)(0|[ivx]+)([abc]?\d?)")
 _RANGE = re.compile(r"([<≤>≥]?)(=?) ?(-?\d*\.?\d+)(?: ?(?:-|–|to) ?-?\d*\.?\d+|\+)?(?: ?[a-z%]+)?")
@@ -49,17 +50,19 @@ class Labels:
     ) -> "Labels":
         encoded = text.dictionary_encode()
         spellings, indices = encoded.dictionary.to_pylist(), np.asarray(encoded.indices)
-        counts = np.bincount(indices)
-        groups: dict[str, list[int]] = {}
-        for position, spelling in enumerate(spellings):
-            if fold(spelling) not in blanks:
-                groups.setdefault(key(spelling), []).append(position)
-        codes, names = np.full(len(spellings), -1, np.int64), []
-        for code, group in enumerate(groups.values()):
-            codes[group] = code
-            name = spellings[min(group, key=lambda j: (-counts[j], spellings[j]))]
-            names.append(fold(name) if re.fullmatch(r"-?\d+[.,]0+", name) else name)
-        return cls(codes[indices], names)
+        counts = np.bincount(indices).tolist()
+        codes, numbers, commonest = [], dict[str, int](), list[tuple[int, str]]()
+        for spelling, count in zip(spellings, counts, strict=True):
+            code = (
+                -1 if fold(spelling) in blanks else numbers.setdefault(key(spelling), len(numbers))
+            )
+            codes.append(code)
+            if code == len(commonest):
+                commonest.append((-count, spelling))
+            elif code >= 0:
+                commonest[code] = min(commonest[code], (-count, spelling))
+        names = [fold(name) if _WHOLE.fullmatch(name) else name for _, name in commonest]
+        return cls(np.array(codes, np.int64)[indices], names)
 
     @cached_property
     def sizes(self) -> Ints:
