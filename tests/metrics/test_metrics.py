@@ -16,6 +16,7 @@ from labshift.metrics.catalogue import METRICS, RISK_METRICS, metric_values
 from labshift.metrics.discrimination import auc
 from labshift.metrics.sample import Sample, safe_logit
 from labshift.metrics.scoring import estimate_of, value_of
+from labshift.metrics.summary import summarise
 from labshift.metrics.thresholds import benefit_estimates, predictive_value, threshold_for
 
 rows = st.lists(
@@ -182,3 +183,15 @@ def test_weighted_standard_errors_match_the_spread_of_estimates():
         ).items()
     ).groupby(0)
     assert found[2].mean().to_dict() == pytest.approx(found[1].std().to_dict(), rel=0.13)
+
+
+def test_a_weighted_rate_allows_for_errors_that_the_heavy_rows_happen_to_lack():
+    rng, covered = np.random.default_rng(0), []
+    weight, chance = np.repeat([12.5, 1.1], [60, 80]), np.repeat([0.025, 0.15], [60, 80])
+    true = 1 - weight @ chance / weight.sum()
+    for _ in range(400):
+        risk = np.where(rng.random(140) < chance, 0.9, 0.1)
+        sample = Sample(np.zeros(140, np.int64), risk, weight=weight, sampled=True)
+        found = summarise(sample, ["specificity"]).estimates["specificity"]
+        covered.append(found.lower <= true <= found.upper)
+    assert 0.93 < np.mean(covered) < 0.995

@@ -24,7 +24,7 @@ def _right_calls(name: str, among: Callable[[Sample], Any]) -> Estimator:
         counts, right = weights > 0, (sample.called == sample.case).astype(np.float64)
         patient = None if sample.patient is None else sample.patient[counts]
         strata = None if sample.strata is None else sample.strata[counts]
-        return RowScores(right[counts], weights[counts], patient, strata, sample.sampled)
+        return RowScores(right[counts], weights[counts], patient, strata, sample.sampled, True)
 
     return share_of_rows(RISK_METRICS[name], rows)
 

@@ -22,7 +22,7 @@ class RowScores(NamedTuple):
     """The rows that count toward a mean, with their scores, weights and patients.
 
     `strata` are groups whose shares of the weight were fixed, and so add no error.
-    `sampled` is as in `Predicted`.
+    `sampled` is as in `Predicted`, and `is_share` says that each score is 0 or 1.
     """
 
     scores: Floats
@@ -30,6 +30,7 @@ class RowScores(NamedTuple):
     patient: Ints | None
     strata: Ints | None = None
     sampled: bool = False
+    is_share: bool = False
 
     @property
     def mean(self) -> float:
@@ -55,8 +56,11 @@ class RowScores(NamedTuple):
             return 0.0
         influence = self.weights * centred(self.scores, self.weights, self.strata)
         if (self.sampled or self.strata is not None) and influence @ influence > 1e-20:
-            error = influence @ influence / self.weights.sum() ** 2
-            return self.variance / error / design_effect(influence, self.patient)
+            # Heavy rows may by chance hold none of a rare score, and the sandwich would then be far
+            # too small. So one more is supposed, with the weight of the population's usual row.
+            unseen = (self.sampled and self.is_share) / kish_size(self.weights)
+            error = influence @ influence / self.weights.sum() ** 2 + unseen**2
+            return (self.variance + unseen) / error / design_effect(influence, self.patient)
         return kish_size(self.weights) / design_effect(influence, self.patient)
 
     def less(self, other: "RowScores") -> "RowScores":

@@ -41,7 +41,9 @@ class ClassSample(Predicted):
     def against_rest(self, code: int) -> Sample:
         """That class as the cases. A row is called positive where it is the likeliest."""
         case, cut = (self.outcome == code).astype(np.int64), np.where(self.called == code, -1, 2.0)
-        return Sample(case, self.risk[:, code], cut, self.patient, self.weight)
+        return Sample(
+            case, self.risk[:, code], cut, self.patient, self.weight, sampled=self.sampled
+        )
 
 
 def hand_till(sample: ClassSample) -> Ranking | None:
@@ -76,7 +78,8 @@ def squared_errors(sample: ClassSample) -> Floats:
 
 
 def right_calls(sample: ClassSample) -> RowScores:
-    return RowScores((sample.called == sample.outcome) * 1.0, sample.weights, sample.patient)
+    right = (sample.called == sample.outcome) * 1.0
+    return RowScores(right, sample.weights, sample.patient, sampled=sample.sampled, is_share=True)
 
 
 def balanced_calls(sample: ClassSample) -> RowScores:

@@ -66,7 +66,8 @@ class ClassScoring(Scoring):
     def sample(
         self, cohort: Cohort, risk: Floats, threshold: Threshold, censoring: Floats | None
     ) -> ClassSample:
-        return self.SAMPLE(classes_of(cohort).code, risk, np.nan, cohort.patient, cohort.weight)
+        code, sampled = classes_of(cohort).code, cohort.weight is not None
+        return self.SAMPLE(code, risk, np.nan, cohort.patient, cohort.weight, sampled=sampled)
 
     def size(self, metric: Metric, sample: ClassSample) -> float:
         return sample.class_size / 2
