@@ -111,6 +111,11 @@ class Cohort:
         """Each row's batch. Without any, a site is one."""
         return self.site if self.batch is None else self.batch
 
+    @property
+    def blocks(self) -> Ints | None:
+        """Any groups that must stay in one fold beside patients: confounded batches, or sets."""
+        return self.batches if self.confounded and np.ptp(self.batches) else self.matched
+
     def batch_label(self, code: int) -> str:
         """For a sentence."""
         site = self.site_labels[self.site[(self.batches == code).argmax()]]

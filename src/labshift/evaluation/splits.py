@@ -85,7 +85,7 @@ def fold_splits(cohort: Cohort, folds: int, seed: int) -> list[Split]:
     classes = cohort.outcome.strata()
     order = np.lexsort((cohort.site, classes))
     strata = classes * (cohort.site.max() + 1) + cohort.site
-    blocks = cohort.batches if cohort.confounded and np.ptp(cohort.batches) else cohort.matched
+    blocks = cohort.blocks
     together = cohort.patient if blocks is None else blocks
     fold = np.empty(len(cohort), np.int64)
     fold[order] = assign_folds(

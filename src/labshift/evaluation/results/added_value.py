@@ -210,18 +210,23 @@ def _independent(columns: Floats) -> Ints:
 def _ordered_folds(cohort: Cohort, stratified: bool, seed: int) -> tuple[Ints, Ints]:
     """Each row's fold, and its stratum: the part of its site in that fold. No outcome is read.
 
-    A patient seen at several sites goes with the first. A small site is not divided.
+    Patients, sets and confounded batches stay whole, and go with their first site. A small site is
+    not divided.
     """
     rng, site = stream(seed, "added value", "folds"), cohort.own_site * stratified
-    _, first, patient = np.unique(cohort.patients, return_index=True, return_inverse=True)
+    together = cohort.patients if cohort.blocks is None else cohort.blocks
+    _, first, unit = np.unique(together, return_index=True, return_inverse=True)
+    sizes = np.bincount(
+        site[np.unique(cohort.patients, return_index=True)[1]], None, site.max() + 1
+    )
     fold, dealt = np.zeros(len(first), np.int64), 0
     several = len(np.unique(site)) >= FOLDS
     for code in rng.permutation(np.unique(site[first])):
         members = rng.permutation(np.flatnonzero(site[first] == code))
-        parts = int(np.clip(len(members) // _FEWEST_TOGETHER, 1 if several else 2, FOLDS))
+        parts = int(np.clip(sizes[code] // _FEWEST_TOGETHER, 1 if several else 2, FOLDS))
         fold[members] = (dealt + np.arange(len(members)) % parts) % FOLDS
         dealt += parts
-    fold = np.unique(fold, return_inverse=True)[1][patient]
+    fold = np.unique(fold, return_inverse=True)[1][unit]
     return fold, np.unique(site * FOLDS + fold, return_inverse=True)[1]
 
 
@@ -236,10 +241,10 @@ def _held_out_score(
         harmonise=plain.harmonise or ("centre" if plain.stratified else None),
         imputations=0,
     )
-    splits = [
-        Split(f"added value {k}", np.flatnonzero(fold < k), np.flatnonzero(fold == k))
-        for k in range(1, fold.max() + 1)
-    ]
+    splits = []
+    for k in range(1, fold.max() + 1):  # A patient may be in the sets or batches of two folds.
+        earlier = (fold < k) & ~np.isin(cohort.patients, cohort.patients[fold == k])
+        splits.append(Split(f"added value {k}", np.flatnonzero(earlier), np.flatnonzero(fold == k)))
 
     def scored(split: Split, training: Cohort, seed: int) -> tuple[FitRecord, Floats]:
         trained = train(lasso, training, seed)
