@@ -30,6 +30,7 @@ class Facts:
         stand_ins: Whether any value beyond an assay's limit needs one.
         weighted: Whether the rows have sampling weights.
         matched: Whether they are in matched sets.
+        lone_in_tests: Whether a single site is left to train on once another is held out.
     """
 
     sited: bool = True
@@ -44,6 +45,7 @@ class Facts:
     stand_ins: bool = False
     weighted: bool = False
     matched: bool = False
+    lone_in_tests: bool = False
 
     @property
     def varied(self) -> str:
@@ -71,7 +73,8 @@ class Facts:
         stand_ins = any(awaiting(one).any() for one in marks)
         lacking = gaps, gaps or unknown, not kept.all(), lost
         design = training.weight is not None, training.matched is not None
-        return cls(sited, *shape, *lacking, cases, stand_ins, *design)
+        lone = len(training.sites) == 2 and external is None
+        return cls(sited, *shape, *lacking, cases, stand_ins, *design, lone)
 
 
 def case_status(cohort: Cohort) -> Ints:

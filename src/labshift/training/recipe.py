@@ -9,10 +9,13 @@ from labshift.core.arrays import Ints
 from labshift.core.capability import HasFamily
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
+from labshift.estimators.penalised import MOST_GIVEN_UP, Blended, Robust
+from labshift.estimators.robust import LabRobust
 from labshift.preprocessing.facts import FEWEST_SHARE, FEWEST_VALUES, Facts
 from labshift.preprocessing.harmonise import HARMONISERS
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS
 from labshift.preprocessing.imputation.regression import MOST_AUXILIARIES
+from labshift.preprocessing.stand_ins import METHOD as STAND_INS
 from labshift.preprocessing.step import Preprocessing
 from labshift.preprocessing.terms.term import Term
 from labshift.preprocessing.transform import AUTO, TRANSFORMS, Transform
@@ -99,6 +102,12 @@ class Recipe(Preprocessing, NamedModel):
         """Whether a panel is fitted without the sites' offsets, for want of their intercepts."""
         return bool(self.max_markers) and self.penalised and self.site_intercepts is None
 
+    @property
+    def compares_sites(self) -> bool:
+        """Whether training draws on the differences between sites."""
+        robust = isinstance(self.estimator, Robust | LabRobust)
+        return robust or self.tune_by_site or bool(self.max_markers)
+
     def clinical_only(self) -> "Recipe":
         """The comparator for the markers' added value. Train it on the clinical covariates."""
         plain = self.learner.unpenalised(self.estimator) if self.penalised else self.estimator
@@ -121,7 +130,16 @@ class Recipe(Preprocessing, NamedModel):
         """`tested` says that the run gives risks to rows that it held out."""
         opening, target = f"The model '{self.name}' was {self.kind}.", self.learner.describe_target
         scales = self.learner.OTHER_SCALES if self.transforms_outcome else ()
-        return " ".join([opening, *target(self.facts), *scales, *self.describe_sites(tested)])
+        parts = *self._describe_guard(), *target(self.facts), *scales, *self.describe_sites(tested)
+        return " ".join([opening, *parts])
+
+    def _describe_guard(self) -> Iterator[str]:
+        blended = isinstance(self.estimator, Blended)
+        if blended or (self.facts.sited and isinstance(self.estimator, Robust)):
+            yield (
+                f"If its concordance in those folds was over {MOST_GIVEN_UP:g} below that of "
+                f"{'its lasso' if blended else 'the ordinary fit'}, it was moved toward that model."
+            )
 
     def describe_sites(self, tested: bool = True) -> Iterator[str]:
         """How the model adjusts for the site, if it does."""
@@ -161,7 +179,8 @@ def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list
     """
     changing = [recipe for recipe in recipes if recipe.transform]
     first = (changing or recipes)[0]
-    sentences = [f"{TRANSFORMS[first.transform]}."] if first.transform else []
+    sentences = [f"{STAND_INS}."] if first.facts.stand_ins else []
+    sentences += [f"{TRANSFORMS[first.transform]}."] if first.transform else []
     if changing and (plain := [f"'{recipe.name}'" for recipe in recipes if not recipe.transform]):
         sentences.append(f"For {listed(plain, most=20)}, the markers were taken as given.")
     if first.harmonise:
@@ -176,6 +195,11 @@ def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list
         sentences += describe_selection(size, sited, first.clinical, shrunk, aligned, tested)
     if first.tune_by_site and not all(is_tuned(recipe.estimator) for recipe in recipes):
         sentences.append("Any tuning left out whole training sites.")
+    if tested and first.facts.lone_in_tests and any(one.compares_sites for one in recipes):
+        sentences.append(
+            "With a site left out only one remained, so those fits were tuned in ordinary folds "
+            "and learned nothing of shifts between sites."
+        )
     return sentences
 
 
@@ -206,7 +230,9 @@ def _gaps(recipes: Sequence[Recipe], tested: bool) -> Iterator[str]:
             how += f", fitted within {groups} and taken midway between the classes"
         elif facts.sited:
             how += ", fitted within the training sites"
-        alone = "the training rows' shares" if facts.categories else "the training median"
+        usual = "shares" if facts.categories else "mean"
+        midway = f"the average of the training cases' and controls' {usual.removesuffix('s')}s"
+        alone = midway if facts.cases else f"the training rows' {usual}"
         how = how if facts.markers > 1 else alone
         how = "the mean of its matched set" if facts.matched else how
         yield f"{where} missing value{unseen} was filled in by {how}."

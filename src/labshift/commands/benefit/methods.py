@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 
 from labshift.commands.benefit.view import TrialView
-from labshift.evaluation.treatment.design import REPEATS, Treatment
+from labshift.evaluation.treatment.design import (
+    DETAILED_MARKERS,
+    MOST_SITE_FOLDS,
+    REPEATS,
+    Treatment,
+)
 from labshift.evaluation.treatment.marker import BEND_LEVEL
 from labshift.evaluation.treatment.ranking import negligible_gain
 from labshift.evaluation.treatment.rules import fits_arms_jointly, uses_ranks
@@ -25,12 +30,14 @@ def _single_markers(view: TrialView) -> str:
     transform = f"{TRANSFORMS[options.transform]}. " if options.transform in TRANSFORMS else ""
     if options.transform in OF_SHARES:
         transform += "Cut-offs and curves are on that scale. "
+    many = len(view.intake.cohort.names) > DETAILED_MARKERS
+    which = f"For the {DETAILED_MARKERS} markers of greatest gain, the" if many else "The"
     return (
         f"{transform}Each marker's measures were those of Janes and others (2014), from a "
         "logistic model of arm, marker and their interaction, in the rows that had its value. A "
         "patient was marker-negative when the fitted benefit of treatment was under "
         f"{options.least_benefit:g}. The interaction was tested by "
-        f"{'the likelihood ratio' if plain else 'a score test with a sandwich variance'}. The "
+        f"{'the likelihood ratio' if plain else 'a score test with a sandwich variance'}. {which} "
         f"model and its rule were refitted to {options.bootstrap:,} bootstrap samples of "
         f"{view.intake.cohort.unit}s. The optimism, a rule's mean advantage on its own sample over "
         "the trial, was taken off each measure and off its percentile interval."
@@ -88,9 +95,11 @@ def _held_out(view: TrialView) -> str:
 def _sites(view: TrialView) -> str:
     if len(view.trial.sizes) == 1:
         return ""
+    grouped = len(view.intake.cohort.sites) > MOST_SITE_FOLDS
+    each = f"each of {MOST_SITE_FOLDS} groups of sites" if grouped else "each site"
     return (
         "Arms were compared within sites, by weighting for each site's share of treated patients. "
-        "Each rule was also refitted without each site and judged there. The sites' gains were "
+        f"Each rule was also refitted without {each} and judged there. The sites' gains were "
         "pooled by Bayesian random-effects meta-analysis, using one variance per patient for all "
         "sites, with a half-t prior on the SD between them."
     )

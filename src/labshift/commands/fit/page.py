@@ -29,7 +29,7 @@ from labshift.reporting.paper.data import Data
 from labshift.reporting.paper.manuscript import MainText
 from labshift.reporting.regression import Explaining, Explanation
 from labshift.reporting.thresholds import REACHED_METHOD, reached_claim
-from labshift.reporting.words import UNDEFINED, given_percent, number, percent, share, shortened
+from labshift.reporting.words import UNDEFINED, given_percent, number, share, shortened
 from labshift.training.recipe import Recipe
 from labshift.training.regression.tables import CLASS, Regression
 
@@ -152,8 +152,8 @@ def _verdict(
         reached = reached_claim({"metric": threshold.metric} | fitting.reached._asdict())
         yield (
             f"{rule} That gave a {threshold.metric} of at least "
-            f"{percent(threshold.value)} in cross-validation. {sentence(reached)} A new lab's may "
-            "differ."
+            f"{given_percent(threshold.value)} in cross-validation. {sentence(reached)} A new "
+            "lab's may differ."
         )
     elif threshold and fitting.shift:
         yield (
@@ -168,7 +168,7 @@ def _choice(threshold: float | Target | None) -> Iterator[str]:
     if isinstance(threshold, Target):
         yield (
             f"That threshold was chosen to reach a {threshold.metric} of "
-            f"{percent(threshold.value)} in {THRESHOLD_FOLDS}-fold cross-validation."
+            f"{given_percent(threshold.value)} in {THRESHOLD_FOLDS}-fold cross-validation."
         )
         yield REACHED_METHOD
 

@@ -185,7 +185,7 @@ def _test_table(regression: Regression) -> ShownTable:
     )
     note = "Each is a Wald test that all of a term's coefficients are 0, given the other terms."
     if tests.denominator_df.notna().any():
-        note += " Over imputations, p is from the F distribution of χ²/df."
+        note += " Each p is from the F distribution of χ²/df."
     return ShownTable("tests", "A test for each whole term", frame, note, folded=len(frame) > 30)
 
 

@@ -95,7 +95,7 @@ def _assumed_of_pilot(pilot: Pilot, recipe: Recipe, interval: str) -> Iterator[s
         yield (
             f"A typical lab has {share(world.prevalence)} cases. Between labs, the logit of "
             f"prevalence has an SD of {number(world.prevalence_sd)} and the log of the signal's "
-            f"strength an SD of {number(world.signal_sd)}, as estimated from the pilot. A lab's "
+            f"strength an SD of {number(world.signal_sd)}, chosen to match the pilot. A lab's "
             f"logit prevalence correlates by {number(world.case_mix)} with its offset in the score."
         )
     else:

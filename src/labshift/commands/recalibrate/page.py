@@ -27,7 +27,8 @@ _MATCHING = (
     "were shrunk across markers. The score was then matched in mean, and in a shrunken SD, to "
     "what new controls would score at the training labs, allowing for overfitting. This assumes "
     "that the two labs' controls are alike. Any markers that are not mapped were compared between "
-    "them, by z tests at the 1% level with Bonferroni's correction."
+    "them, and taken to differ if over a quarter of an SD apart and significant by a z test at the "
+    "1% level with Bonferroni's correction."
 )
 
 MOST_SHOWN = 30

@@ -33,8 +33,9 @@ class LeastSquares(ResponseLearner):
         f"If a training set's outcome was never negative and had a skewness over {SKEWED}, it was "
         "fitted on its own scale, as a square root or as a logarithm: the mildest of those whose "
         f"lasso had an absolute error within one standard error of the least, in {FOLDS}-fold "
-        "cross-validation. Predictions were turned back into means by smearing, and judged on the "
-        "outcome's own scale.",
+        "cross-validation. Predictions were transformed back, along a straight line from 3 SDs "
+        "above the mean score. They were then shifted (square root) or multiplied (logarithm) to "
+        "have the outcome's mean in training, and judged on the outcome's own scale.",
     )
 
     def fit(self, estimator: Any, training: TrainingSet) -> NumberFit:

@@ -34,6 +34,10 @@ from labshift.training.learning import (
 
 _FEWEST_FOR_A_BASELINE = 3
 _FEWEST_COMPETING = 10
+FEW_COMPETING = (
+    f"With under {_FEWEST_COMPETING} competing events to train on, or under two for each "
+    "unpenalised coefficient, that cause had a baseline hazard alone."
+)
 
 
 @dataclass(frozen=True, eq=False)

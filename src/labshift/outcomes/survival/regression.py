@@ -9,6 +9,7 @@ import pandas as pd
 
 from labshift.core.arrays import Floats
 from labshift.core.cohort import Cohort
+from labshift.outcomes.survival.cause_specific_cox import FEW_COMPETING
 from labshift.outcomes.survival.metrics.term_trends import with_tests
 from labshift.outcomes.survival.nouns import counted_from, moment
 from labshift.outcomes.survival.outcome import times_of
@@ -29,7 +30,7 @@ _CAPTION = (
 _CAUSE_SPECIFIC = "They are of the event's cause-specific hazard."
 _BOTH_CAUSES = (
     "A Cox model was fitted to each cause, with the other as censored, and the risk is their "
-    "Aalen-Johansen cumulative incidence."
+    f"Aalen-Johansen cumulative incidence. {FEW_COMPETING}"
 )
 HAZARDS = Explanation(
     scale="hazard",
@@ -80,7 +81,7 @@ class SurvivalExplaining(Explaining):
         )
         if len(grid.hazards) == 1:
             return cox
-        competing = "The competing event has a Cox model of its own, and the risks allow for it."
+        competing = "The competing event has a hazard of its own, and the risks allow for it."
         return replace(cox, tested=[_CAUSE_SPECIFIC], verdict=[said, competing])
 
 

@@ -1,5 +1,6 @@
 """The data of a run as a paper tells them: who was analysed, the outcome and the predictors."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labshift.core.arrays import Bools
+from labshift.core.censoring import BY_RULE
 from labshift.core.cohort import Cohort
 from labshift.core.errors import counted, listed
 from labshift.core.names import RARE, quoted, site_label
@@ -177,7 +179,9 @@ class Data:
         found = [*description.summary(whole)]
         if trained:
             predictors = [*_candidates(cohort, clinical), *_batches(cohort)]
+            predictors += _by_rule(reading, intakes)
             found.append(_missing([np.isnan(one.cohort.markers) for one in intakes]))
+            found += _beyond_limits(intakes)
         else:
             predictors = [f"The predictions came from {listed(cohort.names, _MOST_NAMED)}."]
         note = _selection_note(len(names), len(cohort.names), bool(leading))
@@ -280,11 +284,31 @@ def _candidates(cohort: Cohort, clinical: Sequence[str]) -> Iterator[str]:
         yield f"They included {listed(clinical, _MOST_NAMED)}."
 
 
+def _by_rule(reading: Reading, intakes: Sequence[Intake]) -> Iterator[str]:
+    marks = (marks for one in intakes for marks in one.cohort.beyond.values())
+    if any((np.abs(each) == BY_RULE).any() for each in marks):
+        below = "half that limit" if reading.detection_limits == "half" else "that limit"
+        yield f"A value below a stated limit was set to {below}, and one above to the limit."
+
+
+def _beyond_limits(intakes: Sequence[Intake]) -> Iterator[str]:
+    counts: Counter[str] = Counter()
+    for one in intakes:
+        counts += Counter({n: int((marks != 0).sum()) for n, marks in one.cohort.beyond.items()})
+    if counts:
+        (name, most), *_ = counts.most_common(1)
+        rows = sum(len(one.cohort) for one in intakes)
+        yield (
+            f"In {counted(len(counts), 'predictor')}, {counted(counts.total(), 'value')} lay "
+            f"beyond an assay's limit, most often in {name} ({share(most / rows)} of the samples)."
+        )
+
+
 def _batches(cohort: Cohort) -> Iterator[str]:
     if cohort.batch is not None:
         how = "were not evidently confounded with the outcome"
         if cohort.confounded:
-            how = "were confounded with the outcome, so any cross-validation kept each in one fold"
+            how = "were confounded with the outcome, so each was held out whole in cross-validation"
         yield (
             f"They were measured in {counted(len(cohort.batch_names), 'batch', 'batches')}. By "
             f"an analysis of variance within sites, the batches {how}."

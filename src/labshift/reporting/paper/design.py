@@ -8,10 +8,13 @@ from labshift.stats.ipcw import SAMPLED_LEVEL
 
 PLAIN_COHORT = "The samples were taken to be a plain cohort, in which each counts alike."
 WEIGHTED = (
-    "Every fit and estimate was weighted, so that it is the source population's, and any weights "
-    "for censoring were multiplied by these. Standard errors came from the weighted influence "
+    "The models and their measures were weighted, so that they are the source population's, and "
+    "any weights for censoring were multiplied by these. Weights played no part in any choice of "
+    "logarithms, in values beyond a limit, in the regressions of single imputation or in the "
+    "markers' variances between sites. Standard errors came from the weighted influence "
     "functions (the sandwich), with the weights taken as known and any strata of the sampling "
-    "ignored. A proportion's interval used the effective size that has the same variance."
+    "ignored. A proportion had Wilson's interval at the effective size that has that variance, "
+    "after adding one error of the population's mean weight, since rare errors can be missed."
 )
 WEIGHTED_CENSORING = (
     "As sampling weakens the test for predictors of censoring, the first of them had to pass it "
@@ -20,9 +23,9 @@ WEIGHTED_CENSORING = (
 FROM_ENTRY = (
     "Risks were of the event within the horizon of each patient's own entry, and so observed risks "
     "were on the time since entry. Any Cox model trained here had the time of entry and exit as "
-    "its scale. Its baseline hazard was taken as constant within steps that each held about five "
-    "events, or a hundredth of them if that was more. The first and last steps were extended as "
-    "needed."
+    "its scale. Its baseline hazard was taken as constant within steps that ended at multiples of "
+    "a tenth of the horizon. They were lengthened where needed to hold about five events, or a "
+    "hundredth of all events if that was more, and the first and last were extended as needed."
 )
 
 

@@ -69,8 +69,6 @@ METHODS = {
     "history analysis. Scand J Stat. 2007;34(1):70-85.",
     r"Brant's": "Brant R. Assessing proportionality in the proportional odds model for ordinal "
     "logistic regression. Biometrics. 1990;46(4):1171-1178.",
-    r"by smearing": "Duan N. Smearing estimate: a nonparametric retransformation method. J Am Stat "
-    "Assoc. 1983;78(383):605-610.",
     r"Janes and others \(2014\)": "Janes H, Brown MD, Huang Y, et al. An approach to evaluating "
     "and comparing biomarkers for patient treatment selection. Int J Biostat. 2014. "
     "doi:10.1515/ijb-2012-0052.",
