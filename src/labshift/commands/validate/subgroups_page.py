@@ -41,6 +41,11 @@ def section(view: ValidationView) -> Iterator[Block]:
     if "subgroups" not in view.tables:
         return
     caption = f"Performance by {view.validation.by}{view.pooled}, with 95% confidence intervals. "
+    if view.options.prevalence:
+        yield (
+            "The given prevalence does not tell each subgroup's, so the measures that depend on it "
+            "are left out. To compare the subgroups' calibration, run again without --prevalence."
+        )
     yield Figure("subgroups", caption + view.sizes(), partial(_forest, view))
     for place, model in enumerate(view.models, start=1):
         rows = view.rows("subgroups", model=model)
@@ -68,10 +73,12 @@ def section(view: ValidationView) -> Iterator[Block]:
 def methods(view: ValidationView) -> Iterator[str]:
     if "subgroups" in view.tables:
         same = "predictions and thresholds" if view.has_thresholds else "predictions"
+        pooled = (
+            " within each site, and the differences were pooled by the same random-effects model"
+        )
         yield (
             f"Subgroups by {view.validation.by} were scored with the same {same}. Each was "
-            "compared with the largest within each site, and the differences were pooled by the "
-            "same random-effects model."
+            f"compared with the largest{pooled if view.several else ''}."
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,7 @@ def group_summaries(
 
 def subgroup_tables(models: Sequence[Grouped], names: Sequence[str]) -> dict[str, pd.DataFrame]:
     """`subgroups`, and `subgroup_differences` from the largest subgroup. No row is needed."""
+    models = [replace(model, metrics=_told(model)) for model in models]
     sizes = {name: sum(s[name].rows for s in models[0].sites if name in s) for name in names}
     shown = [name for name in names if sizes[name] >= FEWEST_IN_GROUP]
     reference = max(names, key=sizes.__getitem__)
@@ -71,6 +72,16 @@ def subgroup_tables(models: Sequence[Grouped], names: Sequence[str]) -> dict[str
         "subgroups": pd.DataFrame(levels, columns=list(_COLUMNS)),
         "subgroup_differences": pd.DataFrame(differences, columns=list(_DIFFERENCES)),
     }
+
+
+def _told(model: Grouped) -> list[str]:
+    summaries = [summary for site in model.sites for summary in site.values()]
+    return [name for name in model.metrics if not any(is_untold(name, one) for one in summaries)]
+
+
+def is_untold(metric: str, group: SiteSummary) -> bool:
+    """A given prevalence is everyone's. It does not say what a subgroup's is."""
+    return group.judged_at is not None and metric_of(metric, group).with_prevalence
 
 
 def _levels(model: Grouped, group: str) -> Iterator[dict]:

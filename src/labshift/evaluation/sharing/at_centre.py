@@ -15,7 +15,7 @@ from labshift.evaluation.results.refitting import refitting_table
 from labshift.evaluation.results.subgroups import Grouped
 from labshift.evaluation.results.summary import SiteResult, Tables
 from labshift.evaluation.sharing.summary import SCHEME, Seen, Sharing, SiteFile
-from labshift.metrics.catalogue import METRICS, PROPORTIONS
+from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.recalibration import fit_recalibration
 from labshift.metrics.sample import Sample
 from labshift.metrics.sharing.bands import Band, roc_corners, spread_out
@@ -89,9 +89,7 @@ def grouped_results(first: SiteFile, models: Seen) -> tuple[list[Grouped], list[
     for name, seen in models.items():
         metrics = first.metrics(seen[0])
         if not all(group.has_calls for one in seen for group in one.subgroups.values()):
-            restated = (m for m in metrics if first.judged_at and METRICS[m].with_prevalence)
-            lacking = {*PROPORTIONS, *restated}
-            metrics = [metric for metric in metrics if metric not in lacking]
+            metrics = [metric for metric in metrics if metric not in PROPORTIONS]
         groups = [
             {
                 names.setdefault(category_key(group), group): results.summary(first.judged_at)

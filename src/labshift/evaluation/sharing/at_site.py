@@ -1,7 +1,7 @@
 """From one site's rows to each model's results, in the form in which they may leave it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from labshift.core.arrays import Bools, Floats
 from labshift.evaluation.results.net_benefit import MEASURES, site_benefits
 from labshift.evaluation.results.refitting import local_gains
+from labshift.evaluation.results.subgroups import is_untold
 from labshift.evaluation.results.summary import site_results
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.sharing.results import Difference, Results, RiskBand
@@ -21,6 +22,7 @@ from labshift.metrics.sharing.rounding import coarse, coarse_count, coarse_sprea
 from labshift.metrics.summary import summarise
 from labshift.pooling.paired import Pair, PairedDifference, site_gaps
 from labshift.predictors.predictor import Scored
+from labshift.stats.estimate import Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class Tested:
     def among(self, rows: Bools, calls: bool) -> Results:
         metrics = self.metrics(calls)
         found = summarise(self.sample.take(rows), metrics, self.prevalence)
+        untold = {name: Estimate() for name in metrics if is_untold(name, found)}
+        found = replace(found, estimates={**found.estimates, **untold})
         return Results.of(Sharing.of(self.sample).rounded(found), metrics, {})
 
     def shared(
