@@ -29,7 +29,8 @@ def trend_tests(design: Design, cohort: Cohort, robust: bool) -> pd.DataFrame:
     follow_up, estimator = at_risk_in(cohort).of_cause(EVENT), design.estimator
     sets = RiskSets.stratified(follow_up, design.strata, estimator.ties == "efron")
     patient, size = np.unique(cohort.patients, return_inverse=True)[1], None
-    scores, variances = [], []
+    of_events = follow_up.mass[follow_up.event == EVENT]
+    scores, variances, usual = [], [], of_events @ of_events / of_events.sum()
     for version in design.versions():
         centred = within(version, design.strata)
         size = np.where(centred.any(axis=0), centred.std(axis=0), np.inf) if size is None else size
@@ -37,12 +38,15 @@ def trend_tests(design: Design, cohort: Cohort, robust: bool) -> pd.DataFrame:
         rows, variance = sets.trend(centred / size, score, follow_up.time / follow_up.time.max())
         summed = by_patient(rows, patient, None)
         scores.append(rows.sum(axis=0))
-        variances.append(summed.T @ summed if robust else variance)
-    mean, total = np.mean(scores, axis=0), np.mean(variances, axis=0)
+        variances.append([variance * usual, summed.T @ summed][: 1 + robust])
+    mean, totals = np.mean(scores, axis=0), np.mean(variances, axis=0)
     if len(scores) > 1:
-        total += (1 + 1 / len(scores)) * np.cov(np.transpose(scores))
-    terms = {**design.terms, MODEL: np.any([*design.terms.values()], axis=0)}
-    tests = [(name, *_test(mean[own], total[np.ix_(own, own)])) for name, own in terms.items()]
+        totals += (1 + 1 / len(scores)) * np.cov(np.transpose(scores))
+    terms, tests = {**design.terms, MODEL: np.any([*design.terms.values()], axis=0)}, []
+    for name, own in terms.items():
+        # A sandwich is too small by chance often enough to double the false alarms.
+        each = (_test(mean[own], total[np.ix_(own, own)]) for total in totals)
+        tests.append((name, *max(each, key=lambda test: test[-1])))
     return pd.DataFrame(tests, columns=["term", "statistic", "df", "p"])
 
 
