@@ -39,7 +39,8 @@ def test_a_lone_markers_gap_is_filled_as_stated():
     fitted = labshift.fit(table, markers="b", transform="none", **QUIET)
     assert "the average of the training cases' and controls' means" in paper_of(fitted)
     midway = table.groupby("y").b.mean().mean()
-    risks = fitted.predict(pd.DataFrame({"b": [np.nan, midway]}), extrapolate=True).risk
+    with pytest.warns(UserWarning, match="1 row"):
+        risks = fitted.predict(pd.DataFrame({"b": [np.nan, midway]}), extrapolate=True).risk
     assert risks[0] == pytest.approx(risks[1], abs=0.01)
 
 
@@ -58,3 +59,20 @@ def test_the_folds_of_the_added_value_keep_matched_sets_whole():
     fold, _ = _ordered_folds(replace(cohort, matched=np.arange(240) // 2), False, 0)
     assert (fold[::2] == fold[1::2]).all()
     assert fold.max() > 1
+
+
+def test_a_given_prevalence_is_not_forced_on_each_subgroup():
+    rng = np.random.default_rng(1)
+    old = rng.random(3000) < 0.5
+    risk = 1 / (1 + np.exp(1.7 - 1.6 * old - rng.normal(size=3000)))
+    table = pd.DataFrame({"y": 1 * (rng.random(3000) < risk), "true": risk, "old": old})
+    tested = labshift.validate(table, risk="true", by="old", prevalence=table.y.mean(), **QUIET)
+    assert {"auc", "sensitivity", "calibration_slope"} <= set(tested.subgroups.metric)
+    assert not {"calibration_intercept", "oe_ratio", "ppv"} & set(tested.subgroups.metric)
+    assert "subgroups_differ" not in {claim.code for claim in tested.claims}
+
+
+def test_only_a_model_that_shrinks_its_panel_is_said_to():
+    options = {"markers": "a,b", "max_markers": 1, **QUIET}
+    assert "and shrunk by" in paper_of(labshift.fit(TABLE, model="lasso", **options))
+    assert "and shrunk by" not in paper_of(labshift.fit(TABLE, model="stepwise", **options))

@@ -36,7 +36,7 @@ from labshift.intake.table import ORIGIN
 from labshift.predictors.about import About
 from labshift.predictors.predictor import Given, Scored
 
-_SPLITS = "in the condition of the split; name it in --clinical or --markers to keep it"
+_SPLITS = "in the condition of the split; to keep it, give its full name to --clinical"
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ class Recalibration(Capability):
     """
 
     FILE, NAME = "recalibration", "Recalibration"
+    REFITS: ClassVar[tuple[str, ...]] = ()
+    """What the methods say of how a model is refitted."""
 
     intercept: Any = 0.0
     slope: float = 1.0

@@ -10,8 +10,8 @@ from labshift.reporting.words import capitalised, number, shortened
 _MOST_SHOWN = 100
 _NOTE = (
     "Shift is the mean over the continuous markers, and each distance is their root mean square, "
-    "in SDs. Both leave out what the batch's mix of patients can explain. A batch of under five "
-    "patients is not shown, and batches.csv has the others."
+    "in SDs. Both allow for the outcome or, without one, for what a mix of patients can explain. A "
+    "batch of under five rows is not shown, and batches.csv has the others."
 )
 _TITLES = {
     "n": "Rows",
@@ -33,7 +33,10 @@ def with_batches(document: Document, table: pd.DataFrame | None) -> Document:
             for name, column in ((str(name), shown[name]) for name in shown)
         }
     )
-    block = ShownTable("batches", "Each plate or run", frame, _NOTE, folded=len(frame) > 30)
+    caption = f"The first {_MOST_SHOWN} plates or runs" if len(table) > _MOST_SHOWN else None
+    block = ShownTable(
+        "batches", caption or "Each plate or run", frame, _NOTE, folded=len(frame) > 30
+    )
     return replace(
         document,
         sections=[*document.sections, Section("Batches", [block])],

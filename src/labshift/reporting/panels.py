@@ -17,8 +17,6 @@ from labshift.training.panels.selection import CLOSE
 
 Tables = Mapping[str, pd.DataFrame]
 
-_WHERE = {"external": "at unseen sites", "internal": "in cross-validation"}
-
 
 def claim(tables: Tables, model: str) -> Claim | None:
     """It is about the size that was asked for, and never the one that looks best."""
@@ -30,7 +28,8 @@ def claim(tables: Tables, model: str) -> Claim | None:
     return Claim("panels.panel", markers=markers, gap=gap, offered=f"{offered:,}")
 
 
-def section(tables: Tables) -> Iterator[Block]:
+def section(tables: Tables, external: str) -> Iterator[Block]:
+    """`external` says where that test was made."""
     if "panels" not in tables:
         return
     models = tables["panels"]["model"].unique()
@@ -40,10 +39,11 @@ def section(tables: Tables) -> Iterator[Block]:
         return
     scheme, metric = tables["panel_contrasts"][["scheme", "metric"]].iloc[0]
     curve = matching(tables["panels"], scheme=scheme, metric=metric)
-    caption = say("panels.curve", metric=metric, where=_WHERE[scheme])
+    where = external if scheme == "external" else "in cross-validation"
+    caption = say("panels.curve", metric=metric, where=where)
     yield Figure("panel_sizes", caption, partial(_draw_sizes, curve))
     for position, model in enumerate(models):
-        yield _sizes(tables, model, position)
+        yield _sizes(tables, model, position, where)
 
 
 def methods(tables: Tables) -> Iterator[str]:
@@ -66,7 +66,7 @@ def members(tables: Tables, model: str, position: int = 0) -> ShownTable:
             "Stand-ins (correlation)": [text or "none" for text in named.values()],
         }
     )
-    caption = f"The panel for {model}, chosen on all the rows"
+    caption = f"The panel for {model}, chosen on all the training rows"
     note = say("panels.members", close=CLOSE)
     return ShownTable(numbered("panel", position), caption, frame, note, folded=position > 0)
 
@@ -75,7 +75,7 @@ def _rows(tables: Tables, name: str, model: str) -> pd.DataFrame:
     return matching(tables[name], model=model) if name in tables else pd.DataFrame()
 
 
-def _sizes(tables: Tables, model: str, position: int) -> ShownTable:
+def _sizes(tables: Tables, model: str, position: int, where: str) -> ShownTable:
     gaps = _rows(tables, "panel_contrasts", model).set_index("size")
     scheme, leading, reference = gaps[["scheme", "metric", "reference"]].iloc[0]
     levels = matching(tables["panels"], model=model, scheme=scheme)
@@ -86,7 +86,7 @@ def _sizes(tables: Tables, model: str, position: int) -> ShownTable:
         columns[metric_name(str(metric), True)] = [worded(row) for _, row in rows.iterrows()]
     changes = [worded(gaps.loc[size], 3) for size in sizes]
     columns[f"Change in {metric_name(leading)} from all"] = [*changes, UNDEFINED]
-    caption = f"Each size of panel for {model}, {_WHERE[scheme]}"
+    caption = f"Each size of panel for {model}, {where}"
     name = numbered("panel_by_size", position)
     return ShownTable(name, caption, pd.DataFrame(columns), say("panels.sizes"))
 

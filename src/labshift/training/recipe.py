@@ -82,6 +82,11 @@ class Recipe(Preprocessing, NamedModel):
         return hasattr(self.estimator, "penalty_factor")
 
     @property
+    def shrinks(self) -> bool:
+        """Whether it allows for the luck of choosing a panel."""
+        return self.penalised and hasattr(self.estimator, "shrinkage")
+
+    @property
     def stratified(self) -> bool:
         """Whether the sites are strata, whose intercepts or baselines drop out of the fit."""
         if self.is_plain_regression:
@@ -190,8 +195,8 @@ def describe_preparation(recipes: Sequence[Recipe], tested: bool = True) -> list
         sentences.append("Categories were coded as indicators.")
     sentences += [*_gaps(recipes, tested), *_terms(first.terms), *_clinical(first, recipes)]
     if size := first.max_markers:
-        shrunk = [recipe.name for recipe in recipes if recipe.penalised]
-        aligned, sited = any(recipe.aligns_sites for recipe in recipes), first.adjusts
+        shrunk = [recipe.name for recipe in recipes if recipe.shrinks]
+        aligned, sited = [one.name for one in recipes if one.aligns_sites], first.adjusts
         sentences += describe_selection(size, sited, first.clinical, shrunk, aligned, tested)
     if first.tune_by_site and not all(is_tuned(recipe.estimator) for recipe in recipes):
         sentences.append("Any tuning left out whole training sites.")

@@ -15,7 +15,7 @@ from labshift.estimators.cox import Cox
 from labshift.estimators.glm.plain import Linear
 from labshift.estimators.lasso import AdaptiveLasso, Blend, ElasticNet, Lasso, Ridge, RobustLasso
 from labshift.estimators.logistic import Logistic, Stepwise
-from labshift.estimators.network import Network
+from labshift.estimators.network import WIDE_COLUMNS, WIDE_ROWS, Network
 from labshift.estimators.penalised import Adaptive, Blended, Robust
 from labshift.estimators.robust import LabRobust, made_robust
 from labshift.preprocessing.facts import Facts
@@ -40,7 +40,8 @@ _MODELS: dict[str, tuple[Any, dict[str, Any], str]] = {
     "stepwise": (
         Stepwise,
         {},
-        "logistic regression with stepwise selection by AIC, in both directions",
+        "logistic regression with stepwise selection by AIC, which began without any marker and "
+        "added or dropped one column at a time, of the four best by score and by Wald tests",
     ),
     "forest": (
         "RandomForestClassifier",
@@ -201,8 +202,11 @@ def _describe_network(network: Any, facts: Facts, folds: str) -> str:
         *([f"{' and '.join(tuned)} chosen by {folds}"] if tuned else []),
     ]
     text = f"with {', '.join(parts[:-1])}, and {parts[-1]}"
-    if network.screens_in(facts.rows, facts.markers):
-        text += " (as was how many inputs to keep, of those that a stagewise regression took first)"
+    if network.screens and (facts.markers > WIDE_COLUMNS or facts.categories):
+        text += (
+            " (as was how many inputs to keep, of those that a stagewise regression took first, if "
+            f"there were over {WIDE_COLUMNS} inputs and under {WIDE_ROWS} training rows to each)"
+        )
     return text
 
 

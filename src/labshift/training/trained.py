@@ -203,7 +203,7 @@ def _fitted(
     if not design.shape[1]:
         raise ValueError("no marker varies in the training rows")
     estimator = _configured(recipe, preparation, len(cohort), seed)
-    if panel and recipe.penalised:
+    if panel and recipe.shrinks:
         estimator.shrinkage = panel.shrinkage[-1]
     if recipe.aligns_sites:
         design = without_offsets(design, preparation.made_of(preparation.continuous), cohort)

@@ -40,7 +40,8 @@ def _single_markers(view: TrialView) -> str:
         f"{'the likelihood ratio' if plain else 'a score test with a sandwich variance'}. {which} "
         f"model and its rule were refitted to {options.bootstrap:,} bootstrap samples of "
         f"{view.intake.cohort.unit}s. The optimism, a rule's mean advantage on its own sample over "
-        "the trial, was taken off each measure and off its percentile interval."
+        "the trial, was taken off each measure and its percentile interval, but for the share of "
+        "patients who were marker-negative."
     )
 
 
@@ -99,7 +100,7 @@ def _sites(view: TrialView) -> str:
     each = f"each of {MOST_SITE_FOLDS} groups of sites" if grouped else "each site"
     return (
         "Arms were compared within sites, by weighting for each site's share of treated patients. "
-        f"Each rule was also refitted without {each} and judged there. The sites' gains were "
-        "pooled by Bayesian random-effects meta-analysis, using one variance per patient for all "
-        "sites, with a half-t prior on the SD between them."
+        f"Each model and reported marker was also refitted without {each} and judged there. The "
+        "sites' gains were pooled by Bayesian random-effects meta-analysis, using one variance per "
+        "patient for all sites, with a half-t prior on the SD between them."
     )

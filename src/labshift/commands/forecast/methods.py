@@ -12,6 +12,7 @@ from labshift.core.target import Target
 from labshift.evaluation.stress import curve, remedies
 from labshift.evaluation.stress.curve import ASSUMED_ERROR
 from labshift.evaluation.stress.one_site import ASSUMED_LABS
+from labshift.evaluation.stress.shifted import ROWS_A_CLASS
 from labshift.evaluation.tuning import SHARED
 from labshift.metrics.catalogue import PROPORTIONS
 from labshift.metrics.summary import LARGE_CLASS
@@ -170,13 +171,17 @@ def _stress(run: Forecast) -> Iterator[str]:
     internal = run.lead.tested.risks.get("internal", run.lead.held_out)
     source = run.testing.predictions.format(folds=len(internal.fits))
     removed = ", with each site's own offset taken out" if run.sites > 1 else ""
-    yield f"The stress test started from {source}{removed}."
+    yield (
+        f"The stress test started from {source}{removed}. A class of over {ROWS_A_CLASS} rows was "
+        f"represented by {ROWS_A_CLASS}, at evenly spaced quantiles of their weighted scores."
+    )
     scale = ", after its transform" if any(one.transform for one in run.compared.recipes) else ""
     shifts = f"correlated by {correlation:g}" if correlation else "independent"
     yield (
         f"Each of {curve.STRESS_LABS} simulated labs added a normal offset to every continuous "
         f"marker of those rows{scale}, with τ² times that marker's variance within a site and "
-        f"class. The offsets were {shifts} across markers and the same for cases and controls."
+        f"class. The offsets were {shifts} across markers and the same for cases and controls. In "
+        "the direction that moved the score most, they were evenly spaced normal quantiles."
     )
     if not continuous.all():
         yield "The other markers, being categorical, binary or clinical, were not shifted."

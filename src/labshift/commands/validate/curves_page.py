@@ -67,8 +67,9 @@ def curves(view: ValidationView) -> Iterator[Block]:
         "Calibration. Each point is a wide band of a site's risks, placed roughly at their mean, "
         "with its 95% interval. The bars below show how the risks are spread."
         if banded
-        else "Smooth calibration curves with pointwise 95% bands, over the central 95% of each "
-        f"site's risks. Points are groups of about {FEWEST_IN_GROUP} patients or more, with 95% "
+        else "Smooth calibration curves with pointwise 95% bands, over at most the central 95% of "
+        "each site's risks. With under 20 cases or controls, a curve is straight in the log odds. "
+        f"Points are groups of about {FEWEST_IN_GROUP} patients or more, with 95% "
         f"intervals. The bars below show how the risks are spread, without any bar of under "
         f"{FEWEST} patients."
     )

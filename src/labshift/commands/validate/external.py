@@ -11,7 +11,7 @@ class ExternalTest(NamedTuple):
 
     Attributes:
         new: Whether its sites are new, so that it speaks for the next one.
-        name: In a table of the tests.
+        name: In a table of the tests, whose key calls a separate table's rows `rows`.
         step: Among the steps from the easiest test to the hardest.
         goal: What those steps lead to.
         where: It was made, and `at_one` the same for a lone site.
@@ -23,6 +23,7 @@ class ExternalTest(NamedTuple):
 
     new: bool
     name: str
+    rows: str
     step: str
     goal: str
     where: str
@@ -41,6 +42,7 @@ class ExternalTest(NamedTuple):
 NEW_SITES = ExternalTest(
     new=True,
     name=scheme_name("external"),
+    rows="the separate cohort",
     step="Unseen site",
     goal="a new site",
     where="at unseen sites",
@@ -53,6 +55,7 @@ NEW_SITES = ExternalTest(
 KNOWN_SITES = ExternalTest(
     new=False,
     name="Test rows",
+    rows="those that met the condition",
     step="Test rows",
     goal="the test rows",
     where="in the test rows",

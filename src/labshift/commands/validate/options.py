@@ -47,7 +47,8 @@ class ValidateOptions(Grouping, Comparing, Batching, Training, Clustered):
     external_where: str | None = setting(
         None,
         ANY,
-        "Test on the rows that meet this condition, such as 'year >= 2015', and train on the rest",
+        "Test on the rows that meet this condition, such as 'year >= 2015', and train on the rest. "
+        "Its columns are markers only if named",
     )
     risk_groups: Any = setting(
         None,

@@ -44,7 +44,7 @@ def laid_out(
     main = {
         "Site by site" if view.several else "Performance": _performance(view),
         "Each horizon": tables.by_horizon(view),
-        "The panel": panels.section(view.tables),
+        "The panel": panels.section(view.tables, view.external.where),
         "Comparing models": _comparisons(view),
         "Subgroups": subgroups_page.section(view),
         "ROC and calibration curves": curves_page.curves(view),

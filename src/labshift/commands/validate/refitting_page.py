@@ -10,7 +10,9 @@ from labshift.evaluation.results.refitting import (
     COEFFICIENT_PRIOR_SD,
     FEWEST_OF_A_CLASS,
     LOCAL_FOLDS,
+    MOST_SITE_FOLDS,
 )
+from labshift.metrics.recalibration import Recalibration
 from labshift.reporting.document import Block, ShownTable
 from labshift.reporting.metrics import metric_name, worded
 from labshift.reporting.words import UNDEFINED, capitalised
@@ -71,11 +73,12 @@ def methods(view: ValidationView) -> Iterator[str]:
         return
     table = view.tables["refitting"]
     ways = {
-        "other_sites": "on the other sites",
+        "other_sites": f"on the other sites (in {MOST_SITE_FOLDS} groups, if there were more)",
         "same_site": f"by {LOCAL_FOLDS}-fold cross-validation within each site",
     }
     how = " and ".join(ways[source] for source in table["fitted_on"].unique())
     yield f"Existing models were refitted {how}, and compared with themselves as they stand."
+    yield from Recalibration.of(view.outcome).REFITS
     if (table["refit"] == "coefficients").any():
         yield (
             "To refit every coefficient, the model's terms were added to its own score, each with "

@@ -119,7 +119,7 @@ def _scheme_key(view: ValidationView, schemes: Iterable[str]) -> str:
         external += "" if all(cross_validated) else " (existing predictors as they were given)"
     else:
         separate = view.validation.separate and any(cross_validated)
-        external = "the separate cohort" if separate else "the predictors as they were given"
+        external = view.external.rows if separate else "the predictors as they were given"
         external += ", within each site and pooled" if view.several else ""
     meanings = _MEANINGS | {"external": external}
     return " ".join(f"{view.test_name(scheme)}: {meanings[scheme]}." for scheme in schemes)

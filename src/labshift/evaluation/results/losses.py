@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from labshift.core.arrays import Ints
+from labshift.core.cohort import Cohort
 from labshift.core.target import Target
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
@@ -41,8 +42,8 @@ def after_offset(
     if prevalence and isinstance(threshold, Target):
         cuts = expit(logit(cuts.clip(0, 1)) + shift)
     for code, site in risks.by_site().items():
-        fold = _local_folds(site, seed, code)
         rows = risks.scored[cohort.site[risks.scored] == code]
+        fold = _local_folds(site, cohort, rows, seed)
         offsets = cross_fitted_offsets(site, fold)
         if prevalence and site.has_both_classes:
             offsets += logit(prevalence) - logit(site.prevalence)
@@ -58,18 +59,19 @@ def recalibrated(risks: Risks, seed: int) -> Risks:
     """The same for predictions that have no threshold or prevalence to move with them."""
     moved, recalibration = risks.risk.copy(), Recalibration.of(risks.cohort)
     for code, site in risks.by_site().items():
-        fold = _local_folds(site, seed, code)
         rows = risks.scored[risks.cohort.site[risks.scored] == code]
+        fold = _local_folds(site, risks.cohort, rows, seed)
         for held in (fold == number for number in np.unique(fold)):
             if not held.all():
                 moved[rows[held]] = recalibration.fit(site.take(~held)).apply(site.risk[held])
     return replace(risks, risk=moved)
 
 
-def _local_folds(site: Predicted, seed: int, code: int) -> Ints:
-    """Stratified folds would tell each fold its own prevalence."""
-    rng = stream(seed, "offset", code)
-    return assign_folds(site.outcome, OFFSET_FOLDS, rng, site.patient, stratify=False)
+def _local_folds(site: Predicted, cohort: Cohort, rows: Ints, seed: int) -> Ints:
+    """For a site's `rows` of the cohort. Stratified folds would tell each its own prevalence."""
+    rng, batch = stream(seed, "offset", int(cohort.site[rows[0]])), cohort.batches[rows]
+    together = batch if cohort.confounded and np.ptp(batch) else site.patient
+    return assign_folds(site.outcome, OFFSET_FOLDS, rng, together, stratify=False)
 
 
 def loss_split(

@@ -24,7 +24,7 @@ COEFFICIENT_PRIOR_SD = 1.0
 MOST_REFITTED = 100
 """A model with more columns is only recalibrated."""
 
-_MOST_SITE_FOLDS = 20
+MOST_SITE_FOLDS = 20
 _COLUMNS = ("model", "fitted_on", "refit", "metric", "estimate", "lower", "upper", "sites")
 
 Gains = dict[tuple[str, str], list[PairedDifference]]
@@ -59,7 +59,7 @@ def refitting_gains(
 ) -> dict[str, list[Gains]]:
     """From the `other_sites`, and from other patients of the `same_site`."""
     sample, site = risks.sample(), risks.cohort.site
-    elsewhere = _cross_fitted(sample, design, site % _MOST_SITE_FOLDS, prevalence)
+    elsewhere = _cross_fitted(sample, design, site % MOST_SITE_FOLDS, prevalence)
     gains: dict[str, list[Gains]] = {"other_sites": [], "same_site": []}
     for code, local in risks.by_site().items():
         here = site == code

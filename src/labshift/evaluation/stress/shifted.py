@@ -24,7 +24,7 @@ from labshift.preprocessing.transform import Transform, transformed
 from labshift.training.recipe import Recipe
 from labshift.training.trained import Trained
 
-_ROWS_A_CLASS = 400
+ROWS_A_CLASS = 400
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -155,7 +155,7 @@ class ShiftedRows:
         threshold = internal.threshold[scored]
         margin = score - self.link(threshold)
         kept = np.concatenate([_evenly(margin, outcome == label, weight) for label in (0, 1)])
-        thinned = np.bincount(outcome) > _ROWS_A_CLASS
+        thinned = np.bincount(outcome) > ROWS_A_CLASS
         self.weight = np.where(thinned[outcome], 1.0, weight)[kept]
         self.outcome, self.score, self.threshold = outcome[kept], score[kept], threshold[kept]
         self.kept = scored[kept]
@@ -337,8 +337,8 @@ def _refuse_unusable(risks: Risks, recipe: Recipe) -> None:
 def _evenly(values: Floats, among: Bools, weight: Floats) -> Ints:
     rows = np.flatnonzero(among)
     rows = rows[values[rows].argsort(kind="stable")]
-    if len(rows) <= _ROWS_A_CLASS:
+    if len(rows) <= ROWS_A_CLASS:
         return rows
     totals = weight[rows].cumsum()
-    places = (np.arange(_ROWS_A_CLASS) + 0.5) * totals[-1] / _ROWS_A_CLASS
+    places = (np.arange(ROWS_A_CLASS) + 0.5) * totals[-1] / ROWS_A_CLASS
     return rows[totals.searchsorted(places, "right")]

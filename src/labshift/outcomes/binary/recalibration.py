@@ -25,6 +25,11 @@ def _worth(sample: Sample) -> Floats:
 
 
 class LogisticRecalibration(Recalibration):
+    REFITS = (
+        f"Each refit had normal priors centred on no change, of SD {OFFSET_PRIOR_SD:g} for the "
+        f"intercept and {SLOPE_PRIOR_SD:g} for any slope.",
+    )
+
     def apply(self, risk: Floats) -> Floats:
         return expit(self.intercept + self.slope * safe_logit(risk))
 

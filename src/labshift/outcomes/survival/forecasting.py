@@ -11,7 +11,7 @@ from labshift.evaluation.stress.next_lab import FORECAST_METRICS, OF_CLASSES, Fo
 
 class SurvivalForecasting(Forecasting):
     pooled, simulated = FORECAST_METRICS, OF_CLASSES  # Shifted rows keep no times.
-    stress_methods = ("Rows kept their censoring weights.",)
+    stress_methods = ("The rows were weighted for censoring.",)
     recalibration_methods = (
         "A sample with no event, or nobody known to be free of it, changed nothing.",
     )

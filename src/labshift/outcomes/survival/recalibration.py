@@ -26,6 +26,8 @@ class HazardRecalibration(Recalibration):
         pivot_se: The SE of the new log hazard there.
     """
 
+    REFITS = ("Any refit of every coefficient was a Cox model.",)
+
     pivot: float = 0.0
     pivot_se: float = 0.0
 

@@ -1,6 +1,7 @@
 """Sites whose markers are coded or measured unlike the training data's."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -200,13 +201,16 @@ def _described(inputs: ModelInputs, column: Column, shift: Shift) -> str:
     here, training, scale = _in_units(inputs, column, shift)
     scale = scale or column.once_mapped
     slip = _cause(inputs, column, shift)
+    # The years 2010 to 2016 need four digits.
+    closeness = np.abs(training).max() / (np.ptp(training) or np.inf)
+    shown = partial(figure, digits=2 + int(np.log10(np.clip(closeness, 10, 1e8))))
     if len(present(column.raw)) >= FEWEST_TO_SUMMARISE:
-        values = f"lies mostly from {figure(here[0])} to {figure(here[-1])}"
+        values = f"lies mostly from {shown(here[0])} to {shown(here[-1])}"
     else:  # The ends of so few values would be patients' own.
-        values = f"has a median of {figure(here[2])}"
+        values = f"has a median of {shown(here[2])}"
     return (
-        f"'{column.name}' {values}{scale}, against {figure(training[0])} to "
-        f"{figure(training[-1])} in training{f' ({slip})' if slip else ''}"
+        f"'{column.name}' {values}{scale}, against {shown(training[0])} to "
+        f"{shown(training[-1])} in training{f' ({slip})' if slip else ''}"
     )
 
 

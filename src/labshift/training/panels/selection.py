@@ -93,10 +93,10 @@ def describe_selection(
     sited: bool,
     clinical: Sequence[str],
     shrunk: Sequence[str],
-    aligned: bool,
+    aligned: Sequence[str],
     tested: bool,
 ) -> Iterator[str]:
-    """For the methods. `shrunk` names the penalised models."""
+    """For the methods. `shrunk` and `aligned` name models."""
     yield (
         f"{'In each training set, a' if tested else 'A'} panel of at most "
         f"{counted(size, 'marker')} was chosen before the model was fitted, by forward selection "
@@ -109,12 +109,16 @@ def describe_selection(
             "That regression was within sites, and each marker's penalty was raised by its "
             "variance between sites over that within them."
         )
+    if aligned:
+        yield (
+            f"For {listed(map(repr, aligned), most=20)}, the sites' offsets were then taken out of "
+            "the panel's markers."
+        )
     if shrunk:
         blurred = ", and the slope allowed for the offsets expected at new sites" if sited else ""
-        offsets = ", after the sites' offsets were taken out of the markers" if aligned else ""
         yield (
             f"For {listed(map(repr, shrunk), most=20)}, the same ridge penalty was added to the "
-            f"model's own{offsets}. The panel's score was then rescaled to fit the training rows, "
+            "model's own. The panel's score was then rescaled to fit the training rows, "
             "and shrunk by the ratio of the selecting regression's cross-validated calibration "
             f"slope to its apparent one, kept between {LEAST_SHRINKAGE:g} and 1. Each of up to "
             f"{FOLDS} inner folds chose its own panel for that{blurred}."

@@ -92,9 +92,11 @@ def _about(sites: Sequence[SiteFile], seen: Sequence[SharedModel]) -> About:
 def _sent(sites: Sequence[SiteFile]) -> str:
     current = all(site.version > 1 for site in sites)
     rounded = "rounded to a twentieth of those or more coarsely" if current else "rounded"
+    exact = any(model.two_by_two for site in sites for model in site.models)
     return (
         "No patient's data left a site. Each sent estimates with their standard errors, "
         f"{rounded}, and counts in wide bands of risk, which stood in for the smooth curves."
+        + (" Each also sent its exact two-by-two table at the threshold." if exact else "")
     )
 
 

@@ -191,8 +191,8 @@ def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
     )
     yield (
         f"Cases and controls in wide bands of risk, for the curves. A band has {FEWEST} or more of "
-        "each, or is a side of the two-by-two table. Its edges are round numbers. A score's bands "
-        "have no edges."
+        "each, or is a side of the two-by-two table. Its edges are round numbers or the threshold, "
+        "and it has a coarsely rounded mean risk. A score's bands have neither."
     )
     if len(summary.models) > 1:
         yield "Each model's differences from the first, without small counts of how they overlap."
@@ -223,10 +223,13 @@ def _counts(summary: SiteFile) -> Iterator[Block]:
             )
             for number, band in enumerate(model.bands, start=1)
         ]
+        frame = pd.DataFrame(rows, columns=["Band", "Cases", "Controls"])
+        if model.gives_risks:
+            frame["Typical risk"] = [f"{band.typical_risk:g}" for band in model.bands]
         yield ShownTable(
             f"bands_{place}",
             f"The bands of {model.name}, lowest first",
-            pd.DataFrame(rows, columns=["Band", "Cases", "Controls"]),
+            frame,
             Sharing.of(summary).bands_note,
         )
 
