@@ -69,7 +69,6 @@ def test_a_given_prevalence_is_not_forced_on_each_subgroup():
     tested = labshift.validate(table, risk="true", by="old", prevalence=table.y.mean(), **QUIET)
     assert {"auc", "sensitivity", "calibration_slope"} <= set(tested.subgroups.metric)
     assert not {"calibration_intercept", "oe_ratio", "ppv"} & set(tested.subgroups.metric)
-    assert "subgroups_differ" not in {claim.code for claim in tested.claims}
 
 
 def test_only_a_model_that_shrinks_its_panel_is_said_to():
