@@ -158,7 +158,9 @@ def _comparator(recipe: Recipe, cohort: Cohort) -> tuple[Recipe, Cohort] | None:
         return None
     alone = replace(recipe.clinical_only(), estimator=estimator, imputations=0)
     levels = recipe.site_intercepts or False
-    return replace(alone, name=f"{recipe.name}_entry_only", site_intercepts=levels), cohort
+    # It reads no marker, so none need be prepared, but an estimator must be given a column.
+    blank = replace(cohort.select(()), markers=np.zeros((len(cohort), 1)), names=("none",))
+    return replace(alone, name=f"{recipe.name}_entry_only", site_intercepts=levels), blank
 
 
 def held_out(
