@@ -129,6 +129,10 @@ class Predicted:
         values = {item.name: getattr(self, item.name) for item in fields(self)}
         return replace(self, **{name: v[rows] for name, v in values.items() if np.ndim(v)})
 
+    def part(self, rows: Ints | Bools) -> Self:
+        """The same rows as a population of their own, whose censoring may follow other rules."""
+        return self.take(rows)
+
     def by(self, group: Ints) -> dict[int, Self]:
         """One sample for each code that occurs, in ascending order."""
         return {int(group[rows[0]]): self.take(rows) for rows in rows_by(group)}

@@ -118,12 +118,23 @@ class CoxCensoring(Censoring):
         return influence
 
 
-def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
+def censoring_scores(
+    predictors: Floats,
+    follow_up: FollowUp,
+    site: Ints,
+    horizon: float,
+    patient: Ints | None = None,
+    suspected: bool = False,
+) -> Floats:
     """Log hazard ratios of censoring by row and period, from a Cox model stratified by site.
 
     The columns of `predictors` enter one at a time, while a score test finds that one of them
     predicts censoring. If none does, every score is 0. A gap counts as the column's mean.
+
+    A patient's rows mostly leave together, so the tests count them as copies. Where a larger cohort
+    has made it `suspected`, the first column needs only the `SAMPLED_LEVEL`.
     """
+    copies = 1.0 if patient is None else len(patient) / len(np.unique(patient))
     (leaving,), scores = _by_period(follow_up, horizon, 1), np.zeros((len(site), PERIODS))
     if not leaving.event.any():
         return scores
@@ -140,8 +151,10 @@ def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizo
     chosen: list[int] = []
     score = np.zeros(len(site))
     while len(chosen) < columns.shape[1]:
-        p_values = _score_tests(columns, chosen, score, sites, group, follow_up.weight)
-        level = LEVEL if chosen or follow_up.weight is None else SAMPLED_LEVEL
+        p_values = _score_tests(columns, chosen, score, sites, group, follow_up.weight, copies)
+        level = (
+            SAMPLED_LEVEL if not chosen and (suspected or follow_up.weight is not None) else LEVEL
+        )
         if p_values.min() * len(p_values) >= level:
             break
         chosen.append(int(p_values.argmin()))
@@ -150,7 +163,8 @@ def censoring_scores(predictors: Floats, follow_up: FollowUp, site: Ints, horizo
             score[rows] = design @ _fitted(design, leaving.take(rows), site[rows]).coef
     for rows in parts if chosen else ():
         design = columns[:, chosen][rows]
-        scores[rows] = design @ _coefficients(design, follow_up.take(rows), site[rows], horizon).T
+        coefficients = _coefficients(design, follow_up.take(rows), site[rows], horizon, copies)
+        scores[rows] = design @ coefficients.T
     return scores
 
 
@@ -184,7 +198,9 @@ def _fitted(design: Floats, leaving: FollowUp, site: Ints) -> StratifiedFit:
     return replace(fit, covariance=fit.influences.T @ fit.influences)
 
 
-def _coefficients(design: Floats, follow_up: FollowUp, site: Ints, horizon: float) -> Floats:
+def _coefficients(
+    design: Floats, follow_up: FollowUp, site: Ints, horizon: float, copies: float
+) -> Floats:
     """By period. They are the same in all, unless a Wald test finds that they differ."""
     common = _fitted(design, _by_period(follow_up, horizon, 1)[0], site).coef
     same, apart = np.tile(common, (2, PERIODS, 1))
@@ -195,7 +211,7 @@ def _coefficients(design: Floats, follow_up: FollowUp, site: Ints, horizon: floa
             apart[number], gap = fit.coef, fit.coef - common
             statistic += float(gap @ np.linalg.pinv(fit.covariance) @ gap)
             freedom += len(common)
-    return apart if freedom > 0 and chdtrc(freedom, statistic) < LEVEL else same
+    return apart if freedom > 0 and chdtrc(freedom, statistic / copies) < LEVEL else same
 
 
 def _score_tests(
@@ -205,6 +221,7 @@ def _score_tests(
     sites: list[tuple[Ints, RiskSets]],
     group: Ints,
     sampling: Floats | None,
+    copies: float,
 ) -> Floats:
     """For each column, a p-value for adding it: with one coefficient, or one for each group.
 
@@ -224,7 +241,7 @@ def _score_tests(
         weighted = new[:, chosen].T * weight
         new = new - new[:, chosen] @ np.linalg.lstsq(weighted @ new[:, chosen], weighted @ new)[0]
         spread = weight if sampling is None else residual[rows] ** 2
-        sums.append([residual[rows] @ new, spread @ new**2])
+        sums.append([residual[rows] @ new, copies * spread @ new**2])
         own.append(round(weight.sum()) >= OWN_COEFFICIENTS)
     slopes, variances = np.transpose(sums, (1, 0, 2))
     slopes, variances = slopes * (variances > 1e-9), np.maximum(variances, 1e-9)

@@ -49,6 +49,7 @@ class Validation:
         labels: The outcome's labels, if it has any. Of two, the positive one is the last.
         separate: Whether `external` is a separate cohort, not each site left out in turn.
         external: What that test shows, which is less if it was split off at the training sites.
+        training_share: With a given prevalence, the training rows' weighted share of cases.
         tables: The tidy tables by name. One with nothing to say is absent.
         by: The column or condition of the subgroups, if any.
         leading: The markers that carry each model, where it has any.
@@ -69,6 +70,7 @@ class Validation:
     comparators: Mapping[str, str] = field(default_factory=dict)
     separate: bool = True
     external: ExternalTest = NEW_SITES
+    training_share: float = np.nan
     by: str = ""
     leading: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     cox_weighted: tuple[bool, ...] = (False,)
@@ -125,6 +127,9 @@ def validate_models(
         labels=cohort.labels,
         separate=tested.separate,
         external=test,
+        training_share=cohort.events.default_threshold(cohort.weight)
+        if options.prevalence
+        else np.nan,
         tables=with_rows(tables if Thresholds.offered(whole) else _without_cases(tables)),
         findings=tuple(findings),
         by=subgroups.by if subgroups else "",

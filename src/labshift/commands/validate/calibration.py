@@ -48,8 +48,7 @@ class Calibration:
         """The change of intercept that a given prevalence calls for at every site, if large."""
         view, shift = self.view, 0.0
         if view.options.prevalence and view.about[view.lead].trained_here:
-            events, rows = view.rows("cohorts", role="development")[["events", "n"]].sum()
-            shift = logit(view.options.prevalence) - logit(events / rows)
+            shift = logit(view.options.prevalence) - logit(view.validation.training_share)
         elif view.options.prevalence and self._overall(_LEVEL).certain:
             shift = view.overall(_LEVEL)["estimate"]
         _, slight = METRICS[_LEVEL].tolerance or (0.0, 0.0)

@@ -73,13 +73,14 @@ def site_curves(models: Sequence[Evaluated], prevalence: float | None) -> dict[s
 
 def _groups(site: Sample, prevalence: float | None) -> Iterator[tuple]:
     groups = equal_groups(site, MOST_GROUPS)
+    mass = (site.at_prevalence(prevalence) if prevalence else site).mass
     for members, seen in zip(groups, Thresholds.of(site).observed(site, groups), strict=True):
         shares = moved(
             np.array([seen.estimate, seen.lower, seen.upper]), site.prevalence, prevalence
         )
         yield (
             int(members.sum()),
-            np.average(site.risk[members], weights=site.mass[members]),
+            np.average(site.risk[members], weights=mass[members]),
             *shares,
         )
 

@@ -52,22 +52,33 @@ def _splits(risks: Risks, prevalence: float | None) -> Iterator[tuple]:
     tried = np.flatnonzero(counts >= FEWEST_IN_GROUP)
     if not len(tried):
         return
-    scores = _scores(risks, splits[:, tried], of_site, member)
+    scores = _scores(risks, risks.sample().weights, splits[:, tried], of_site, member)
     overall = [0] if names[tried[0]] == ANY_MARKER else []
     for place in dict.fromkeys([*overall, int(scores.argmax())]):
-        split, p = tried[place], min(1.0, 2 * ndtr(-scores[place]) * len(tried))
+        weights = _weights_apart(risks, splits[:, split := tried[place]])
+        (score,) = _scores(risks, weights, splits[:, [split]], of_site, member)
+        p = min(1.0, 2 * ndtr(-score) * len(tried))
         for kind, side in sides.items():
             found = _ratio(risks, side[:, split], prevalence)
             yield names[split], kind, int(side[:, split].sum()), *found, p
 
 
-def _scores(risks: Risks, splits: Bools, of_site: sparse.csr_array, member: Ints) -> Floats:
+def _weights_apart(risks: Risks, split: Bools) -> Floats:
+    """Rows with a gap may be followed for less long, which says nothing of their outcome."""
+    sample, weights = risks.sample(), np.empty(len(split))
+    for side in (split, ~split):
+        weights[side] = sample.part(side).weights * sample.mass[side].mean()
+    return weights
+
+
+def _scores(
+    risks: Risks, weights: Floats, splits: Bools, of_site: sparse.csr_array, member: Ints
+) -> Floats:
     """For each split, the size of the score test that it predicts the residuals.
 
     Each site has its own level and trend in the risk, since recalibration would mend those.
     """
     sample = risks.sample()
-    weights = sample.weights
 
     def beyond(columns: Floats, known: Floats) -> Floats:
         weighted = weights[:, None] * known
@@ -104,6 +115,6 @@ def _ratio(risks: Risks, members: Bools, prevalence: float | None) -> tuple[floa
         if prevalence:  # That fixes the whole site's events, but not those of a part of it.
             sample = replace(sample.at_prevalence(prevalence), strata=None)
         if (own := members[site == code]).any():
-            summaries.append(widened(summarise(sample.take(own), ["oe_ratio"]), risks.inflation))
+            summaries.append(widened(summarise(sample.part(own), ["oe_ratio"]), risks.inflation))
     pooled = Labs(summaries, risks.correlation).pooled("oe_ratio")
     return pooled.estimate, pooled.lower, pooled.upper

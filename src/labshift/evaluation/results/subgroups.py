@@ -43,15 +43,14 @@ def group_summaries(
     risks: Risks, codes: Ints, names: Sequence[str], prevalence: float | None
 ) -> list[dict[str, SiteSummary]]:
     """`codes` gives each row's position in `names`, or -1."""
-    site, codes, metrics = risks.cohort.site[risks.scored], codes[risks.scored], risks.metrics
-    return [
-        {
-            names[group]: widened(summarise(rows, metrics, prevalence), risks.inflation)
-            for group, rows in sample.by(codes[site == code]).items()
-            if group >= 0
-        }
-        for code, sample in risks.by_site().items()
-    ]
+    site, codes = risks.cohort.site[risks.scored], codes[risks.scored]
+    found: dict[int, dict[str, SiteSummary]] = {code: {} for code in np.unique(site).tolist()}
+    for group in np.unique(codes[codes >= 0]):
+        members = codes == group
+        for code, rows in risks.sample().part(members).by(site[members]).items():
+            summary = summarise(rows, risks.metrics, prevalence)
+            found[code][names[group]] = widened(summary, risks.inflation)
+    return list(found.values())
 
 
 def subgroup_tables(models: Sequence[Grouped], names: Sequence[str]) -> dict[str, pd.DataFrame]:

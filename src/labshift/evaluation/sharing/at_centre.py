@@ -115,12 +115,14 @@ def _curve_tables(sites: Sequence[SiteFile], models: Seen) -> dict[str, pd.DataF
                 continue
             share = one.results.prevalence
             shift = logit(prevalence) - logit(share) if prevalence else 0.0
-            risks, *shares = _points(bands, _known_patients(site) / site.rows).T
+            risks, *shares = _points(bands, _known_patients(site) / site.rows, shift).T
             seen_there = curves.moved(np.array(shares), share, prevalence)
             found.add("calibration", key, np.c_[risks, seen_there.T])
             bars = [(band.above, band.up_to, round(band.cases + band.controls)) for band in bands]
             found.add("risk_spread", key, [bar for bar in bars if bar[2] >= FEWEST])
-            spread.append(rows := spread_out(bands))
+            rows = spread_out(bands)
+            each = (site.stands_for or site.rows) / len(rows)
+            spread.append(replace(rows, weight=rows.mass * each))
             repaired.append(expit(rows.logits + fit_recalibration(rows).intercept + shift))
         detail = np.average([len(one.bands) for one in seen], 0, [site.rows for site in sites])
         if spread and detail >= FEWEST_BANDS:
@@ -151,15 +153,22 @@ def _known_patients(site: SiteFile) -> float:
     )
 
 
-def _points(bands: Sequence[Band], worth: float) -> Floats:
+def _points(bands: Sequence[Band], worth: float, shift: float) -> Floats:
     """Mean risks, and shares of cases with their limits, where each row is `worth` so much.
 
-    Neighbours are joined, as one band alone is noisy.
+    Neighbours are joined, as one band alone is noisy. The mean risks are those of a population
+    whose log odds of being a case differ by the `shift`.
     """
     cases, controls, *_, risks = np.array(bands, float).T
     sizes = cases + controls
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     _, point = np.unique((middles * _CALIBRATION_POINTS).astype(int), return_inverse=True)
-    risks, cases, sizes = (np.bincount(point, part) for part in (risks * sizes, cases, sizes))
+    masses = sizes.copy()
+    for place, band in enumerate(bands if shift else ()):
+        rows = spread_out([band])
+        weights = rows.mass * sizes[place] / len(rows) * np.exp(shift * rows.outcome)
+        risks[place], masses[place] = np.average(rows.risk, weights=weights, returned=True)
+    risks = np.bincount(point, risks * masses) / np.bincount(point, masses)
+    cases, sizes = np.bincount(point, cases), np.bincount(point, sizes)
     shares = np.array(list(map(wilson, worth * cases, worth * sizes)))
-    return np.c_[risks / sizes, shares[:, [0, 2, 3]]]
+    return np.c_[risks, shares[:, [0, 2, 3]]]

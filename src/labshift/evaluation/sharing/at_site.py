@@ -54,7 +54,7 @@ class Tested:
 
     def among(self, rows: Bools, calls: bool) -> Results:
         metrics = self.metrics(calls)
-        found = summarise(self.sample.take(rows), metrics, self.prevalence)
+        found = summarise(self.sample.part(rows), metrics, self.prevalence)
         untold = {name: Estimate() for name in metrics if is_untold(name, found)}
         found = replace(found, estimates={**found.estimates, **untold})
         return Results.of(Sharing.of(self.sample).rounded(found), metrics, {})

@@ -114,6 +114,7 @@ class SiteFile(Part):
         where: The parts of `--where`, but for any that only cuts the site from a larger table.
         effective_rows: With sampling weights, Kish's size. Counts of rows are then the sample's,
             and all else is weighted.
+        stands_for: The rounded sum of those weights.
         left_out: Rows that could not be used. None stands for 1 to 4.
         same_time_unit: The site vouched for the unit of its times.
         cox_weighted: Censoring was found to depend on risk, so a Cox model gave the weights.
@@ -136,6 +137,7 @@ class SiteFile(Part):
     patients: Enough
     inferred: bool = False
     effective_rows: Annotated[float, Field(ge=1, le=MOST_ROWS)] | None = None
+    stands_for: Annotated[float, Field(gt=0, le=1e15)] | None = None
     cases: Enough
     controls: Enough
     left_out: Count | None = None

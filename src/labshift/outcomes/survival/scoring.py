@@ -76,7 +76,7 @@ class SurvivalScoring(RiskScoring):
         if metric not in _OWN and (size := super().size(metric, sample)):
             return size
         counted = sample.event == EVENT if metric.descriptive else sample.case
-        return counted.sum() * (1 - counted.mean() / 2)
+        return counted.sum() * (1 - counted.mean() / 2) * sample.patient_count / len(sample)
 
     def columns(self, outcome: TimeToEvent) -> dict[str, Any]:
         return {"time": outcome.time, "outcome": outcome.codes}

@@ -98,6 +98,7 @@ def _site_file(
         patients=site.patient_count,
         inferred=intake.cohort.inferred,
         effective_rows=coarse_count(kish_size(site.mass)) if site.sampled else None,
+        stands_for=float(f"{intake.cohort.weights.sum():.2g}") if site.sampled else None,
         cases=int(classes[0].sum()),
         controls=int(classes[1].sum()),
         left_out=None if 0 < intake.dropped < FEWEST else int(intake.dropped),
@@ -176,8 +177,9 @@ def _leaving(summary: SiteFile, unit: str) -> Iterator[str]:
     )
     if summary.effective_rows:
         yield (
-            "The sample's effective size, and no row's weight. The estimates, the bands and each "
-            "two-by-two table are weighted, and that table is given as rates."
+            "The sample's effective size and the sum of its weights to two figures, but no row's "
+            "weight. The estimates, the bands and each two-by-two table are weighted, and that "
+            "table is given as rates."
         )
     table = (
         "One two-by-two table for each model: cases and controls, above and below its threshold."

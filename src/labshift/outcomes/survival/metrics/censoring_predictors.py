@@ -21,8 +21,8 @@ def censoring_by_markers(cohort: Cohort, site: Ints, arm: Ints | None) -> Floats
         index = _prognostic_index(predictors, outcome, cohort.patient)
         predictors = np.column_stack([predictors, index])
     for rows in rows_by(0 * site if arm is None else arm):
-        follow_up = follow_up_in(cohort).take(rows)
-        scores[rows] = censoring_scores(predictors[rows], follow_up, site[rows], outcome.horizon)
+        followed = follow_up_in(cohort).take(rows), site[rows], outcome.horizon
+        scores[rows] = censoring_scores(predictors[rows], *followed, cohort.patients[rows])
     return scores
 
 

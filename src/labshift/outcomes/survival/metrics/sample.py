@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from labshift.core.arrays import Floats, Ints
+from labshift.core.arrays import Bools, Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.metrics.sample import RowScores, Sample, Threshold, safe_logit
 from labshift.outcomes.survival.outcome import TimeToEvent, follow_up_in
@@ -84,6 +84,12 @@ class TimedSample(Sample):
         """log(−log(1 − risk)), the scale on which a Cox model's risks are linear."""
         return np.log(np.logaddexp(0, self.logits))
 
+    def part(self, rows: Ints | Bools) -> Self:
+        own = self.take(rows)
+        followed = own.follow_up, own.site, own.horizon, own.patient
+        scores = censoring_scores(_with_bends(_as_predictor(own.risk)), *followed, own.cox_weighted)
+        return replace(own, censoring=scores)
+
     def with_estimated_weights(self, influence: Floats) -> Floats:
         """Influences on a weighted statistic, so that their squares sum to its variance."""
         influence = influence.copy()
@@ -112,7 +118,8 @@ def censoring_by_risks(cohort: Cohort, risks: Sequence[Floats]) -> Floats:
     outcome = cohort.outcome
     assert isinstance(outcome, TimeToEvent)
     predictors = np.column_stack([_with_bends(_as_predictor(values)) for values in risks])
-    return censoring_scores(predictors, follow_up_in(cohort), cohort.site, outcome.horizon)
+    follow_up = follow_up_in(cohort)
+    return censoring_scores(predictors, follow_up, cohort.site, outcome.horizon, cohort.patient)
 
 
 def _as_predictor(values: Floats) -> Floats:
