@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from labshift.core.options.base import MODEL, Deciding, Running, Training
 from labshift.core.options.reading import TIMES, Batching, Reading
 from labshift.core.options.settings import setting
+from labshift.preprocessing.harmonise import OTHER_MIX
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,3 +34,5 @@ class FitOptions(Deciding, Reading, Batching, Training, Running):
     def check_together(self) -> None:
         super().check_together()
         self.refuse_unsuited()
+        if self.harmonise:
+            self.refuse(["prevalence"], f"with --harmonise {OTHER_MIX}")

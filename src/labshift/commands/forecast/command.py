@@ -91,6 +91,10 @@ def _analysed(
     workers.pace.expect(fits * len(compared.recipes) + others * len(given))
     keep = ("internal",) if options.skip_remedies else ("internal", "external")
     tested = held_out(given, cohort, _procedure(options), workers, keep)
+    if stated is None:  # The weights for any censoring depend on the risks.
+        lead_risks = tested.models[0].risks[tested.models[0].hardest]
+        everyone = sample_of(cohort, np.zeros(len(cohort)), censoring=lead_risks.censoring)
+        options = replace(options, prevalence=everyone.prevalence)
     made = {one.name: Subject.of_recipe(one, cohort, tested[one.name]) for one in tested.recipes}
     made |= {one.name: Subject.of_scored(one, tested[one.name]) for one in tested.scored}
     subjects, draws = {name: made[name] for name in tested.about}, {}
@@ -140,15 +144,12 @@ def _filled_in(options: ForecastOptions, cohort: Cohort) -> ForecastOptions:
         )
     if len(cohort.sites) == 1 and options.tau2 is None:
         options = replace(options, tau2=ASSUMED_TAU2)
-    if options.prevalence is not None:
-        return options
-    everyone = sample_of(cohort, np.zeros(len(cohort)))
-    if not everyone.has_both_classes:
+    if not sample_of(cohort, np.zeros(len(cohort))).has_both_classes:
         raise InputError(
             "The sites that reach the horizon need rows both with and without the event by then. "
             "Choose another --horizon."
         )
-    return replace(options, prevalence=everyone.prevalence)
+    return options
 
 
 def _procedure(options: ForecastOptions) -> Procedure:

@@ -29,6 +29,7 @@ from labshift.predictors.formula import Formula
 from labshift.predictors.predictor import Saved
 from labshift.predictors.saved_model import SavedModel
 from labshift.predictors.updating import Updating
+from labshift.preprocessing.harmonise import OTHER_MIX
 from labshift.reporting.calculator.report import with_calculator
 from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum
@@ -58,6 +59,8 @@ def recalibrate(
         saved = opened(model, options, None if options.target else options.threshold)
         for option, reason in Updating.of(saved).UNSUITED.items():
             options.refuse([option], reason)
+        if saved.harmonises:
+            options.refuse(["prevalence", "weights"], OTHER_MIX)
         if saved.adaptation and (options.bridge is not None or options.controls_only):
             raise InputError(
                 "This model already maps one lab's markers. Start from the model that it was "

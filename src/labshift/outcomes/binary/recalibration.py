@@ -43,7 +43,7 @@ class LogisticRecalibration(Recalibration):
         design = np.column_stack([np.ones(len(logits)), logits])[:, :width]
         fit = fit_logistic(design, outcome, logits, weights := _worth(sample), _RIDGE[:width])
         variances = np.diag(fit.covariance)
-        if sample.sampled and sample.has_both_classes:
+        if (sample.sampled or sample.patient_count < len(sample)) and sample.has_both_classes:
             residuals = weights * (outcome - expit(logits + design @ fit.coef))
             variances = np.array([*map(sample.variance_of, fit.covariance @ design.T * residuals)])
         (intercept, change), errors = np.append(fit.coef, 0)[:2].tolist(), np.sqrt(variances)

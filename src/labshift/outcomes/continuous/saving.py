@@ -15,7 +15,8 @@ from labshift.core.stored import Part
 from labshift.metrics.sample import Predicted
 from labshift.outcomes.continuous.outcome import values_of
 from labshift.outcomes.continuous.ranges import FEWEST, Errors
-from labshift.predictors.applicability.inputs import figure
+from labshift.predictors.applicability.inputs import ModelInputs, figure
+from labshift.predictors.applicability.rows import MOST_UNKNOWN, unknown_share
 from labshift.predictors.saved_model import SavedModel
 from labshift.predictors.without_cases import SavingWithoutCases
 from labshift.stats.outcome_scale import POWERS, OutcomeScale
@@ -72,7 +73,14 @@ class ContinuousModel(SavingWithoutCases):
         self, model: SavedModel, cohort: Cohort, held_out: Callable[[], Floats]
     ) -> SavedModel:
         predicted = held_out()
-        rows, predicted = cohort.take(scored := np.isfinite(predicted)), predicted[scored]
+        scored = np.isfinite(predicted)
+        if (
+            model.profile
+        ):  # Rows with too many gaps get no prediction, so their errors are no guide.
+            inputs = ModelInputs(model, cohort.select(model.names))
+            served = scored & (unknown_share(inputs, model.profile) <= MOST_UNKNOWN)
+            scored = served if served.sum() >= FEWEST else scored
+        rows, predicted = cohort.take(scored), predicted[scored]
         if not scored.any():
             raise InputError(
                 "The model could not be fitted without any of its sites, so there are no errors "

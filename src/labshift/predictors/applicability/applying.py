@@ -13,6 +13,7 @@ from labshift.core.errors import InputError, counted, listed
 from labshift.core.finding import Finding
 from labshift.core.nouns import Nouns
 from labshift.core.outcome import Events
+from labshift.metrics.scoring import Scoring, estimate_of, sample_of
 from labshift.predictors.applicability.batches import BatchVerdicts, judge_batches
 from labshift.predictors.applicability.inputs import ModelInputs, places
 from labshift.predictors.applicability.limits import other_limits
@@ -269,7 +270,8 @@ def _small_batches(model: SavedModel, cohort: Cohort) -> Iterator[Finding]:
 def reversals(cohort: Cohort, risk: Floats, level: float) -> Iterator[str]:
     """Where the rows with the event have the lower risks, by a one-sided Mann-Whitney test.
 
-    With times, they are set against the censored rows, which is what swapped codes would swap.
+    With times, they are set against the censored rows, which is what swapped codes would swap. That
+    also happens where patients at high risk drop out, so a model that clearly ranks is let be.
     """
     everywhere, status = places(cohort), cohort.outcome.strata()
     for where, rows in everywhere if isinstance(cohort.outcome, Events) else ():
@@ -278,6 +280,9 @@ def reversals(cohort: Cohort, risk: Floats, level: float) -> Iterator[str]:
             continue
         test = scipy.stats.mannwhitneyu(having, without, alternative="less")
         if test.pvalue < (level if len(rows) == len(cohort) else level / len(everywhere) ** 2):
+            site = sample_of(cohort.take(rows), risk[rows])
+            if estimate_of(Scoring.of(site).ranking, site).lower > 0.5:
+                continue
             yield (
                 f"{where}, the rows with the event have the lower risks (AUC "
                 f"{test.statistic / len(having) / len(without):.2f}), so the outcome's codes may "
