@@ -10,6 +10,7 @@ from made_up import overall, rows
 from numpy.testing import assert_allclose
 
 import labshift
+from labshift.stats import ipcw
 
 R = json.loads((Path(__file__).parents[1] / "reference" / "weighted.json").read_text())[0]
 PLACE = np.arange(len(R["y"]))
@@ -38,7 +39,9 @@ def test_fit_has_the_coefficients_and_errors_of_r(options, theirs):
 
 
 @pytest.mark.parametrize("timed", [{}, TIMED], ids=["binary", "timed"])
-def test_estimates_and_errors_are_those_of_one_patients_repeated_rows(timed):
+def test_estimates_and_errors_are_those_of_one_patients_repeated_rows(timed, monkeypatch):
+    # With weights, censoring is more readily modelled. Neither run may model it here.
+    monkeypatch.setattr(ipcw, "SAMPLED_LEVEL", 0)
     table = TABLE.assign(cluster=PLACE, w=TABLE.w.round().clip(1))
     table = table.assign(risk=1 / (1 + np.exp(TABLE.b - TABLE.a)))
     if timed:
@@ -52,8 +55,7 @@ def test_estimates_and_errors_are_those_of_one_patients_repeated_rows(timed):
     repeated = labshift.validate(copies, patient="cluster", **options).sites
     assert_allclose(weighted[["estimate", "se"]], scaled[["estimate", "se"]], rtol=1e-6)
     same = weighted.metric != "hazard_slope"  # Efron's ties count rows.
-    tolerance = 0.003 if timed else 1e-6  # With weights, censoring is more readily modelled.
-    assert_allclose(weighted.estimate[same], repeated.estimate[same], atol=tolerance)
+    assert_allclose(weighted.estimate[same], repeated.estimate[same], atol=1e-6)
     errors = [rows(each, metric="auc").se.item() for each in (weighted, repeated)]
     assert errors[0] == pytest.approx(errors[1], rel=0.1)
 

@@ -14,9 +14,6 @@ from labshift.core.expression import Expression, Inexpressible
 from labshift.core.stored import Part
 from labshift.preprocessing.step import Preprocessing, Saved, Step, each
 
-OTHER_MIX = "the model centres each table on its own rows, so it suits only their mix of patients"
-"""Why a model that harmonises cannot be restated for another population."""
-
 HARMONISERS = {
     "centre": "Each site's continuous markers were centred on that site's mean",
     "combat": "Each site's continuous markers were harmonised in location and scale by ComBat",

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from labshift.core.options.base import MODEL, Deciding, Running, Training
+from labshift.core.options.base import MODEL, OTHER_MIX, Deciding, Running, Training
 from labshift.core.options.reading import TIMES, Batching, Reading
 from labshift.core.options.settings import setting
-from labshift.preprocessing.harmonise import OTHER_MIX
 
 
 @dataclass(frozen=True, kw_only=True)

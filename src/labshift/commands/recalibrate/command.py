@@ -17,6 +17,7 @@ from labshift.core.claim import Claim
 from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError
 from labshift.core.names import fold, quoted
+from labshift.core.options.base import OTHER_MIX
 from labshift.intake.existing import gap_findings
 from labshift.intake.pairing import pair_up
 from labshift.intake.read import Intake, folded_names
@@ -29,7 +30,6 @@ from labshift.predictors.formula import Formula
 from labshift.predictors.predictor import Saved
 from labshift.predictors.saved_model import SavedModel
 from labshift.predictors.updating import Updating
-from labshift.preprocessing.harmonise import OTHER_MIX
 from labshift.reporting.calculator.report import with_calculator
 from labshift.reporting.document import Document
 from labshift.storage.envelope import checksum

@@ -25,6 +25,10 @@ Names = str | Sequence[str]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+OTHER_MIX = "the model centres each table on its own rows, so it suits only their mix of patients"
+"""Why a model that harmonises cannot be restated for another population."""
+
+
 def split_names(names: Names | None) -> tuple[str, ...]:
     """Names given as a sequence, or as one text with commas between them."""
     if names is None:
