@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from labshift.preprocessing.imputation.donors import donors
-from labshift.preprocessing.imputation.normal_equations import NormalEquations, Rows
+from labshift.preprocessing.imputation.normal_equations import NormalEquations
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -18,11 +18,11 @@ def test_updated_sums_give_the_regression_that_the_whole_table_would(seed, width
     for places in (slice(0, 2), slice(1, 4), slice(5, 6)):
         rows = np.flatnonzero(rng.random(90) < 0.3)
         values = rng.normal(size=(places.stop - places.start, len(rows)))
-        equations.replace(places, Rows(rows, site), values)
+        equations.replace(places, rows, values)
         assert (predictors[places, rows] == values).all()
     gaps = (rng.random(90) < 0.3) | (site == 2)
     design = np.array([0, 3, 4, 6, 1, 5][: 4 + width])
-    found = equations.predicted(design, width, Rows(np.flatnonzero(gaps), site))
+    found = equations.predicted(design, width, np.flatnonzero(gaps))
 
     X = np.column_stack([predictors[design[:4]].T, np.eye(5)[site]])
     weighted = X.T * weights * ~gaps

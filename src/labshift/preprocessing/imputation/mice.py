@@ -16,7 +16,7 @@ from labshift.core.arrays import Floats, Ints
 from labshift.core.cohort import Cohort
 from labshift.preprocessing.imputation.auxiliary import MOST_MARKERS, ImputationModels
 from labshift.preprocessing.imputation.donors import donors
-from labshift.preprocessing.imputation.normal_equations import NormalEquations, Rows
+from labshift.preprocessing.imputation.normal_equations import NormalEquations
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.step import HEAPED
 from labshift.preprocessing.terms.asked import factors
@@ -83,7 +83,7 @@ class _Target(NamedTuple):
 
     design: Ints
     width: int
-    gaps: Rows
+    gaps: Ints
     pools: list[tuple[Ints, Ints]]
     donors: int
     as_seen: bool
@@ -152,22 +152,22 @@ class _Chain:
     def _refresh(self, column: int) -> None:
         """Bring up to date the predictors that depend on this marker."""
         own, gaps = self.places[column], self.targets[column].gaps
-        self._replace(own, gaps, self._standard(own, self._block(column, gaps.rows)))
+        self._replace(own, gaps, self._standard(own, self._block(column, gaps)))
         if self.cohort.names[column] in self.preparation.expansion.markers:
-            terms = np.hstack(self._terms())[gaps.rows]
+            terms = np.hstack(self._terms())[gaps]
             self._replace(self.term_places, gaps, self._standard(self.term_places, terms))
-            interactions = self._interactions()[:, gaps.rows]
+            interactions = self._interactions()[:, gaps]
             self._replace(slice(self.constant + 1, self.plain), gaps, interactions)
 
     def _standard(self, places: slice, columns: Floats) -> Floats:
         return ((columns - self.centre[places]) / self.sd[places]).T
 
-    def _replace(self, places: slice, gaps: Rows, values: Floats) -> None:
+    def _replace(self, places: slice, gaps: Ints, values: Floats) -> None:
         self.equations.replace(places, gaps, values)
         if (sets := self.cohort.matched) is not None:
             means = _mean_of_others(self.predictors[places], sets)
             places = slice(self.plain + places.start, self.plain + places.stop)
-            self.equations.replace(places, self.equations.everyone, means)
+            self.equations.replace(places, np.arange(len(sets)), means)
 
     def _interactions(self) -> Floats:
         return (self.predictors[self.interacting, None] * self.outcome).reshape(-1, len(self.site))
@@ -214,7 +214,7 @@ class _Chain:
         return _Target(
             design if cohort.matched is None else np.r_[self.plain + design, design],
             len(own),
-            Rows(np.flatnonzero(gap), self.site),
+            np.flatnonzero(gap),
             pools,
             _DONORS_OF_VALUES if as_seen else _DONORS_OF_RESIDUALS // (1 + curved),
             as_seen,

@@ -8,58 +8,89 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from labshift.core.arrays import Floats, Ints
+from labshift.estimators.kernels.jit import kernel
 
 _RIDGE = 0.01  # in rows, so it only settles what the data cannot
 _SITE_RIDGE = 2.0  # A site with few values of the marker, or none, is taken to be like the rest.
 
 
-class Rows:
-    """Some rows of a table that is sorted by site, with the place of each site's first."""
-
-    def __init__(self, rows: Ints, site: Ints) -> None:
-        self.rows = rows
-        self.sites, self.starts = np.unique(site[rows], return_index=True)
-
-
 class NormalEquations:
-    """`predictors` has a row for each column, and is changed only through `replace`."""
+    """`predictors` has a row for each column, and is changed only through `replace`.
+
+    The rows are in the order of their sites, which are numbered from 0 without a gap.
+    """
 
     def __init__(self, predictors: Floats, site: Ints) -> None:
-        self.predictors, self.everyone = predictors, Rows(np.arange(len(site)), site)
-        self._sizes = np.bincount(site)
+        self.predictors, self._site, self._sizes = predictors, site, np.bincount(site)
 
     def weigh(self, weights: Floats) -> None:
         """Work out the sums anew."""
         self.weights, weighted = weights, self.predictors * weights
         self._products = weighted @ self.predictors.T
-        self._by_site = np.add.reduceat(weighted, self.everyone.starts, axis=1).T.copy()
+        self._by_site = np.add.reduceat(weighted, self._sizes.cumsum() - self._sizes, axis=1)
 
-    def predicted(self, design: Ints, width: int, without: Rows) -> Floats:
+    def predicted(self, design: Ints, width: int, without: Ints) -> Floats:
         """For every row, the last `width` of these predictors from the rest, which end in the
         constant. The sites' intercepts are random effects, solved out so as to need no columns."""
-        left_out = self.predictors.take(without.rows, axis=1)[design]
-        weighted = left_out * self.weights[without.rows]
-        sums = self._by_site.take(design, axis=1)
-        sums[without.sites] -= np.add.reduceat(weighted, without.starts, axis=1).T
-        means = sums / (sums[:, -width - 1, None] + _SITE_RIDGE)
+        plain, weighted = np.empty((2, len(design), len(without)))
+        sums, rows = self._by_site.take(design, axis=0), (without, self.weights, self._site)
+        _leave_out(self.predictors, design, *rows, plain, weighted, sums)
+        means = sums / (sums[-width - 1] + _SITE_RIDGE)
         products = self._products.take(design, axis=0).take(design, axis=1)
-        products -= weighted @ left_out.T
-        products -= sums.T @ means
+        products -= weighted @ plain.T
+        products -= sums @ means.T
         products.flat[:: len(design) + 1] += _RIDGE
-        solved = dposv(products[:-width, :-width], products[:-width, -width:])[1]
+        solved = dposv(products[:-width, :-width], products[:-width, -width:])[1].T
         coef = np.zeros((width, len(self.predictors)))
-        coef[:, design[:-width]] = solved.T
-        levels = means[:, -width:] - means[:, :-width] @ solved
-        return coef @ self.predictors + levels.T.repeat(self._sizes, axis=1)
+        coef[:, design[:-width]] = solved
+        levels = means[-width:] - solved @ means[:-width]
+        return coef @ self.predictors + levels.repeat(self._sizes, axis=1)
 
-    def replace(self, places: slice, where: Rows, values: Floats) -> None:
+    def replace(self, places: slice, rows: Ints, values: Floats) -> None:
         """Give these predictors new values in these rows."""
-        changed = self.predictors[places]
-        change = values - changed.take(where.rows, axis=1)
-        changed[:, where.rows] = values
-        weighted = change * self.weights[where.rows]
-        crossed = weighted @ self.predictors.take(where.rows, axis=1).T
-        self._products[places] += crossed
-        crossed[:, places] -= weighted @ change.T  # Or it would count twice where both changed.
-        self._products[:, places] += crossed.T
-        self._by_site[where.sites, places] += np.add.reduceat(weighted, where.starts, axis=1).T
+        sums = self._products, self._by_site
+        for place, new in enumerate(np.ascontiguousarray(values), places.start):
+            _replace(self.predictors, place, new, rows, self.weights, self._site, *sums)
+
+
+@kernel
+def _leave_out(
+    predictors: Floats,
+    design: Ints,
+    rows: Ints,
+    weights: Floats,
+    site: Ints,
+    plain: Floats,
+    weighted: Floats,
+    by_site: Floats,
+) -> None:
+    """Gather these rows, as they are and weighted, and take them out of their sites' sums."""
+    for k in range(len(rows)):
+        row, weight, its = rows[k], weights[rows[k]], site[rows[k]]
+        for j in range(len(design)):
+            value = predictors[design[j], row]
+            plain[j, k], weighted[j, k] = value, value * weight
+            by_site[j, its] -= value * weight
+
+
+@kernel
+def _replace(
+    predictors: Floats,
+    place: int,
+    new: Floats,
+    rows: Ints,
+    weights: Floats,
+    site: Ints,
+    products: Floats,
+    by_site: Floats,
+) -> None:
+    for k in range(len(rows)):
+        row = rows[k]
+        change = (new[k] - predictors[place, row]) * weights[row]
+        by_site[place, site[row]] += change
+        for j in range(len(predictors)):
+            products[place, j] += change * predictors[j, row]
+        products[place, place] += change * new[k]  # Its square changes in both factors.
+        predictors[place, row] = new[k]
+    for j in range(len(predictors)):
+        products[j, place] = products[place, j]
