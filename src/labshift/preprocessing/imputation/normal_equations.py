@@ -25,19 +25,20 @@ class NormalEquations:
 
     def weigh(self, weights: Floats) -> None:
         """Work out the sums anew."""
-        self.weights, weighted = weights, self.predictors * weights
-        self._products = weighted @ self.predictors.T
-        self._by_site = np.add.reduceat(weighted, self._sizes.cumsum() - self._sizes, axis=1)
+        self.weights, self._roots = weights, np.sqrt(weights)
+        scaled = self.predictors * self._roots
+        self._products = scaled @ scaled.T
+        scaled *= self._roots
+        self._by_site = np.add.reduceat(scaled, self._sizes.cumsum() - self._sizes, axis=1)
 
     def predicted(self, design: Ints, width: int, without: Ints) -> Floats:
         """For every row, the last `width` of these predictors from the rest, which end in the
         constant. The sites' intercepts are random effects, solved out so as to need no columns."""
-        plain, weighted = np.empty((2, len(design), len(without)))
-        sums, rows = self._by_site.take(design, axis=0), (without, self.weights, self._site)
-        _leave_out(self.predictors, design, *rows, plain, weighted, sums)
+        scaled, sums = np.empty((len(design), len(without))), self._by_site.take(design, axis=0)
+        _leave_out(self.predictors, design, without, self._roots, self._site, scaled, sums)
         means = sums / (sums[-width - 1] + _SITE_RIDGE)
         products = self._products.take(design, axis=0).take(design, axis=1)
-        products -= weighted @ plain.T
+        products -= scaled @ scaled.T
         products -= sums @ means.T
         products.flat[:: len(design) + 1] += _RIDGE
         solved = dposv(products[:-width, :-width], products[:-width, -width:])[1].T
@@ -58,19 +59,17 @@ def _leave_out(
     predictors: Floats,
     design: Ints,
     rows: Ints,
-    weights: Floats,
+    roots: Floats,
     site: Ints,
-    plain: Floats,
-    weighted: Floats,
+    scaled: Floats,
     by_site: Floats,
 ) -> None:
-    """Gather these rows, as they are and weighted, and take them out of their sites' sums."""
+    """Gather these rows times their weights' roots, and take them out of their sites' sums."""
     for k in range(len(rows)):
-        row, weight, its = rows[k], weights[rows[k]], site[rows[k]]
+        row, root, its = rows[k], roots[rows[k]], site[rows[k]]
         for j in range(len(design)):
-            value = predictors[design[j], row]
-            plain[j, k], weighted[j, k] = value, value * weight
-            by_site[j, its] -= value * weight
+            scaled[j, k] = value = predictors[design[j], row] * root
+            by_site[j, its] -= value * root
 
 
 @kernel
