@@ -138,6 +138,7 @@ def test_later_patients_of_the_training_sites_are_not_taken_for_a_new_site():
     split = labshift.validate(table, **options, external_where="year >= 2015")
     assert "sites that also trained" in split.verdict
     assert not re.search("unseen|next site|at a new site,", split.verdict)
+    assert split.document.subtitle.endswith(f"at {table.site.nunique()} sites")
     page = repr(split.document.sections)
     assert "'Between sites' is the 95% prediction interval" in page
     assert not re.search("(?i)unseen|next site|never saw it", page)

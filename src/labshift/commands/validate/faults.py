@@ -72,6 +72,8 @@ class Faults:
         view, shift = self.view, self.calibration.shift
         if not (shift and view.options.prevalence):
             return None
+        if (recipe := view.recipes.get(view.lead)) and recipe.uses_site_markers:
+            return None  # It suits only its own table's mix of patients.
         return Claim(
             "validate.move_intercept",
             per_cent=100 * view.options.prevalence,

@@ -60,10 +60,10 @@ def laid_out(
         "Data": data.section(tables.cohorts(view), *tables.missing(view)).blocks,
     }
     cohorts = view.tables["cohorts"]
-    size = f"{counted(cohorts['n'].sum(), 'row')} at {counted(len(cohorts), 'site')}"
+    size = f"{counted(cohorts['n'].sum(), 'row')} at {counted(len(data.sites), 'site')}"
     report = Document(
         title="Will it work at a new site?",
-        subtitle=f"{listed(flow.source for flow in data.flows)}: {size}",
+        subtitle=f"{listed(dict.fromkeys(flow.source for flow in data.flows))}: {size}",
         verdict=claims,
         headline=tables.headline(view),
         sections=[*Section.each(main), *Section.each(further, folded=True)],
