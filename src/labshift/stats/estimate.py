@@ -79,6 +79,12 @@ def quantiles(values: Floats, shares: Floats | Sequence[float], weights: Floats 
     return np.interp(shares, middles / middles[-1], values)
 
 
+def figures_apart(values: Floats) -> int:
+    """The significant figures that show how these differ. The years 2011 and 2014 need four."""
+    closeness = np.abs(values).max() / (np.ptp(values) or np.inf)
+    return 2 + int(np.log10(max(closeness, 10)))
+
+
 def column_quantiles(table: Floats, shares: Iterable[float], weights: Floats | None) -> Floats:
     """The same, by share and column."""
     if weights is None:

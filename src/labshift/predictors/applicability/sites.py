@@ -24,6 +24,7 @@ from labshift.predictors.applicability.shifts import (
 )
 from labshift.predictors.saved_model import CategoricalMarker, NumericMarker
 from labshift.preprocessing.transform import unlogged
+from labshift.stats.estimate import figures_apart
 
 _SHIFT_EFFECT = 1.5  # the change in log odds that is refused though no slip is evident
 _CATEGORY_EFFECT = 0.25
@@ -201,9 +202,7 @@ def _described(inputs: ModelInputs, column: Column, shift: Shift) -> str:
     here, training, scale = _in_units(inputs, column, shift)
     scale = scale or column.once_mapped
     slip = _cause(inputs, column, shift)
-    # The years 2010 to 2016 need four digits.
-    closeness = np.abs(training).max() / (np.ptp(training) or np.inf)
-    shown = partial(figure, digits=2 + int(np.log10(np.clip(closeness, 10, 1e8))))
+    shown = partial(figure, digits=figures_apart(training))
     if len(present(column.raw)) >= FEWEST_TO_SUMMARISE:
         values = f"lies mostly from {shown(here[0])} to {shown(here[-1])}"
     else:  # The ends of so few values would be patients' own.

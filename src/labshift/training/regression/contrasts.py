@@ -13,6 +13,7 @@ from labshift.core.errors import listed
 from labshift.preprocessing.preparation import Preparation
 from labshift.preprocessing.terms.asked import factor_keys, factors
 from labshift.preprocessing.terms.term import Term
+from labshift.stats.estimate import figures_apart
 from labshift.stats.splines import restricted_cubic
 
 INTERCEPT = "(intercept)"
@@ -151,9 +152,7 @@ def _quartiles(values: Floats) -> Floats:
     """Rounded as they are printed. Where they are the same, the 5th and 95th percentiles."""
     for tail in (0.25, 0.05):
         exact = np.nanquantile(values, [tail, 1 - tail])
-        closeness = np.abs(exact).max() / (np.ptp(exact) or np.inf)
-        figures = 2 + int(math.log10(max(closeness, 10)))  # The years 2011 and 2014 need four.
-        ends = np.array([float(f"{end:.{figures}g}") for end in exact])
+        ends = np.array([float(f"{end:.{figures_apart(exact)}g}") for end in exact])
         if np.ptp(ends):
             break
     return ends
