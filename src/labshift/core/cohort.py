@@ -114,7 +114,12 @@ class Cohort:
     @property
     def blocks(self) -> Ints | None:
         """Any groups that must stay in one fold beside patients: confounded batches, or sets."""
-        return self.batches if self.confounded and np.ptp(self.batches) else self.matched
+        batches = self.confounded_batches()
+        return self.matched if batches is None else batches
+
+    def confounded_batches(self, rows: Ints | Bools | slice = slice(None)) -> Ints | None:
+        """These rows' batches, if they have several and folds must keep each whole."""
+        return batches if self.confounded and np.ptp(batches := self.batches[rows]) else None
 
     def batch_label(self, code: int) -> str:
         """For a sentence."""

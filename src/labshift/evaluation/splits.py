@@ -12,6 +12,7 @@ from labshift.core.cohort import Cohort
 from labshift.core.errors import InputError, counted, listed
 from labshift.engine.seeds import stream
 from labshift.estimators.folds import assign_folds
+from labshift.metrics.sample import Predicted
 from labshift.metrics.scoring import Scoring
 
 _MOST_TRAINING_LOST = 0.2
@@ -107,6 +108,13 @@ def fold_splits(cohort: Cohort, folds: int, seed: int) -> list[Split]:
         Split(f"fold {k + 1}", np.sort(np.concatenate(trains[k])), np.flatnonzero(fold == k))
         for k in numbers
     ]
+
+
+def local_folds(site: Predicted, count: int, rng: np.random.Generator, batch: Ints | None) -> Ints:
+    """Within one site, by any `batch` or else by patient. Stratified folds would tell each fold
+    its own prevalence."""
+    together = site.patient if batch is None else batch
+    return assign_folds(site.outcome, count, rng, together, stratify=False)
 
 
 def site_splits(cohort: Cohort, seed: int, most: int | None = None) -> list[Split]:

@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from labshift.core.arrays import Ints
-from labshift.core.cohort import Cohort
 from labshift.core.target import Target
 from labshift.engine.seeds import stream
-from labshift.estimators.folds import assign_folds
 from labshift.evaluation.risks import Risks, paired_sites
 from labshift.evaluation.schemes import Evaluated
+from labshift.evaluation.splits import local_folds
 from labshift.metrics.recalibration import Recalibration, cross_fitted_offsets
-from labshift.metrics.sample import Predicted
 from labshift.metrics.scoring import Scoring
 from labshift.pooling.paired import paired_difference
 
@@ -43,7 +40,8 @@ def after_offset(
         cuts = expit(logit(cuts.clip(0, 1)) + shift)
     for code, site in risks.by_site().items():
         rows = risks.scored[cohort.site[risks.scored] == code]
-        fold = _local_folds(site, cohort, rows, seed)
+        batch = cohort.confounded_batches(rows)
+        fold = local_folds(site, OFFSET_FOLDS, stream(seed, "offset", code), batch)
         offsets = cross_fitted_offsets(site, fold)
         if prevalence and site.has_both_classes:
             offsets += logit(prevalence) - logit(site.prevalence)
@@ -60,18 +58,12 @@ def recalibrated(risks: Risks, seed: int) -> Risks:
     moved, recalibration = risks.risk.copy(), Recalibration.of(risks.cohort)
     for code, site in risks.by_site().items():
         rows = risks.scored[risks.cohort.site[risks.scored] == code]
-        fold = _local_folds(site, risks.cohort, rows, seed)
+        batch = risks.cohort.confounded_batches(rows)
+        fold = local_folds(site, OFFSET_FOLDS, stream(seed, "offset", code), batch)
         for held in (fold == number for number in np.unique(fold)):
             if not held.all():
                 moved[rows[held]] = recalibration.fit(site.take(~held)).apply(site.risk[held])
     return replace(risks, risk=moved)
-
-
-def _local_folds(site: Predicted, cohort: Cohort, rows: Ints, seed: int) -> Ints:
-    """For a site's `rows` of the cohort. Stratified folds would tell each its own prevalence."""
-    rng, batch = stream(seed, "offset", int(cohort.site[rows[0]])), cohort.batches[rows]
-    together = batch if cohort.confounded and np.ptp(batch) else site.patient
-    return assign_folds(site.outcome, OFFSET_FOLDS, rng, together, stratify=False)
 
 
 def loss_split(

@@ -8,9 +8,9 @@ import pandas as pd
 
 from labshift.core.arrays import Bools, Floats, Ints
 from labshift.engine.seeds import stream
-from labshift.estimators.folds import assign_folds
 from labshift.evaluation.risks import Risks
 from labshift.evaluation.schemes import Comparison
+from labshift.evaluation.splits import local_folds
 from labshift.metrics.recalibration import Recalibration, fit_recalibration
 from labshift.metrics.sample import Sample
 from labshift.metrics.scoring import Scoring
@@ -66,8 +66,7 @@ def refitting_gains(
         moved = {refit: risk[here] for refit, risk in elsewhere.items()}
         gains["other_sites"].append(_gains(local, moved, prevalence))
         columns = None if design is None else design[here]
-        batch = risks.cohort.batches[here]
-        together = batch if risks.cohort.confounded and np.ptp(batch) else None
+        together = risks.cohort.confounded_batches(here)
         gains["same_site"].append(local_gains(local, columns, seed, prevalence, together))
     return gains
 
@@ -80,11 +79,7 @@ def local_gains(
     batch: Ints | None = None,
 ) -> Gains:
     """One site's gains from refits that are cross-validated within it, by any `batch`."""
-    # Stratified folds would tell each fold its own prevalence.
-    rng = stream(seed, "refitting")
-    fold = assign_folds(
-        site.outcome, LOCAL_FOLDS, rng, site.patient if batch is None else batch, stratify=False
-    )
+    fold = local_folds(site, LOCAL_FOLDS, stream(seed, "refitting"), batch)
     return _gains(site, _cross_fitted(site, design, fold, prevalence), prevalence)
 
 
