@@ -74,9 +74,8 @@ class ContinuousModel(SavingWithoutCases):
     ) -> SavedModel:
         predicted = held_out()
         scored = np.isfinite(predicted)
-        if (
-            model.profile
-        ):  # Rows with too many gaps get no prediction, so their errors are no guide.
+        if model.profile:
+            # Rows with too many gaps get no prediction, so their errors are no guide.
             inputs = ModelInputs(model, cohort.select(model.names))
             served = scored & (unknown_share(inputs, model.profile) <= MOST_UNKNOWN)
             scored = served if served.sum() >= FEWEST else scored

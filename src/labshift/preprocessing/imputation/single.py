@@ -119,10 +119,8 @@ class SingleImputation:
         markers[:, held] = self.fill[held]
         if cohort.matched is not None:
             for column in gaps:
-                values, gap = (
-                    shares.get(column, cohort.markers[:, column, None]),
-                    missing[:, column],
-                )
+                values = shares.get(column, cohort.markers[:, column, None])
+                gap = missing[:, column]
                 usual = self.categories[column].shares if column in shares else fill[column]
                 means = pd.DataFrame(values).groupby(cohort.matched).transform("mean").to_numpy()
                 means = np.where(np.isnan(means), usual, means)
